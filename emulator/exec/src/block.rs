@@ -1,12 +1,14 @@
 //! Turns a straight run of instructions into steps, with every choice that can be made ahead already made.
 
-use amdgpu_isa::{Arch, Condition, Control, DecodeError, Instruction, Kind, MAX_WORDS, Place, decode};
+use amdgpu_isa::{
+    Access, Arch, Condition, Control, DecodeError, Delivery, Instruction, Kind, MAX_WORDS, Place, decode,
+};
 
 use crate::code::Key;
 use crate::control::Housekeeping;
 use crate::exchange::Exchange;
 use crate::matrix::Product;
-use crate::memory::{AccessStep, Regions, ScalarLoadStep};
+use crate::memory::{AccessStep, DeliveryStep, Regions, ScalarLoadStep};
 use crate::scalar::{RelativeMove, ScalarSource, ScalarStep, ScalarTarget};
 use crate::stop::{FaultKind, Stop};
 use crate::vector::{Operation, Plain, Special};
@@ -21,6 +23,7 @@ pub enum Step {
     /// With the short way to do it, if there is one.
     Vector(Option<Plain>, Box<Operation>),
     Access(AccessStep),
+    Delivery(DeliveryStep),
     ScalarLoad(ScalarLoadStep),
     RelativeMove(RelativeMove),
     Pair(Box<[Operation; 2]>),
@@ -144,10 +147,19 @@ impl Builder {
             Kind::Pair(a, b) => self.pair(Operation::new(a, size)?, Operation::new(b, size)?),
             Kind::Uniform(vector) => self.push(Step::Special(Box::new(Special::uniform(vector)?))),
             Kind::Lane(lane) => self.push(Step::Exchange(Box::new(Exchange::new(lane)?))),
-            Kind::Access(access) => self.push(Step::Access(AccessStep::new(access)?)),
+            Kind::Access(access) => return self.access(access),
             Kind::Matrix(matrix) => self.push(Step::Matrix(Box::new(Product::new(matrix, size)))),
         }
         Ok(None)
+    }
+
+    fn access(&mut self, access: &Access) -> Result<Option<Exit>, Refusal> {
+        self.push(Step::Access(AccessStep::new(access)?));
+        if let Some(step) = DeliveryStep::new(access) {
+            self.push(Step::Delivery(step));
+        }
+        // A block's checks run before its steps, so only its last step sees the counters as they were for it.
+        Ok((access.delivery == Delivery::Lds && self.block.key.check_waits).then_some(Exit::Continue))
     }
 
     fn vector(&mut self, operation: Operation) {

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use amdgpu_isa::{Element, Matrix, MatrixLayout, MatrixOperand, Place, WaveSize};
+use amdgpu_isa::{Element, Matrix, MatrixLayout, MatrixOperand, Place, Sparsity, WaveSize};
 
 use crate::environment::{Environment, HostControl};
 use crate::lanes::{LANES, Lanes};
@@ -32,8 +32,11 @@ impl Layout<'_> {
         if self.matrix.layout == MatrixLayout::Wmma11 {
             return Position { lane: 16 * copy, bit: k * bits };
         }
-        let per_lane = (usize::from(self.matrix.depth) * self.size * self.blocks / self.lanes).max(32 / bits);
-        Position { lane: self.size * (block + self.blocks * (k / per_lane)), bit: k % per_lane * bits }
+        // K goes to the groups of lanes in runs. Only gfx950's sparse forms have so much that it goes round twice.
+        let groups = self.lanes / (self.size * self.blocks);
+        let run = (usize::from(self.matrix.depth) / groups).clamp(32 / bits, 128 / bits);
+        let (group, round) = (k / run % groups, k / run / groups);
+        Position { lane: self.size * (block + self.blocks * group), bit: (round * run + k % run) * bits }
     }
 
     fn result(&self, block: usize, row: usize) -> Position {
@@ -115,10 +118,12 @@ impl Product {
             unpack(factor, wave, numbers);
         }
         unpack(&matrix.addend, wave, &mut elements.sums);
-        match matrix.size {
-            4 => self.accumulate::<4>(elements),
-            16 => self.accumulate::<16>(elements),
-            _ => self.accumulate::<32>(elements),
+        match (matrix.size, matrix.sparsity) {
+            (4, _) => self.accumulate::<4>(elements),
+            (16, None) => self.accumulate::<16>(elements),
+            (_, None) => self.accumulate::<32>(elements),
+            (16, Some(sparsity)) => self.accumulate_sparse::<16>(elements, sparsity, wave),
+            (_, Some(sparsity)) => self.accumulate_sparse::<32>(elements, sparsity, wave),
         }
         pack(matrix, &elements.sums, wave);
     }
@@ -138,6 +143,29 @@ impl Product {
                     } else {
                         a.mul_add(b[column], sums[column])
                     };
+                }
+            }
+            place.copy_from_slice(&sums);
+        }
+    }
+
+    /// Each stored element of A picks its row of B. The other rows take no part, even if they hold infinities.
+    #[target_feature(enable = "avx2,fma,f16c")]
+    fn accumulate_sparse<const SIZE: usize>(&self, elements: &mut Elements, sparsity: Sparsity, wave: &Wave) {
+        let Elements { factors: [a, b], sums } = elements;
+        let indices = wave.whole_vgpr(sparsity.index);
+        let depth_per_lane = self.factor_starts.len() * SIZE / STRIDE;
+        for (number, row) in self.rows.iter().enumerate() {
+            let place = &mut sums[row.start..][..SIZE];
+            let mut sums: [f64; SIZE] = std::array::from_fn(|column| place[column]);
+            for (lane, starts) in (number..).step_by(SIZE).zip(self.factor_starts.chunks(depth_per_lane)) {
+                let indices = (indices[lane] >> sparsity.first_bit) as usize;
+                for item in 0..depth_per_lane / 2 {
+                    let start = starts[item / 2 * 4 + (indices >> (2 * item) & 3)];
+                    let (a, b) = (a[item * STRIDE + lane], &b[start..][..SIZE]);
+                    for column in 0..SIZE {
+                        sums[column] = a.mul_add(b[column], sums[column]);
+                    }
                 }
             }
             place.copy_from_slice(&sums);

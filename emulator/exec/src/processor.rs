@@ -54,6 +54,9 @@ impl<'a> Processor<'a> {
             for (pc, effects) in &block.checks {
                 wave.waits.apply(effects).map_err(|kind| Fault { pc: *pc, kind: *kind })?;
             }
+            if !block.checks.is_empty() {
+                wave.lds_writes.land(wave.waits.vector_completed(), lds);
+            }
             for (index, step) in block.steps.iter().enumerate() {
                 let fault = |kind: Box<FaultKind>| Fault { pc: block.addresses[index], kind: *kind };
                 // So few cases become conditional branches, which a virtual machine predicts far better than a jump
@@ -72,7 +75,7 @@ impl<'a> Processor<'a> {
                         // SAFETY: this function has the features.
                         unsafe { step.run(wave, lds, &mut self.regions, &mut host) }.map_err(fault)?
                     }
-                    _ => self.run_other(step, wave, &mut host).map_err(fault)?,
+                    _ => self.run_other(step, wave, lds, &mut host).map_err(fault)?,
                 }
             }
             wave.executed += block.instructions;
@@ -83,6 +86,10 @@ impl<'a> Processor<'a> {
                 Exit::Jump { link, target } => {
                     wave.pc = target.read(wave) & !3;
                     link.write(wave, block.end);
+                }
+                Exit::Stop(Stop::Ended) => {
+                    wave.lds_writes.land(u64::MAX, lds);
+                    return Ok(Stop::Ended);
                 }
                 Exit::Stop(stop) => return Ok(stop),
                 Exit::Interrupt => return Ok(Stop::Interrupt(wave.sgpr(sgpr::M0))),
@@ -109,9 +116,16 @@ impl<'a> Processor<'a> {
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]
-    fn run_other(&mut self, step: &Step, wave: &mut Wave, host: &mut HostControl) -> Result<(), Box<FaultKind>> {
+    fn run_other(
+        &mut self,
+        step: &Step,
+        wave: &mut Wave,
+        lds: &mut Lds,
+        host: &mut HostControl,
+    ) -> Result<(), Box<FaultKind>> {
         match step {
             Step::Scalar(_) | Step::Vector(..) | Step::Access(_) => unreachable!("the loop runs these itself"),
+            Step::Delivery(step) => step.run(wave, lds)?,
             Step::ScalarLoad(step) => step.run(wave, &mut self.regions)?,
             Step::RelativeMove(step) => step.run(wave),
             Step::Pair(operations) => crate::vector::run_pair(operations, wave, &mut self.workspace, host),

@@ -3,7 +3,9 @@
 //! Loads complete at once in the emulator, so a missing wait would go unseen. This tracks which loads hardware could
 //! still have in flight, and reports an instruction that touches the register of one.
 
-use amdgpu_isa::{AccessOp, Address, Arch, Control, Instruction, Kind, LaneOp, Register, Registers, Wait, WaveSize};
+use amdgpu_isa::{
+    AccessOp, Address, Arch, Control, Delivery, Instruction, Kind, LaneOp, Register, Registers, Wait, WaveSize,
+};
 use rustc_hash::FxHashSet;
 
 use crate::stop::FaultKind;
@@ -89,7 +91,8 @@ impl Effects {
                 effects.queue = match access.address {
                     Address::Lds { .. } => Some(Queue::Lds),
                     // RDNA counts stores apart, and no register waits for them.
-                    _ => (access.dst.is_some() || arch.is_cdna()).then_some(Queue::Vector),
+                    _ => (access.dst.is_some() || access.delivery == Delivery::Lds || arch.is_cdna())
+                        .then_some(Queue::Vector),
                 };
                 effects.also_lds = matches!(access.address, Address::Flat { .. });
                 // From gfx11 the other half of the register may be used meanwhile, and halves are not told apart here.
@@ -128,6 +131,16 @@ impl Waits {
     pub fn reset(&mut self, checking: bool) {
         self.loads.resize(if checking { SLOTS } else { 0 }, Load::default());
         self.completed = self.issued;
+    }
+
+    /// How many vector memory operations have been issued.
+    pub fn vector_issued(&self) -> u64 {
+        self.issued[Queue::Vector as usize]
+    }
+
+    /// How many of them a wait has shown to be complete.
+    pub fn vector_completed(&self) -> u64 {
+        self.completed[Queue::Vector as usize]
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use amdgpu_isa::{AGPR0, Arch, WaveSize, sgpr};
 
 use crate::environment::Mode;
 use crate::lanes::{LANES, Lanes, Pair};
+use crate::memory::LdsWrites;
 use crate::waits::Waits;
 
 /// Slots of the scalar file beyond the architectural registers, which let steps use any operand without branching.
@@ -20,6 +21,8 @@ pub(crate) mod slot {
 const FILE: usize = 560;
 /// A pair of vector registers that no instruction can name.
 pub(crate) const SPARE: u16 = FILE as u16 - 2;
+/// Four more, which hold what a load brings for the LDS.
+pub(crate) const STAGING: u16 = SPARE - 4;
 
 /// What is fixed for all the waves of a dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +67,7 @@ pub struct Wave {
     pub(crate) slot: u32,
     pub(crate) executed: u64,
     pub(crate) waits: Waits,
+    pub(crate) lds_writes: LdsWrites,
 }
 
 impl Wave {
@@ -87,6 +91,7 @@ impl Wave {
             slot: 0,
             executed: 0,
             waits: Waits::default(),
+            lds_writes: LdsWrites::default(),
         }
     }
 
@@ -99,6 +104,7 @@ impl Wave {
         self.pc = pc;
         self.executed = 0;
         self.waits.reset(self.config.check_waits);
+        self.lds_writes.clear();
         self.sgprs[..=sgpr::M0.into()].copy_from_slice(&GARBAGE[..=sgpr::M0.into()]);
         let pattern = Lanes::from_fn(|lane| GARBAGE[lane]);
         for file in self.vgprs.chunks_mut(FILE) {

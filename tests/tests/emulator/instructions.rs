@@ -7,12 +7,23 @@ fn run(file: &str, target: &str, flags: &[&str]) -> String {
     Launch::hip(target, program).succeeds().stdout
 }
 
+fn run_matrices(target: &str, flags: &[&str]) {
+    let number = target.replace("gfx", "-DGFX=0x");
+    let wave = format!("-DWAVE64={}", u8::from(flags.contains(&"-mwavefrontsize64")));
+    run("matrices.hip", target, &[flags, &[&number, &wave]].concat());
+}
+
 macro_rules! on_each {
     ($($name:ident: $target:literal $($flag:literal)*,)*) => {$(
         mod $name {
             #[test]
             fn arithmetic_matches_the_host() {
                 super::run("arithmetic.hip", $target, &["-ffp-contract=off" $(, $flag)*]);
+            }
+
+            #[test]
+            fn matrix_products_and_their_loads_match_the_host() {
+                super::run_matrices($target, &[$($flag),*]);
             }
 
             #[test]

@@ -2,7 +2,7 @@
 //!
 //! Nearly always one test shows that all lanes fall in one [`Window`]. The rest is left to [`super::groups`].
 
-use amdgpu_isa::{Access, AccessOp, Address};
+use amdgpu_isa::{Access, AccessOp, Address, Delivery};
 
 use super::buffer::Descriptor;
 use super::groups::{Half, plus};
@@ -12,7 +12,7 @@ use crate::block::Refusal;
 use crate::environment::{Environment, HostControl};
 use crate::lanes::LANES;
 use crate::vector::active_halves;
-use crate::wave::Wave;
+use crate::wave::{STAGING, Wave};
 
 /// Serves the active lanes of a half if they all fall in one window, and says whether they did. It needs AVX2.
 type Shortcut = unsafe fn(&AccessStep, &mut Wave, usize, u32, &mut Lds, &mut Regions) -> bool;
@@ -30,7 +30,8 @@ impl AccessStep {
         if !matches!(access.bytes, 1 | 2 | 4 | 8 | 12 | 16) {
             return Err("this width");
         }
-        let first = Transfer::new(access.op, access.bytes, access.dst, access.data);
+        let dst = if access.delivery == Delivery::Lds { Some(STAGING) } else { access.dst };
+        let first = Transfer::new(access.op, access.bytes, dst, access.data);
         let second = access.second_offset.map(|offset| {
             let dst = access.dst.map(|first| first + access.bytes as u16 / 4);
             (offset, Transfer::new(access.op, access.bytes, dst, [access.data[1], None]))

@@ -3,12 +3,14 @@
 mod access;
 mod atomic;
 mod buffer;
+mod delivery;
 mod groups;
 mod regions;
 mod scalar_load;
 mod transfer;
 
 pub(crate) use self::access::AccessStep;
+pub(crate) use self::delivery::{DeliveryStep, LdsWrites};
 pub(crate) use self::regions::Regions;
 pub(crate) use self::scalar_load::ScalarLoadStep;
 use crate::stop::FaultKind;
@@ -67,6 +69,12 @@ impl Lds {
 
     fn len(&self) -> u64 {
         8 * self.words.len() as u64
+    }
+
+    fn word_mut(&mut self, address: u32) -> Option<&mut [u8; 4]> {
+        // SAFETY: these are the bytes of `words`, which stays borrowed, and any bits are valid for both types.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(self.as_mut_ptr(), self.len() as usize) };
+        bytes.get_mut(address as usize..)?.first_chunk_mut()
     }
 
     fn as_mut_ptr(&mut self) -> *mut u8 {

@@ -57,3 +57,17 @@ fn gfx12_counts_scalar_loads_and_the_lds_apart() {
     assert!(complaint("gfx1201", &source("s_wait_dscnt 0")).unwrap().contains("kmcnt"));
     assert!(complaint("gfx1201", &source("s_wait_kmcnt 0")).unwrap().contains("dscnt"));
 }
+
+#[test]
+fn a_load_to_the_lds_lands_only_when_the_wave_waits_for_it() {
+    let first_word = |wait: &str| {
+        let load = "v_lshlrev_b32 v1, 2, v0; s_mov_b32 m0, 0; global_load_lds_dword v1, s[0:1]";
+        let source = format!("{load}; global_load_dword v3, v1, s[0:1]; {wait}; ds_read_b32 v2, v1");
+        let words = assemble("gfx942", WaveSize::Wave64, &source);
+        let mut machine = Machine::with_words(Arch::Cdna3, WaveSize::Wave64, &words, true);
+        assert_eq!(machine.run(), Ok(Stop::Ended));
+        machine.wave.vgpr(2, 0)
+    };
+    assert_eq!(first_word("s_waitcnt vmcnt(1)"), 0x0302_0100);
+    assert_ne!(first_word("s_waitcnt vmcnt(2)"), 0x0302_0100);
+}

@@ -1,9 +1,9 @@
-//! The dense matrix instructions: MFMA on CDNA, WMMA on RDNA.
+//! The matrix instructions: dense and sparse MFMA on CDNA, and WMMA on RDNA.
 
 use super::operand::{VGPR, type_named};
 use super::signature::float8;
 use super::{DecodeError, Decoder, Result};
-use crate::{AGPR0, Arch, Element, Matrix, MatrixLayout, MatrixOperand, Place, Type};
+use crate::{AGPR0, Arch, Element, Matrix, MatrixLayout, MatrixOperand, Place, Sparsity, Type};
 
 fn element(name: &str, arch: Arch) -> Option<Element> {
     Some(match name {
@@ -70,7 +70,9 @@ impl Decoder {
             // The third bit negates nothing here: rocBLAS sets all three for a plain product of signed bytes.
             (*a, *b, neg) = (neg & 1 != 0, neg & 2 != 0, 0);
         }
-        let (sharing_blocks, lender) = (1 << self.field(10, 8), if mfma { self.field(14, 11) } else { 0 });
+        let sparse = name.starts_with("smfmac");
+        let (sharing_blocks, lender) =
+            if sparse { (1, 0) } else { (1 << self.field(10, 8), if mfma { self.field(14, 11) } else { 0 }) };
         self.refuse(neg != 0, "negation or lane-group modifiers")?;
         let most_sharing = if a == Element::F64 { 1 } else { blocks };
         self.refuse(sharing_blocks > most_sharing || lender >= sharing_blocks, "a broadcast beyond its blocks")?;
@@ -90,14 +92,19 @@ impl Decoder {
             let place = Place::Vgpr((code - VGPR) as u16 + bank(bit));
             Ok(MatrixOperand { place, registers: factor_registers, element })
         };
-        let factors = [factor()?, factor()?];
+        let mut factors = [factor()?, factor()?];
         let result_bank = bank(15);
-        let addend = match self.source(self.field(58, 50), type_named(shape.result).unwrap_or(Type::U32))?.place {
-            Place::Vgpr(number) => Place::Vgpr(number + result_bank),
-            constant @ Place::Constant(_) => constant,
+        let dst = Place::Vgpr(self.field(7, 0) as u16 + result_bank);
+        let third = self.source(self.field(58, 50), type_named(shape.result).unwrap_or(Type::U32))?.place;
+        let (addend, sparsity) = match third {
+            Place::Vgpr(index) if sparse => {
+                factors[0].registers /= 2;
+                (dst, Some(self.sparsity(index, shape.size * shape.depth / lanes)))
+            }
+            Place::Vgpr(number) => (Place::Vgpr(number + result_bank), None),
+            Place::Constant(_) if !sparse => (third, None),
             _ => return Err(not_vector),
         };
-        let dst = Place::Vgpr(self.field(7, 0) as u16 + result_bank);
         Ok(Matrix {
             layout,
             size: shape.size as u8,
@@ -106,10 +113,17 @@ impl Decoder {
             factors,
             addend: MatrixOperand { place: addend, registers, element: result },
             dst: MatrixOperand { place: dst, registers, element: result },
+            sparsity,
             sharing_blocks: sharing_blocks as u8,
             lender: lender as u8,
             high_half: layout == MatrixLayout::Wmma11 && result.bits() == 16 && self.bit(13),
             clamp: !mfma && self.bit(15),
         })
+    }
+
+    /// The register holds as many sets of indices as fit. ABID picks one, unless CBSZ is set.
+    fn sparsity(&self, index: u16, set_bits: u32) -> Sparsity {
+        let set = if self.field(9, 8) == 0 { self.field(12, 11) } else { 0 };
+        Sparsity { index, first_bit: (set * set_bits % 32) as u8 }
     }
 }

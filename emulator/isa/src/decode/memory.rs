@@ -1,10 +1,10 @@
 //! The memory encodings: SMEM, DS, FLAT with its global and scratch segments, and untyped buffers.
 
 use super::operand::split_type;
-use super::{Decoder, Result};
+use super::{DecodeError, Decoder, Result};
 use crate::{
-    Access, AccessOp, Address, Arch, AtomicOp, Clock, Control, Kind, Lane, LaneOp, Operand, Part, Place, ScalarLoad,
-    Type,
+    Access, AccessOp, Address, Arch, AtomicOp, Clock, Control, Delivery, Kind, Lane, LaneOp, Operand, Part, Place,
+    ScalarLoad, Transpose, Type, WaveSize,
 };
 
 /// The bytes and signedness in the name of a load or store, in the spelling of any generation.
@@ -22,6 +22,18 @@ fn width<'a>(parts: impl Iterator<Item = &'a str>) -> Option<(u32, bool)> {
         },
     };
     parts.next().is_none().then_some(width)
+}
+
+/// Splits what follows the verb of a transposing load into its width and its pattern.
+fn transposed(name: &str) -> (&str, Delivery) {
+    let (width, element_bytes, lanes, run) = match name {
+        "tr_b128" => ("b128", 2, 8, 1),
+        "tr_b64" => ("b64", 1, 16, 4),
+        "b64_tr_b16" => ("b64", 2, 16, 1),
+        "b64_tr_b8" => ("b64", 1, 16, 1),
+        _ => return (name, Delivery::Plain),
+    };
+    (width, Delivery::Transposed(Transpose { element_bytes, lanes, run }))
 }
 
 /// `name` is the operation and type alone, as in `umin_x2` or `min_u64`.
@@ -119,6 +131,7 @@ impl Decoder {
             bytes: 0,
             dst: None,
             data: [None; 2],
+            delivery: Delivery::Plain,
         };
         // Bring the older spellings in line with the newer.
         let name = name.replace("2st64", "2_stride64").replace("read", "load").replace("write", "store");
@@ -127,8 +140,9 @@ impl Decoder {
         let (two, stride64, returns) = (name.contains("_2addr"), name.contains("_stride64"), name.contains("_rtn"));
         let name = name.replace("_2addr", "").replace("_stride64", "").replace("_rtn", "");
         if let Some(rest) = name.strip_prefix("load_") {
-            (access.op, access.bytes) = self.transfer(true, rest)?;
-            access.dst = Some(dst);
+            let (width, delivery) = transposed(rest);
+            (access.op, access.bytes) = self.transfer(true, width)?;
+            (access.dst, access.delivery) = (Some(dst), delivery);
         } else if let Some(rest) = name.strip_prefix("store_") {
             (access.op, access.bytes) = self.transfer(false, rest)?;
             access.data = [Some(data0), two.then_some(data1)];
@@ -185,7 +199,8 @@ impl Decoder {
             (scalar, vector) = (self.field(54, 48), self.field(39, 32) as u16);
             (data, dst) = (self.data_register(self.field(47, 40), 55), self.data_register(self.field(63, 56), 55));
         }
-        self.refuse(matches!(self.arch, Arch::Cdna2 | Arch::Rdna2) && self.bit(13), "a destination in the LDS")?;
+        let to_lds = matches!(self.arch, Arch::Cdna2 | Arch::Rdna2) && self.bit(13) || name.contains("_lds_");
+        self.refuse(to_lds && encoding == "flat", "a destination in the LDS")?;
         self.refuse(major == 9 && scalar == 125, "a null base")?;
         let base = match self.sgpr(scalar) {
             Place::Sgpr(number) if scalar != 0x7f || major >= 11 => Some(number),
@@ -214,7 +229,8 @@ impl Decoder {
             (11, _) => (self.signed_field(12, 0), self.bit(14)),
             _ => (self.signed_field(95, 72), self.bit(52)),
         };
-        self.vector_memory(name, address, offset, [data, dst], returns)
+        let kind = self.vector_memory(&name.replace("_lds_", "_"), address, offset, [data, dst], returns)?;
+        if to_lds { self.load_to_lds(kind) } else { Ok(kind) }
     }
 
     pub(super) fn buffer(&mut self) -> Result<Kind> {
@@ -231,7 +247,6 @@ impl Decoder {
             _ => (self.bit(62), self.bit(63), self.bit(22)),
         };
         self.refuse(status, "tfe")?;
-        self.refuse(major < 11 && self.bit(16), "a destination in the LDS")?;
         let (descriptor, first, data, scalar, offset, returns) = if major == 12 {
             let (data, scalar) = (self.field(39, 32) as u16, self.sgpr(self.field(6, 0)));
             (self.field(47, 41), self.field(71, 64), data, scalar, self.field(94, 72), self.bit(52))
@@ -245,7 +260,19 @@ impl Decoder {
         let index = has_index.then_some(first as u16);
         let vector = has_offset.then_some(first as u16 + u16::from(has_index));
         let address = Address::Buffer { descriptor: descriptor as u8, index, vector, scalar };
-        self.vector_memory(name, address, offset as i32, [data; 2], returns)
+        let kind = self.vector_memory(name, address, offset as i32, [data; 2], returns)?;
+        if major < 11 && self.bit(16) { self.load_to_lds(kind) } else { Ok(kind) }
+    }
+
+    fn load_to_lds(&self, kind: Kind) -> Result<Kind> {
+        match kind {
+            Kind::Access(load @ Access { op: AccessOp::Load { into: Part::Whole, .. }, .. })
+                if load.bytes <= 4 || load.bytes >= 12 && self.arch == Arch::Cdna4 =>
+            {
+                Ok(Kind::Access(Access { dst: None, delivery: Delivery::Lds, ..load }))
+            }
+            _ => Err(DecodeError::UnsupportedForm(self.mnemonic, "a destination in the LDS")),
+        }
     }
 
     fn vector_memory(
@@ -257,13 +284,16 @@ impl Decoder {
         returns: bool,
     ) -> Result<Kind> {
         let [data, dst] = registers;
-        let ((op, bytes), dst, data) = match name.split_once('_').unwrap_or((name, "")) {
-            ("inv" | "invl2" | "wb" | "wbl2" | "wbinv" | "wbinvl1" | "gl0" | "gl1", _) => {
+        let (verb, rest) = name.split_once('_').unwrap_or((name, ""));
+        let (rest, delivery) = transposed(rest);
+        self.refuse(delivery != Delivery::Plain && self.wave == WaveSize::Wave64, "64 lanes")?;
+        let ((op, bytes), dst, data) = match verb {
+            "inv" | "invl2" | "wb" | "wbl2" | "wbinv" | "wbinvl1" | "gl0" | "gl1" => {
                 return Ok(Kind::Control(Control::Fence { counted: self.arch.is_cdna() || name == "inv" }));
             }
-            ("load", rest) => (self.transfer(true, rest)?, Some(dst), [None; 2]),
-            ("store", rest) => (self.transfer(false, rest)?, None, [Some(data), None]),
-            ("atomic", rest) => {
+            "load" => (self.transfer(true, rest)?, Some(dst), [None; 2]),
+            "store" => (self.transfer(false, rest)?, None, [Some(data), None]),
+            "atomic" => {
                 let (op, ty) = match atomic(rest) {
                     Some((AtomicOp::Add, Type::F32)) if self.arch.major() < 12 => (AtomicOp::AddFlushing, Type::F32),
                     Some(atomic) => atomic,
@@ -274,6 +304,6 @@ impl Decoder {
             }
             _ => return self.unsupported(),
         };
-        Ok(Kind::Access(Access { op, address, offset, second_offset: None, bytes, dst, data }))
+        Ok(Kind::Access(Access { op, address, offset, second_offset: None, bytes, dst, data, delivery }))
     }
 }

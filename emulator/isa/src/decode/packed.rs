@@ -43,7 +43,7 @@ fn has(bits: u32, index: usize) -> bool {
 impl Decoder {
     pub(super) fn vop3p(&mut self) -> Result<Kind> {
         let name = self.begin("vop3p", self.field(22, 16), 2)?;
-        if name.starts_with("mfma") || name.starts_with("wmma") {
+        if ["mfma", "smfmac", "wmma"].iter().any(|family| name.starts_with(family)) {
             return self.matrix(name).map(Kind::Matrix);
         }
         let (codes, dpp) = self.long_sources()?;

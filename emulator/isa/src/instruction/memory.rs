@@ -27,6 +27,26 @@ pub struct Access {
     pub dst: Option<u16>,
     /// For compare-and-swap, the new value and then the expected one.
     pub data: [Option<u16>; 2],
+    pub delivery: Delivery,
+}
+
+/// Where the data of a load goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// To the registers of the lane that gave the address.
+    Plain,
+    Transposed(Transpose),
+    /// To the LDS, at M0 plus the access's offset. Lanes are 4 bytes apart, or 16 if they load more.
+    Lds,
+}
+
+/// In each group of `lanes`, the lanes load pieces of the rows of a matrix, and each receives one column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transpose {
+    pub element_bytes: u8,
+    pub lanes: u8,
+    /// This many neighbouring lanes load the same piece of consecutive rows.
+    pub run: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -47,6 +47,7 @@ impl Registers {
                 for operand in matrix.factors.iter().chain([&matrix.addend]) {
                     all.read(operand.place, operand.registers);
                 }
+                all.read(matrix.sparsity.map_or(Place::Null, |sparsity| Place::Vgpr(sparsity.index)), 1);
                 all.write(matrix.dst.place, matrix.dst.registers);
             }
         }

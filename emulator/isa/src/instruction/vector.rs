@@ -268,12 +268,21 @@ pub struct Matrix {
     pub factors: [MatrixOperand; 2],
     pub addend: MatrixOperand,
     pub dst: MatrixOperand,
+    pub sparsity: Option<Sparsity>,
     /// In each run of this many blocks, all take A from the `lender`th. It is 1 unless CBSZ is set.
     pub sharing_blocks: u8,
     pub lender: u8,
     /// gfx11 keeps a 16-bit result in one half of each register.
     pub high_half: bool,
     pub clamp: bool,
+}
+
+/// A holds only two elements of each four along K. For each that a lane holds, two bits of its index register say
+/// which of the four it is. The manuals require the first of each two indices to be the smaller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sparsity {
+    pub index: u16,
+    pub first_bit: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

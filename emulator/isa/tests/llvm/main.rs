@@ -56,9 +56,9 @@ const NOT_EMULATED: &[&str] = &[
     "screen_partition",
     "pkaccum",
     // Reached only through builtins.
-    "_lds_",
-    "_tr_",
-    "smfmac",
+    "store_lds",
+    "_tr_b4",
+    "_tr_b6",
     "swmmac",
     "f8f6f4",
     "ld_scale",

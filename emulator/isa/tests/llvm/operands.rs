@@ -162,6 +162,8 @@ fn packed(half: &Vector, statement: &Statement, high: bool) -> Verdict {
 fn memory(access: &Access, statement: &Statement) -> Verdict {
     let first = statement.operands[0].registers().first().copied();
     check(access.dst.is_none_or(|dst| first == Some(Register::Vector(dst))), "destination")?;
+    let to_lds = statement.has("lds") || statement.mnemonic.contains("_lds_");
+    check((access.delivery == Delivery::Lds) == to_lds, "delivery")?;
     let same = match access.second_offset {
         // The manuals have a flat access ignore the field's top bit, which LLVM shows.
         None if matches!(access.address, Address::Flat { .. }) && statement.number("offset") >= 2048 => true,
