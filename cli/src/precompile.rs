@@ -91,10 +91,11 @@ impl Job {
         }
     }
 
-    /// Compiles each form that the driver may ask for.
+    /// Compiles each form that the driver is likely to ask for.
     fn kernel(&self, program: &Program, name: &str, target: Target) -> Result<(), Error> {
-        if self.compiler.compile(program, name, target, Options::default())?.uses.cheaper_on_device_memory {
-            self.compiler.compile(program, name, target, Options { device_memory_only: true, ..Options::default() })?;
+        let options = program.likely_options(name)?;
+        if self.compiler.compile(program, name, target, options)?.uses.cheaper_on_device_memory {
+            self.compiler.compile(program, name, target, Options { device_memory_only: true, ..options })?;
         }
         Ok(())
     }

@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{fs, io};
 
-use anyhow::{Context, Result, bail};
-use ptx_abi::{Emit, Options, Output, Request, Target, UnknownTarget};
-use ptx_jit::{Compiler, Error, Program, WorkerError};
+use anyhow::{Context, Result, bail, ensure};
+use ptx_abi::launch::{MAX_BLOCK, MAX_THREADS, is_valid_block};
+use ptx_abi::{CompileError, Emit, Options, Output, Request, Target, UnknownTarget};
+use ptx_jit::{Blocks, Compiler, Error, Program, WorkerError};
 
 use crate::installation::Installation;
 
@@ -30,6 +31,9 @@ pub struct Args {
     /// Compile only this kernel, named as in the PTX
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
+    /// The shape of block that matrix kernels are launched with [default: a guess from their launch bounds]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = block)]
+    block: Option<[u32; 3]>,
     #[arg(long, value_enum, default_value_t = Form::Code)]
     emit: Form,
 }
@@ -42,6 +46,17 @@ enum Destination {
 
 fn destination(name: &str) -> Result<Destination, UnknownTarget> {
     if name == nvidia::ARCHITECTURE { Ok(Destination::Nvidia) } else { name.parse().map(Destination::Amd) }
+}
+
+fn block(text: &str) -> Result<[u32; 3]> {
+    let block = match text.split(',').map(str::parse).collect::<Result<Vec<u32>, _>>()?[..] {
+        [x] => [x, 1, 1],
+        [x, y] => [x, y, 1],
+        [x, y, z] => [x, y, z],
+        _ => bail!("a block has at most three dimensions"),
+    };
+    ensure!(is_valid_block(block), "a block has 1 to {MAX_THREADS} threads, and a depth of at most {}", MAX_BLOCK[2]);
+    Ok(block)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -72,6 +87,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let kernels = select(&programs, args.kernel.as_deref()).with_context(|| args.file.display().to_string())?;
     match args.target {
         Destination::Amd(target) => for_amd(args, target, kernels),
+        Destination::Nvidia if args.block.is_some() => bail!("--block is only for AMD GPUs"),
         Destination::Nvidia => nvidia::run(args, &programs, kernels),
     }
 }
@@ -88,7 +104,9 @@ fn for_amd(args: &Args, target: Target, kernels: Vec<(&Program, &str)>) -> Resul
     let compiler = Installation::find()?.compiler()?;
     let (mut collected, mut status) = (Vec::new(), ExitCode::SUCCESS);
     for (number, (program, name)) in kernels.into_iter().enumerate() {
-        match attempt(&compiler, program.request(name, target, Options::default(), args.emit.into())?)? {
+        let request =
+            options(args, program, name).and_then(|options| program.request(name, target, options, args.emit.into()));
+        match attempt(&compiler, request)? {
             Some(Output::Kernel(kernel)) if into_folder => {
                 write(&args.output.join(file_name(name, number)), &kernel.code)?
             }
@@ -104,9 +122,20 @@ fn for_amd(args: &Args, target: Target, kernels: Vec<(&Program, &str)>) -> Resul
     Ok(status)
 }
 
+/// What the driver would ask for.
+fn options(args: &Args, program: &Program, name: &str) -> Result<Options, Error> {
+    let Some(block) = args.block else { return program.likely_options(name) };
+    let blocks = program.blocks(name)?;
+    if blocks != Blocks::Any && !program.kernel(name)?.allows(block) {
+        let error = CompileError::invalid(format!("its launch bounds exclude blocks of {block:?} threads"));
+        return Err(Error::Compile { kernel: name.to_owned(), error });
+    }
+    Ok(Options { block: blocks.for_launch(block), ..Options::default() })
+}
+
 /// A kernel's own failure is reported here, and gives `None`.
-fn attempt(compiler: &Compiler, request: Request) -> Result<Option<Output>> {
-    match compiler.run(request) {
+fn attempt(compiler: &Compiler, request: Result<Request, Error>) -> Result<Option<Output>> {
+    match request.and_then(|request| compiler.run(request)) {
         Err(error @ Error::Worker { error: WorkerError::Start { .. }, .. }) => Err(one_line(error)),
         outcome => Ok(outcome.inspect_err(|error| eprintln!("carmine: {error}")).ok()),
     }

@@ -28,7 +28,7 @@ pub fn run(args: &Args, programs: &[Program], kernels: Vec<(&Program, &str)>) ->
     let (compiler, mut status) = (Installation::find()?.compiler()?, ExitCode::SUCCESS);
     let unused = Target::all().next().context("there is no target")?;
     for (program, name) in kernels {
-        match attempt(&compiler, program.request(name, unused, Options::default(), Emit::Nvidia)?)? {
+        match attempt(&compiler, program.request(name, unused, Options::default(), Emit::Nvidia))? {
             Some(Output::Text(new)) => {
                 let new_body = body(&new, &Index::new(&new)?, name)?;
                 edits.push((body(text, &index, name)?, new[new_body].to_owned()));

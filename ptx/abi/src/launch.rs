@@ -9,6 +9,15 @@ use crate::{Kernel, Parameter};
 /// CUDA's limit on the size of a kernel's parameters.
 pub const MAX_PARAMETER_BYTES: u32 = 32764;
 
+/// CUDA's limits on a block's threads, and on each of its dimensions.
+pub const MAX_THREADS: u32 = 1024;
+pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+
+pub fn is_valid_block(block: [u32; 3]) -> bool {
+    block.iter().zip(MAX_BLOCK).all(|(size, max)| (1..=max).contains(size))
+        && block.iter().product::<u32>() <= MAX_THREADS
+}
+
 /// The size of the values after the parameters.
 pub const VALUES_BYTES: u32 = 48;
 

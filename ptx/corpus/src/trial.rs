@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use ptx_abi::{Emit, ErrorKind, Options, Output, Request, Target};
+use ptx_abi::{Emit, ErrorKind, Output, Request, Target};
 use ptx_jit::{Compiler, Error};
 use ptx_parser::{Item, Statement};
 
@@ -67,8 +67,8 @@ impl Trial {
             return Ok(outcome);
         }
         let start = Instant::now();
-        let request = || kernel.program.request(kernel.name, target, Options::default(), emit);
-        match kernel.program.kernel(kernel.name).and_then(|_| self.compiler.run(request()?)) {
+        let request = || kernel.program.request(kernel.name, target, kernel.program.likely_options(kernel.name)?, emit);
+        match request().and_then(|request| self.compiler.run(request)) {
             Ok(output) => {
                 let scheduled = output == Output::Verified { scheduled: true };
                 self.journal.record_pass(&trial, start.elapsed(), scheduled).map(|()| Outcome::Passed { scheduled })

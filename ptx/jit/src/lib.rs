@@ -15,6 +15,6 @@ mod worker;
 pub use cache::{Cache, Key, Usage};
 pub use compiler::{Compiler, Settings};
 pub use error::{Error, WorkerError};
-pub use program::{KernelInfo, Linker, Program, Relocation, Variable, VariableKind};
+pub use program::{Blocks, KernelInfo, Linker, Program, Relocation, Variable, VariableKind};
 pub use ptx_abi::CAPABILITY;
 pub use ptx_parser::OpaqueType;

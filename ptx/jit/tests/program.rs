@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 use ptx_abi::{Emit, Options, Parameter, Request, Symbol};
-use ptx_jit::{Error, Linker, Program, VariableKind};
+use ptx_jit::{Blocks, Error, Linker, Program, VariableKind};
 use ptx_parser::Item;
 
 /// The items start on line 2.
@@ -51,6 +51,23 @@ fn kernels_are_listed_with_their_parameters() {
     assert_eq!(kernel.parameters, [Parameter { offset: 0, size: 1 }, Parameter { offset: 8, size: 8 }]);
     assert_eq!((kernel.tuning.required_threads, kernel.header.architecture), (Some([8, 1, 1]), 80));
     assert!(matches!(program.kernel("f"), Err(Error::NoKernel(_))));
+}
+
+#[test]
+fn only_kernels_that_multiply_matrices_in_blocks_of_no_fixed_shape_are_compiled_for_each() {
+    let blocks = |directive: &str, body: &str| {
+        let kernel = format!(".func product() {{ wmma.mma; }} .entry k() {directive} {{ {body} }}");
+        Program::new(&ptx_container::bundle::write(&[&unit(&kernel)])).unwrap().blocks("k").unwrap()
+    };
+    let each = |guess| Blocks::Each { guess };
+    assert_eq!(blocks(".maxntid 64", "bra gamma; /* mma.sync */"), Blocks::Any);
+    assert_eq!(blocks(".reqntid 64", "mma.sync;"), Blocks::Any);
+    assert_eq!(blocks("", "call product;"), each(None));
+    assert_eq!(blocks(".maxntid 96", "mma.sync;"), each(Some([96, 1, 1])));
+    assert_eq!(blocks(".maxntid 96", "mov.u32 r, %tid.y; mma.sync;"), each(Some([32, 3, 1])));
+    assert_eq!(blocks(".maxntid 48", "mov.u32 r, %tid.y; mma.sync;"), each(Some([48, 1, 1])));
+    assert_eq!(blocks(".maxntid 64, 2", "mov.u32 r, %tid.y; mma.sync;"), each(Some([64, 2, 1])));
+    assert_eq!(blocks(".maxntid 2048", "mma.sync;"), each(None));
 }
 
 #[test]

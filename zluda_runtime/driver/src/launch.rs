@@ -8,11 +8,11 @@ use std::sync::Arc;
 use cuda_api::*;
 use hip_backend::Shape;
 use ptx_abi::Arguments;
-use ptx_abi::launch::{MAX_PARAMETER_BYTES, ShortBuffer};
+use ptx_abi::launch::{MAX_PARAMETER_BYTES, ShortBuffer, is_valid_block};
 use smallvec::SmallVec;
 
-use crate::code::Function;
-use crate::device::{MAX_BLOCK, MAX_GRID, MAX_THREADS, SHARED_BYTES};
+use crate::code::{Function, Variant};
+use crate::device::{MAX_GRID, SHARED_BYTES};
 use crate::error::{Error, Result, ensure};
 use crate::stream::Stream;
 
@@ -23,6 +23,7 @@ pub struct Launch {
     pub function: Arc<Function>,
     pub shape: Shape,
     pub mode: Mode,
+    variant: Variant,
     values: ptx_abi::Launch,
     /// The parameters at CUDA's offsets, then `values`, then the references as they are bound now.
     arguments: SmallVec<[u8; INLINE_ARGUMENT_BYTES]>,
@@ -38,8 +39,15 @@ pub struct Mode {
 impl Launch {
     pub fn new(function: Arc<Function>, shape: Shape, mode: Mode, given: Arguments<'_>) -> Result<Self> {
         check_shape(&function, shape)?;
-        check_shared(&function, shape.dynamic_shared, mode.shared_memory)?;
-        function.load()?;
+        let own = function.variant_for(shape.block)?;
+        check_shared(&function, own, shape.dynamic_shared, mode.shared_memory)?;
+        let variant = if mode.cooperative {
+            check_cooperation(&function)?;
+            function.cooperative_variant(own, shape)?
+        } else {
+            function.plain_variant(own, shape)?
+        };
+        function.load(variant)?;
         let context = function.context();
         let values = ptx_abi::Launch {
             grid: shape.grid,
@@ -47,15 +55,15 @@ impl Launch {
             first_block_x: 0,
             dynamic_shared_bytes: shape.dynamic_shared,
             id: context.next_grid_id(),
-            workspace: if mode.cooperative { check_residency(&function, shape).and(context.workspace())? } else { 0 },
+            workspace: if mode.cooperative { context.workspace()? } else { 0 },
         };
-        let code = function.code()?;
+        let code = function.code_of(variant)?;
         let mut arguments = SmallVec::from_elem(0, code.argument_bytes());
         code.pack_arguments(given, &values, &mut arguments)?;
         for (index, symbol) in code.references.iter().enumerate() {
             code.set_reference(index, function.module.reference(symbol)?.descriptor(), &mut arguments)?;
         }
-        Ok(Self { function, shape, mode, values, arguments })
+        Ok(Self { function, shape, mode, variant, values, arguments })
     }
 
     /// The parameters, at CUDA's offsets.
@@ -71,14 +79,15 @@ impl Launch {
 
     /// Hands it to HIP and never waits, whatever `CUDA_LAUNCH_BLOCKING` says.
     pub fn dispatch(&self, stream: &Stream) -> Result<()> {
-        // Occupancy, which a cooperative grid was sized by, is that of the general code.
-        let loaded = if self.mode.cooperative { self.function.load() } else { self.function.fastest() }?;
+        // Occupancy, which a cooperative grid was sized by, is not that of the code for the GPU's own memory.
+        let (function, variant) = (&self.function, self.variant);
+        let loaded = if self.mode.cooperative { function.load(variant) } else { function.fastest(variant) }?;
         if self.shape.grid[0] <= hip_backend::max_blocks(self.shape.block[0]) {
             return Ok(loaded.launch(&stream.hip, self.shape, &self.arguments, self.mode.cooperative)?);
         }
         let mut arguments = self.arguments.clone();
         for (first_block_x, part) in parts(self.shape) {
-            self.function.code()?.set_launch(&ptx_abi::Launch { first_block_x, ..self.values }, &mut arguments)?;
+            function.code_of(variant)?.set_launch(&ptx_abi::Launch { first_block_x, ..self.values }, &mut arguments)?;
             loaded.launch(&stream.hip, part, &arguments, false)?;
         }
         Ok(())
@@ -93,23 +102,23 @@ fn parts(whole: Shape) -> impl Iterator<Item = (u32, Shape)> {
 }
 
 fn check_shape(function: &Function, Shape { grid, block, .. }: Shape) -> Result<()> {
-    let within =
-        |sizes: [u32; 3], limits: [u32; 3]| sizes.iter().zip(limits).all(|(size, max)| (1..=max).contains(size));
-    if !within(grid, MAX_GRID) || !within(block, MAX_BLOCK) || block.iter().product::<u32>() > MAX_THREADS {
+    if !grid.iter().zip(MAX_GRID).all(|(size, max)| (1..=max).contains(size)) || !is_valid_block(block) {
         return Err(Error::invalid(format!("a grid of {grid:?} blocks of {block:?} threads is beyond CUDA's limits")));
     }
-    let resources = &function.code()?.resources;
-    if block.iter().product::<u32>() > resources.max_threads || resources.required_threads.is_some_and(|r| r != block) {
+    if !function.kernel.info.allows(block) {
+        // That a kernel cannot be compiled matters more.
+        function.code()?;
         return Err(Error::invalid(format!("the kernel's launch bounds exclude blocks of {block:?} threads")));
     }
     Ok(())
 }
 
-fn check_shared(function: &Function, dynamic: u32, mut mode: CUsharedMemoryMode) -> Result<()> {
+fn check_shared(function: &Function, variant: Variant, dynamic: u32, mut mode: CUsharedMemoryMode) -> Result<()> {
     if dynamic == 0 {
         return Ok(());
     }
-    let (resources, physical) = (&function.code()?.resources, function.context().device.target.max_shared_bytes());
+    let (resources, physical) =
+        (&function.code_of(variant)?.resources, function.context().device.target.max_shared_bytes());
     if mode == CU_SHARED_MEMORY_MODE_DEFAULT {
         mode = CUsharedMemoryMode(function.attribute(CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE)? as u32);
     }
@@ -129,18 +138,11 @@ fn check_shared(function: &Function, dynamic: u32, mut mode: CUsharedMemoryMode)
     Ok(())
 }
 
-fn check_residency(function: &Function, shape: Shape) -> Result<()> {
-    let device = function.context().device;
-    if device.attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? == 0 {
-        return Err(Error::unsupported("a cooperative launch on this GPU"));
+fn check_cooperation(function: &Function) -> Result<()> {
+    match function.context().device.attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? {
+        0 => Err(Error::unsupported("a cooperative launch on this GPU")),
+        _ => Ok(()),
     }
-    let each = function.resident_blocks(shape.block.iter().product(), shape.dynamic_shared as usize)?;
-    let (blocks, most) = (shape.grid.map(u64::from).iter().product::<u64>(), each * device.multiprocessors()?);
-    if blocks > most.into() {
-        let reason = format!("{blocks} blocks cannot be resident together; {most} can");
-        return Err(Error::refused(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, reason));
-    }
-    Ok(())
 }
 
 impl From<ShortBuffer> for Error {

@@ -60,7 +60,8 @@ fn main() -> Result<()> {
     against_ptxas(&format!("Compiling all its {} kernels, on {cores:.1} cores", kernels.len()), load + seconds);
 
     let compiler = Compiler::new(settings);
-    let from_cache = |kernel| compiler.compile(&program, kernel, args.target, Options::default()).map(drop);
+    let from_cache =
+        |kernel| compiler.compile(&program, kernel, args.target, program.likely_options(kernel)?).map(drop);
     let (result, seconds) = cpu_seconds(|| kernels.iter().copied().try_for_each(from_cache));
     result?;
     println!("| One of them from the cache, on average | {:.2} ms | | |", seconds * 1e3 / kernels.len() as f64);
@@ -106,7 +107,8 @@ fn compile(settings: Settings, program: &Program, kernels: &[&str], target: Targ
     let (compiler, queue) = (Compiler::new(settings), Mutex::new(kernels.to_vec()));
     let work = || {
         let mut kernels = std::iter::from_fn(|| queue.lock().ok()?.pop());
-        kernels.try_for_each(|kernel| compiler.compile(program, kernel, target, Options::default()).map(drop))
+        kernels
+            .try_for_each(|kernel| compiler.compile(program, kernel, target, program.likely_options(kernel)?).map(drop))
     };
     thread::scope(|scope| {
         let threads: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();

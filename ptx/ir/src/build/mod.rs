@@ -16,6 +16,7 @@ pub(crate) fn program(request: &Request) -> Result<Program> {
     let mut linker = Linker::new(&units, &request.indirect_targets);
     let (unit, kernel) = linker.kernel(&request.kernel)?;
     linker.describe_kernel(unit, kernel)?;
+    linker.program.tuning.required_threads = kernel.tuning.required_threads.or(request.options.block);
     linker.function(unit.index, kernel);
     while let Some((id, unit, function)) = linker.pending.pop() {
         linker.program.functions[id] = body::build(&mut linker, unit, function)?;

@@ -3,6 +3,7 @@
 //! Loading only indexes. A kernel's signature, a variable's initialiser and a function's body are each parsed when they
 //! are asked for, so a fault in one leaves the others usable.
 
+mod blocks;
 mod kernel;
 mod linker;
 mod slice;
@@ -13,6 +14,7 @@ use std::sync::OnceLock;
 
 use ptx_container::HostBinary;
 
+pub use blocks::Blocks;
 pub use kernel::KernelInfo;
 pub use linker::Linker;
 use symbols::{Place, Symbols};

@@ -12,26 +12,35 @@ use crate::Error;
 impl Program {
     /// The request that compiles a kernel.
     pub fn request(&self, kernel: &str, target: Target, options: Options, emit: Emit) -> Result<Request, Error> {
-        let mut slice = Slice { symbols: &self.symbols, places: BTreeSet::new(), calls_indirectly: false };
-        slice.reach(self.kernel_place(kernel)?);
-        let mut indirect_targets = Vec::new();
-        if slice.calls_indirectly {
-            for &place in self.indirect_targets.get_or_init(|| address_taken(&self.symbols)) {
-                slice.reach(place);
-                indirect_targets.push(self.symbols.symbol(place));
-            }
-        }
+        let slice = Slice::of(self, kernel)?;
+        let indirect_targets = slice.indirect_targets.iter().map(|&place| self.symbols.symbol(place)).collect();
         Ok(Request { kernel: kernel.to_owned(), units: slice.units(), indirect_targets, target, options, emit })
     }
 }
 
-struct Slice<'a> {
+pub(super) struct Slice<'a> {
     symbols: &'a Symbols,
     places: BTreeSet<Place>,
     calls_indirectly: bool,
+    indirect_targets: &'a [Place],
 }
 
-impl Slice<'_> {
+impl<'a> Slice<'a> {
+    pub fn of(program: &'a Program, kernel: &str) -> Result<Self, Error> {
+        let symbols = &program.symbols;
+        let mut slice = Self { symbols, places: BTreeSet::new(), calls_indirectly: false, indirect_targets: &[] };
+        slice.reach(program.kernel_place(kernel)?);
+        if slice.calls_indirectly {
+            slice.indirect_targets = program.indirect_targets.get_or_init(|| address_taken(symbols));
+            slice.indirect_targets.iter().for_each(|&place| slice.reach(place));
+        }
+        Ok(slice)
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = &'a str> {
+        self.places.iter().map(|&place| self.symbols.text(place))
+    }
+
     /// Adds a definition, and the declarations and prevailing definition of every name that it leads to.
     fn reach(&mut self, root: Place) {
         let symbols = self.symbols;

@@ -1,14 +1,15 @@
 //! A function: a kernel in one context, loaded into HIP with that context's addresses.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use cuda_api::*;
-use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use ptx_abi::Slot;
 
-use super::kernel::{Choices, Variant};
+use super::kernel::Choices;
 use super::variables::address_of;
+use super::variants::{Variant, Variants};
 use super::{Kernel, Module};
 use crate::Driver;
 use crate::context::Context;
@@ -23,16 +24,27 @@ pub struct Function {
     pub pending: Mutex<Pending>,
     /// These win over the kernel's.
     choices: Choices,
-    loaded: [OnceCell<hip_backend::Function>; 2],
+    loaded: Variants<hip_backend::Function>,
     /// See [`Function::for_sizing`].
-    unbound: OnceCell<hip_backend::Function>,
+    unbound: Variants<hip_backend::Function>,
+    /// The program has been told the occupancy of the general code.
+    pub(super) sized_by_general: AtomicBool,
 }
 
 impl Function {
     pub(super) fn register(module: &Arc<Module>, kernel: &Arc<Kernel>) -> Result<Arc<Self>> {
-        let (pending, choices, loaded, unbound) = Default::default();
+        let (pending, choices, loaded, unbound, sized_by_general) = Default::default();
         let (driver, module, kernel) = (module.context.driver, Arc::clone(module), Arc::clone(kernel));
-        driver.functions.insert(|handle| Self { handle, module, kernel, pending, choices, loaded, unbound })
+        driver.functions.insert(|handle| Self {
+            handle,
+            module,
+            kernel,
+            pending,
+            choices,
+            loaded,
+            unbound,
+            sized_by_general,
+        })
     }
 
     pub fn context(&self) -> &Arc<Context> {
@@ -43,39 +55,48 @@ impl Function {
         self.kernel.code(self.context().device)
     }
 
-    pub fn is_loaded(&self) -> bool {
-        self.loaded.iter().any(|variant| variant.get().is_some())
+    pub fn code_of(&self, variant: Variant) -> Result<&ptx_abi::Kernel> {
+        self.kernel.variant(self.context().device, variant)
     }
 
-    /// Compiles and loads it, unless that has been done. None of the program's streams takes part.
-    pub fn load(&self) -> Result<&hip_backend::Function> {
-        self.load_variant(Variant::General)
+    pub fn is_loaded(&self) -> bool {
+        !self.loaded.is_empty()
+    }
+
+    /// Loads it ahead of any launch.
+    pub fn preload(&self) -> Result<()> {
+        self.load(self.kernel.representative(self.context().device)?).map(drop)
     }
 
     /// Code to ask HIP about, which must not be launched. To load a function fixes the sizes of the buffers that it
     /// uses, and a program may still set those after asking about occupancy.
-    pub fn for_sizing(&self) -> Result<&hip_backend::Function> {
-        let code = self.code()?;
+    pub(super) fn for_sizing(&self, variant: Variant) -> Result<&hip_backend::Function> {
+        let code = self.code_of(variant)?;
         if self.is_loaded() || !code.uses.heap && !code.uses.output {
-            return self.load();
+            return self.load(variant);
         }
-        self.unbound.get_or_try_init(|| self.upload(code.code.clone()))
+        self.unbound.get_or_try_init(variant, || self.upload(code.code.clone()))
     }
 
     fn upload(&self, image: Vec<u8>) -> Result<hip_backend::Function> {
         Ok(hip_backend::Module::load(self.context().device.hip, image.into())?.function(&self.kernel.name)?)
     }
 
-    /// The fastest code that is right for a launch made now.
-    pub fn fastest(&self) -> Result<&hip_backend::Function> {
-        let own_memory = self.code()?.uses.cheaper_on_device_memory && !Foreign::exists();
-        self.load_variant(if own_memory { Variant::OwnMemory } else { Variant::General })
+    /// The variant for blocks of this shape.
+    pub fn variant_for(&self, block: [u32; 3]) -> Result<Variant> {
+        Ok(Variant::for_block(self.kernel.blocks()?.for_launch(block)))
     }
 
-    fn load_variant(&self, variant: Variant) -> Result<&hip_backend::Function> {
-        self.loaded[variant as usize].get_or_try_init(|| {
-            let context = self.context();
-            let code = self.kernel.variant(context.device, variant)?;
+    /// The fastest form of a variant that is right for a launch made now.
+    pub fn fastest(&self, variant: Variant) -> Result<&hip_backend::Function> {
+        let own_memory = self.code_of(variant)?.uses.cheaper_on_device_memory && !Foreign::exists();
+        self.load(Variant { own_memory, ..variant })
+    }
+
+    /// Compiles and loads it, unless that has been done. None of the program's streams takes part.
+    pub fn load(&self, variant: Variant) -> Result<&hip_backend::Function> {
+        self.loaded.get_or_try_init(variant, || {
+            let (context, code) = (self.context(), self.code_of(variant)?);
             if code.resources.dynamic_stack {
                 context.device.admit_frame(&code.name, code.resources.scratch_bytes as usize)?;
             }

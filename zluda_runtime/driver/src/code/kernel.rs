@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use cuda_api::*;
 use once_cell::sync::OnceCell;
 use parking_lot::RwLock;
-use ptx_abi::{Options, Parameter, Slot};
-use ptx_jit::{KernelInfo, VariableKind};
+use ptx_abi::{Parameter, Slot};
+use ptx_jit::{Blocks, KernelInfo, VariableKind};
 
+use super::variants::{Variant, Variants};
 use super::{Function, Library};
 use crate::context::Context;
 use crate::device::{CAPABILITY, Device, SHARED_BYTES};
@@ -20,6 +21,7 @@ pub struct Kernel {
     pub library: Arc<Library>,
     pub name: CString,
     pub info: KernelInfo,
+    blocks: OnceCell<Blocks>,
     /// By the device's ordinal.
     devices: Box<[OnDevice]>,
     /// With the id of their context.
@@ -29,16 +31,8 @@ pub struct Kernel {
 #[derive(Default)]
 struct OnDevice {
     /// A failure is kept too, or a program that retries would wait for the compiler every time.
-    code: [OnceCell<Result<ptx_abi::Kernel>>; 2],
+    code: Variants<Result<ptx_abi::Kernel>>,
     choices: Choices,
-}
-
-/// One of a kernel's two kinds of code. They have the same parameters and limits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Variant {
-    General,
-    /// Its atomics work only on the GPU's own memory; see [`crate::memory::Foreign`].
-    OwnMemory,
 }
 
 /// The attributes that a program has set, by their number.
@@ -63,8 +57,8 @@ impl Kernel {
         let (driver, info) = (library.driver, library.program.kernel(name)?);
         let name = CString::new(name).map_err(|_| Error::InvalidValue)?;
         let devices = driver.devices().iter().map(|_| OnDevice::default()).collect();
-        let (library, functions) = (Arc::clone(library), RwLock::default());
-        driver.kernels.insert(|handle| Self { handle, library, name, info, devices, functions })
+        let (library, blocks, functions) = (Arc::clone(library), OnceCell::new(), RwLock::default());
+        driver.kernels.insert(|handle| Self { handle, library, name, info, blocks, devices, functions })
     }
 
     pub fn function(self: &Arc<Self>, context: &Arc<Context>) -> Result<Arc<Function>> {
@@ -83,22 +77,30 @@ impl Kernel {
         self.info.parameters.get(index).copied().ok_or(Error::InvalidValue)
     }
 
+    pub(super) fn blocks(&self) -> Result<Blocks> {
+        Ok(*self.blocks.get_or_try_init(|| self.library.program.blocks(&self.name.to_string_lossy()))?)
+    }
+
+    /// The variant that answers questions about the kernel: that of its first launch, or a guess at that.
+    pub(super) fn representative(&self, device: &Device) -> Result<Variant> {
+        self.on(device).code.first().map_or_else(|| Ok(Variant::for_block(self.blocks()?.guess())), Ok)
+    }
+
     pub fn code(&self, device: &Device) -> Result<&ptx_abi::Kernel> {
-        self.variant(device, Variant::General)
+        self.variant(device, self.representative(device)?)
     }
 
     /// Compiles it, unless that has been done.
     pub(super) fn variant(&self, device: &Device, variant: Variant) -> Result<&ptx_abi::Kernel> {
         let compile = || {
             let (library, name) = (&self.library, self.name.to_string_lossy());
-            let options = Options { device_memory_only: variant == Variant::OwnMemory, ..Options::default() };
-            match library.driver.compiler.compile(&library.program, &name, device.target, options) {
+            match library.driver.compiler.compile(&library.program, &name, device.target, variant.options()) {
                 // A worker that was killed or could not start says nothing about the kernel.
                 Err(error @ ptx_jit::Error::Worker { .. }) => Err(error),
                 answer => Ok(answer.map_err(Error::from)),
             }
         };
-        self.on(device).code[variant as usize].get_or_try_init(compile)?.as_ref().map_err(Error::clone)
+        self.on(device).code.get_or_try_init(variant, compile)?.as_ref().map_err(Error::clone)
     }
 
     pub fn choices(&self, device: &Device) -> &Choices {
@@ -116,7 +118,7 @@ impl Kernel {
         let resources = || self.code(device).map(|code| code.resources);
         let cluster = self.info.tuning.required_cluster.unwrap_or_default();
         Ok(match which {
-            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => resources()?.max_threads,
+            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.code(device).map(|_| self.info.max_threads())?,
             CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => resources()?.shared_bytes,
             CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => self.constant_bytes(device)?,
             CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => resources()?.scratch_bytes,

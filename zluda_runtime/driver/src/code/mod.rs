@@ -17,6 +17,7 @@ mod module;
 mod occupancy;
 mod references;
 mod variables;
+mod variants;
 
 pub use function::Function;
 pub use image::{load_file, load_images, start_compiler};
@@ -25,3 +26,4 @@ pub use library::Library;
 pub use link::Link;
 pub use module::Module;
 pub use variables::Placed;
+pub use variants::Variant;

@@ -4,30 +4,80 @@
 //! the trap handler's registers and the steps in which memory is given out. Yet it refuses a grid beyond that figure,
 //! so the answer is the lower of its and ours.
 
-use cuda_api::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+use std::sync::atomic::Ordering;
 
-use super::Function;
+use cuda_api::{CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE};
+use hip_backend::Shape;
+
+use super::{Function, Variant};
 use crate::device::MAX_BLOCKS_PER_MULTIPROCESSOR;
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 
 impl Function {
     /// Zero for a block that could not be launched.
     pub fn resident_blocks(&self, threads: u32, dynamic_shared: usize) -> Result<u32> {
         ensure(threads > 0)?;
-        let resources = self.code()?.resources;
-        if threads > resources.max_threads || dynamic_shared > self.shared_room()? {
+        // The question names no shape, and only the general code is sure to keep its answer for all. That is worth a
+        // compilation when the guess is of another size, or the kernel waits for its whole grid.
+        let likely = self.kernel.representative(self.context().device)?;
+        let is_likely = likely.block.is_some_and(|block| block.iter().product::<u32>() == threads);
+        if dynamic_shared > self.shared_room()? || threads > self.kernel.info.max_threads() {
             return Ok(0);
         }
-        let fit = resources.resident_blocks(self.context().device.target, threads, dynamic_shared as u32);
-        let by_hip = self.for_sizing()?.resident_blocks(threads, dynamic_shared)?;
+        if is_likely && !self.code()?.uses.workspace {
+            return self.resident_blocks_of(likely, threads, dynamic_shared);
+        }
+        self.sized_by_general.store(true, Ordering::Relaxed);
+        self.resident_blocks_of(Variant::GENERAL, threads, dynamic_shared)
+    }
+
+    fn resident_blocks_of(&self, variant: Variant, threads: u32, dynamic_shared: usize) -> Result<u32> {
+        let (resources, target) = (self.code_of(variant)?.resources, self.context().device.target);
+        if resources.lds_bytes as usize + dynamic_shared > target.max_shared_bytes() as usize {
+            return Ok(0);
+        }
+        let fit = resources.resident_blocks(target, threads, dynamic_shared as u32);
+        let by_hip = self.for_sizing(variant)?.resident_blocks(threads, dynamic_shared)?;
         Ok(by_hip.min(fit).clamp(1, MAX_BLOCKS_PER_MULTIPROCESSOR))
+    }
+
+    /// The variant to run a cooperative grid with: the one for its shape if that holds it all at once, or else the
+    /// general one.
+    pub fn cooperative_variant(&self, own: Variant, shape: Shape) -> Result<Variant> {
+        let (threads, dynamic_shared) = (shape.block.iter().product(), shape.dynamic_shared as usize);
+        let (blocks, multiprocessors) = (block_count(shape), self.context().device.multiprocessors()?);
+        let mut most = self.resident_blocks(threads, dynamic_shared)? * multiprocessors;
+        if blocks <= most.into() {
+            for variant in [own, Variant::GENERAL] {
+                most = self.resident_blocks_of(variant, threads, dynamic_shared)? * multiprocessors;
+                if blocks <= most.into() {
+                    return Ok(variant);
+                }
+            }
+        }
+        let reason = format!("{blocks} blocks cannot be resident together; {most} can");
+        Err(Error::refused(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, reason))
+    }
+
+    /// The variant to run any other grid with. Programs also let the blocks of a plain launch wait for each other, so
+    /// a grid that they sized by the general code stays with that if the code for its shape would not hold it.
+    pub fn plain_variant(&self, own: Variant, shape: Shape) -> Result<Variant> {
+        if own == Variant::GENERAL || !self.sized_by_general.load(Ordering::Relaxed) {
+            return Ok(own);
+        }
+        let (device, threads) = (self.context().device, shape.block.iter().product());
+        let each = block_count(shape).div_ceil(device.multiprocessors()?.into());
+        let holds = |variant| -> Result<bool> {
+            let resources = self.code_of(variant)?.resources;
+            Ok(each <= resources.resident_blocks(device.target, threads, shape.dynamic_shared).into())
+        };
+        Ok(if !holds(own)? && holds(Variant::GENERAL)? { Variant::GENERAL } else { own })
     }
 
     /// The largest of the block sizes that keep most threads resident, with the blocks it takes to fill the device.
     pub fn best_block(&self, limit: Option<u32>, dynamic_shared: impl Fn(u32) -> usize) -> Result<(u32, u32)> {
         let device = self.context().device;
-        let (limit, step) =
-            (self.code()?.resources.max_threads.min(limit.unwrap_or(u32::MAX)), device.target.wave_size());
+        let (limit, step) = (self.kernel.info.max_threads().min(limit.unwrap_or(u32::MAX)), device.target.wave_size());
         let (mut best_threads, mut best_blocks) = (0, 0);
         for threads in (1..=limit.div_ceil(step)).rev().map(|waves| limit.min(waves * step)) {
             let blocks = self.resident_blocks(threads, dynamic_shared(threads))?;
@@ -53,4 +103,8 @@ impl Function {
         let physical = self.context().device.target.max_shared_bytes().saturating_sub(self.code()?.resources.lds_bytes);
         Ok(physical.min(self.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)? as u32) as usize)
     }
+}
+
+fn block_count(shape: Shape) -> u64 {
+    shape.grid.map(u64::from).iter().product()
 }

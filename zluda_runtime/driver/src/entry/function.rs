@@ -60,7 +60,7 @@ pub fn cuFuncIsLoaded(call: Call, state: Out<CUfunctionLoadingState>, function: 
 }
 
 pub fn cuFuncLoad(call: Call, function: CUfunction) -> Result<()> {
-    call.function(function)?.load().map(drop)
+    call.function(function)?.preload()
 }
 
 pub fn cuKernelGetFunction(call: Call, function: Out<CUfunction>, kernel: CUkernel) -> Result<()> {

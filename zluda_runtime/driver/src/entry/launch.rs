@@ -6,9 +6,9 @@ use std::sync::Arc;
 use cuda_api::*;
 use hip_backend::Shape;
 use ptx_abi::Arguments;
+use ptx_abi::launch::is_valid_block;
 
 use crate::code::Function;
-use crate::device::{MAX_BLOCK, MAX_THREADS};
 use crate::error::{Error, Result, ensure};
 use crate::export::{Call, slice};
 use crate::launch::{Launch, Mode};
@@ -174,8 +174,7 @@ unsafe fn packed<'a>(mut extra: *mut *mut c_void) -> Result<Option<&'a [u8]>> {
 
 pub fn cuFuncSetBlockShape(call: Call, function: CUfunction, x: i32, y: i32, z: i32) -> Result<()> {
     let (function, block) = (call.function(function)?, [x, y, z].map(|size| size as u32));
-    ensure(block.iter().zip(MAX_BLOCK).all(|(size, max)| (1..=max).contains(size)))?;
-    ensure(block.iter().product::<u32>() <= MAX_THREADS)?;
+    ensure(is_valid_block(block))?;
     function.pending.lock().block = block;
     Ok(())
 }

@@ -1,0 +1,63 @@
+//! The forms of code that one kernel can have. They all take the same arguments.
+
+use once_cell::sync::OnceCell;
+use ptx_abi::Options;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Variant {
+    /// The only shape of block that it may be launched with; see [`ptx_jit::Blocks`].
+    pub block: Option<[u32; 3]>,
+    /// Its atomics work only on the GPU's own memory; see [`crate::memory::Foreign`].
+    pub own_memory: bool,
+}
+
+impl Variant {
+    /// Right for every launch.
+    pub const GENERAL: Self = Self::for_block(None);
+
+    pub const fn for_block(block: Option<[u32; 3]>) -> Self {
+        Self { block, own_memory: false }
+    }
+
+    pub fn options(self) -> Options {
+        Options { block: self.block, device_memory_only: self.own_memory, ..Options::default() }
+    }
+}
+
+/// A value for each variant that has been asked for. It is a list that only grows, so a launch reads it without a lock.
+pub struct Variants<T>(OnceCell<Box<Entry<T>>>);
+
+struct Entry<T> {
+    variant: Variant,
+    value: OnceCell<T>,
+    rest: Variants<T>,
+}
+
+impl<T> Default for Variants<T> {
+    fn default() -> Self {
+        Self(OnceCell::new())
+    }
+}
+
+impl<T> Variants<T> {
+    pub fn get_or_try_init<E>(&self, variant: Variant, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+        let mut list = self;
+        loop {
+            let entry =
+                list.0.get_or_init(|| Box::new(Entry { variant, value: OnceCell::new(), rest: Self::default() }));
+            if entry.variant == variant {
+                return entry.value.get_or_try_init(make);
+            }
+            list = &entry.rest;
+        }
+    }
+
+    /// The variant that was asked for first.
+    pub fn first(&self) -> Option<Variant> {
+        self.0.get().map(|entry| entry.variant)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        std::iter::successors(self.0.get(), |entry| entry.rest.0.get()).all(|entry| entry.value.get().is_none())
+    }
+}
