@@ -1,4 +1,4 @@
-//! Operands, with every name resolved. Which shapes an instruction takes is checked when it is lowered.
+//! Operands, with every name resolved. An instruction's signature says which shapes it takes.
 
 use ptx_parser::{Immediate, Selector, SpecialRegister};
 
@@ -78,6 +78,31 @@ impl Operand {
         match self {
             Self::Pair(pair) => pair.each_ref(),
             other => [other, &Self::Sink],
+        }
+    }
+
+    /// What `r`, `name`, `[r]` or `[name]` names.
+    pub fn as_base(&self) -> Option<Base> {
+        match *self {
+            Self::Register(register) => Some(Base::Register(register)),
+            Self::AddressOf(Address { base, offset: 0 }) | Self::Memory(Address { base, offset: 0 }) => Some(base),
+            _ => None,
+        }
+    }
+
+    /// The `a` of `-a`, and whether there was a sign.
+    pub fn without_minus(&self) -> (&Self, bool) {
+        match self {
+            Self::Minus(inner) => (inner, true),
+            plain => (plain, false),
+        }
+    }
+
+    /// The `a` of `a.b0`, and the selector if there was one.
+    pub fn without_selector(&self) -> (Self, Option<Selector>) {
+        match *self {
+            Self::Selected(register, selector) => (register.into(), Some(selector)),
+            _ => (self.clone(), None),
         }
     }
 

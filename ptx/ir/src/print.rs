@@ -34,7 +34,7 @@ impl Program {
 
     fn describe(&self, action: &Action) -> String {
         match action {
-            Action::Ptx { mnemonic, operands, .. } => format!("{mnemonic} {}", List(operands)),
+            Action::Ptx { signature, operands, .. } => format!("{} {}", signature.mnemonic, List(operands)),
             Action::Call { callee, results, arguments } => {
                 let name = match callee {
                     Callee::Function(callee) => self.functions[*callee].name.clone(),

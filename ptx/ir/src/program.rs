@@ -6,14 +6,12 @@
 use std::rc::Rc;
 
 use ptx_abi::services::Fault;
-use ptx_abi::{Parameter, Symbol};
-use ptx_parser::instruction::barrier::{BarrierOp, MbarrierOp};
+use ptx_abi::{CompileError, Parameter, Symbol};
 use ptx_parser::instruction::matrix::MatrixOp;
-use ptx_parser::instruction::warp::WarpOp;
 use ptx_parser::{Op, ScalarType, StateSpace, Tuning};
 
 use crate::convergence::{Step, StepKind};
-use crate::{Arena, Id, Operand};
+use crate::{Arena, Id, Operand, Signature};
 
 pub type FunctionId = Id<Function>;
 pub type VariableId = Id<Variable>;
@@ -102,7 +100,7 @@ pub enum Action {
     /// A PTX instruction; never a branch, call or return, nor an unsupported one.
     Ptx {
         op: Op,
-        mnemonic: Rc<str>,
+        signature: Rc<Signature>,
         operands: Vec<Operand>,
     },
     /// Results and arguments are registers, constants or whole variables in the frame.
@@ -267,7 +265,9 @@ impl Function {
 impl Instruction {
     /// A PTX instruction that a pass makes, such as `add.u32`.
     pub fn ptx(mnemonic: &str, operands: Vec<Operand>, line: u32) -> Self {
-        Self { action: Action::Ptx { op: Op::decode(mnemonic), mnemonic: mnemonic.into(), operands }, line }
+        let op = Op::decode(mnemonic);
+        let signature = Rc::new(Signature::of(&op, mnemonic).expect("passes make only supported instructions"));
+        Self { action: Action::Ptx { op, signature, operands }, line }
     }
 
     pub fn copy(to: impl Into<Operand>, from: impl Into<Operand>, line: u32) -> Self {
@@ -279,6 +279,23 @@ impl Instruction {
             Action::Ptx { op, .. } => Some(op),
             _ => None,
         }
+    }
+
+    pub fn signature(&self) -> Option<&Signature> {
+        match &self.action {
+            Action::Ptx { signature, .. } => Some(signature),
+            _ => None,
+        }
+    }
+
+    /// Completes an error whose message continues a sentence that starts with the instruction.
+    pub fn blame(&self, error: CompileError) -> CompileError {
+        let subject = match &self.action {
+            Action::Ptx { signature, .. } => &signature.mnemonic,
+            Action::Call { .. } | Action::Copy { .. } => "call",
+            Action::Step(_) => "a synchronising instruction",
+        };
+        CompileError { message: format!("`{subject}` {}", error.message), ..error }.at(self.line)
     }
 
     pub fn is_matrix_product(&self) -> bool {
@@ -295,13 +312,21 @@ impl Instruction {
     /// The operands that are written, and those that are read. A store's address is read.
     pub fn operands(&self) -> (&[Operand], &[Operand]) {
         match &self.action {
-            Action::Ptx { op, operands, .. } => {
-                operands.split_at(operands.first().map_or(0, |first| results(op, first)))
-            }
+            Action::Ptx { signature, operands, .. } => operands.split_at(signature.results()),
             Action::Call { results, arguments, .. } | Action::Step(Step { results, arguments, .. }) => {
                 (results, arguments)
             }
             Action::Copy { to, from } => (std::slice::from_ref(to), std::slice::from_ref(from)),
+        }
+    }
+
+    pub fn operands_mut(&mut self) -> (&mut [Operand], &mut [Operand]) {
+        match &mut self.action {
+            Action::Ptx { signature, operands, .. } => operands.split_at_mut(signature.results()),
+            Action::Call { results, arguments, .. } | Action::Step(Step { results, arguments, .. }) => {
+                (results, arguments)
+            }
+            Action::Copy { to, from } => (std::slice::from_mut(to), std::slice::from_mut(from)),
         }
     }
 
@@ -313,29 +338,18 @@ impl Instruction {
         self.operands().1.iter().for_each(|operand| operand.for_each_register(&mut visit));
     }
 
-    pub fn for_each_register_mut(&mut self, mut visit: impl FnMut(&mut RegisterId)) {
-        let visit = |operand: &mut Operand| operand.for_each_register_mut(&mut visit);
-        match &mut self.action {
-            Action::Ptx { operands, .. } => operands.iter_mut().for_each(visit),
-            Action::Call { results, arguments, .. } | Action::Step(Step { results, arguments, .. }) => {
-                results.iter_mut().chain(arguments).for_each(visit)
-            }
-            Action::Copy { to, from } => [to, from].into_iter().for_each(visit),
-        }
+    pub fn for_each_written_mut(&mut self, mut visit: impl FnMut(&mut RegisterId)) {
+        self.operands_mut().0.iter_mut().for_each(|operand| operand.for_each_register_mut(&mut visit));
     }
-}
 
-/// How many of an instruction's operands are results: the first, unless it is an address or there is no result.
-fn results(op: &Op, first: &Operand) -> usize {
-    let none = match op {
-        Op::Warp(op) => matches!(op, WarpOp::Sync | WarpOp::Sleep),
-        Op::Barrier(BarrierOp::Object { op, .. }) => !matches!(op, MbarrierOp::Arrive { .. } | MbarrierOp::Test { .. }),
-        Op::Barrier(op) => matches!(op, BarrierOp::Sync { .. } | BarrierOp::Arrive),
-        Op::Memory(op) => !op.has_result(),
-        Op::Control(_) => true,
-        _ => false,
-    };
-    usize::from(!none && !matches!(first, Operand::Memory(_) | Operand::Tuple(_)))
+    pub fn for_each_read_mut(&mut self, mut visit: impl FnMut(&mut RegisterId)) {
+        self.operands_mut().1.iter_mut().for_each(|operand| operand.for_each_register_mut(&mut visit));
+    }
+
+    pub fn for_each_register_mut(&mut self, mut visit: impl FnMut(&mut RegisterId)) {
+        self.for_each_written_mut(&mut visit);
+        self.for_each_read_mut(visit);
+    }
 }
 
 impl Terminator {

@@ -9,10 +9,11 @@ use ptx_parser::instruction::bits::{BitsOp, Direction, Logic};
 use ptx_parser::instruction::compare::CompareOp;
 use ptx_parser::instruction::convert::ConvertOp;
 use ptx_parser::instruction::integer::IntegerOp;
-use ptx_parser::instruction::memory::{Access, MemoryOp};
+use ptx_parser::instruction::memory::MemoryOp;
 use ptx_parser::{Op, StateSpace};
 
 use crate::convergence::StepKind;
+use crate::signature::Memory;
 use crate::{Action, Address, Base, Function, Instruction, Operand, Program};
 
 /// What a 64-bit value may be.
@@ -117,12 +118,14 @@ impl Contents {
             Action::Step(step) if step.kind == StepKind::Carry => return Unset,
             _ => return Unknown,
         };
+        let effects = instruction.effects();
         match (op, instruction.operands().1) {
             (Op::Memory(MemoryOp::Move { lanes: 1, .. }), [a]) => of(a),
             (Op::Memory(MemoryOp::ToGeneric(space @ (StateSpace::Shared | StateSpace::Local))), _) => Window(*space),
             (Op::Memory(MemoryOp::ToGeneric(_) | MemoryOp::FromGeneric(_)), _) => Plain,
-            (Op::Memory(MemoryOp::Load(Access { space: Some(StateSpace::Param | StateSpace::Const), .. })), _) => Plain,
+            _ if effects.reads == Some(Memory::Constant) => Plain,
             (Op::Memory(MemoryOp::Load(access)), _) if access.ty.bits() < 64 => Plain,
+            _ if !effects.is_lane_wise() => Unknown,
             (Op::Convert(ConvertOp::Integer { from, .. }), [a]) => {
                 if from.bits() < 64 {
                     Plain
@@ -134,7 +137,6 @@ impl Contents {
             (Op::Integer(IntegerOp::Add { .. }), [a, b]) => of(a).plus(of(b)),
             (Op::Integer(IntegerOp::Subtract { .. }), [a, b]) => of(a).plus(of(b).as_number()),
             (Op::Integer(IntegerOp::MultiplyAdd { .. }), [factors @ .., c]) => numbers(factors).plus(of(c)),
-            (Op::Integer(IntegerOp::Carry { .. }), _) => Unknown,
             (Op::Bits(BitsOp::Logic(Logic::And, _)), [a, mask]) if is_alignment_mask(mask) => of(a),
             (Op::Bits(BitsOp::Shift(Direction::Left, _)), [_, count]) if count.as_integer().is_none_or(|n| n >= 32) => {
                 Unknown

@@ -1,7 +1,7 @@
 //! Checks what passes must preserve. A failure here is a fault of ours, never of the PTX.
 
-use ptx_abi::CompileError;
-use ptx_parser::{Op, ScalarType};
+use ptx_abi::{CompileError, ErrorKind};
+use ptx_parser::ScalarType;
 use rustc_hash::FxHashSet;
 
 use crate::{Action, Callee, Function, Instruction, Program, Result, Terminator};
@@ -17,7 +17,7 @@ impl Program {
                 verify_terminator(function, &block.terminator).map_err(fault)?;
             }
         }
-        Ok(())
+        self.check_operands().map_err(|error| CompileError { kind: ErrorKind::Internal, ..error })
     }
 
     fn verify_instruction(&self, function: &Function, instruction: &Instruction) -> Verdict {
@@ -26,7 +26,6 @@ impl Program {
         instruction.for_each_written(|register| known &= function.registers.contains(register));
         ensure(known, "an instruction uses another function's register")?;
         match &instruction.action {
-            Action::Ptx { op: Op::Control(_) | Op::Unsupported(_), .. } => Err("an instruction has no lowering"),
             Action::Call { callee: Callee::Function(callee), results, arguments } => {
                 ensure(self.functions.contains(*callee) && *callee != Self::KERNEL, "a call has no callee")?;
                 let callee = &self.functions[*callee];

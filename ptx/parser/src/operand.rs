@@ -1,5 +1,5 @@
 //! Operands as written. Their shapes are the same for every instruction; which shapes an instruction takes is checked
-//! when it is lowered.
+//! against its signature, in the IR.
 
 /// One of an instruction's comma-separated operands.
 #[derive(Clone, Debug, PartialEq)]

@@ -114,6 +114,11 @@ impl SpecialRegister {
         })
     }
 
+    /// Whether it is a clock or a timer, and so changes from one read to the next.
+    pub const fn tells_time(self) -> bool {
+        matches!(self, Self::Clock | Self::ClockLow | Self::ClockHigh | Self::Timer | Self::TimerLow | Self::TimerHigh)
+    }
+
     /// The width of the register. An instruction may read fewer bits, as old code does with `mov.u16 r, %tid.x`.
     pub const fn bits(self) -> u32 {
         match self {

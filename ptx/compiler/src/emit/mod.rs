@@ -97,7 +97,9 @@ impl<'c> Emitter<'c> {
             // NVIDIA's GPUs cannot index their registers.
             register_array: RegisterArray::find(program).filter(|_| !for_nvidia),
             flushes_subnormals: crate::lower::float::subnormals::may_flush(program),
-            orders_across_blocks: crate::lower::atomic::orders_across_blocks(program),
+            orders_across_blocks: program
+                .instructions()
+                .any(|instruction| instruction.effects().orders_across_blocks()),
             uses: RefCell::default(),
             loaded: RefCell::default(),
             table: RefCell::default(),

@@ -1,9 +1,8 @@
 //! Atomic operations and fences.
 
-use ptx_ir::{Instruction, Operand, Program};
+use ptx_ir::Operand;
 use ptx_parser::instruction::atomic::{self, AtomicOp, Operation, Semantics};
-use ptx_parser::instruction::memory::{MemoryOp, Strength};
-use ptx_parser::{Op, ScalarType, Scope};
+use ptx_parser::{ScalarType, Scope};
 
 use crate::emit::{Among, Emitter, I32, Ordering, Result, Space, Type, Update, Value, exactly};
 
@@ -23,19 +22,6 @@ pub fn among(scope: Scope) -> Among {
         Scope::Gpu => Among::Device,
         Scope::Sys => Among::System,
     }
-}
-
-pub fn orders_across_blocks(program: &Program) -> bool {
-    let ordered_scope = |op: &Op| match *op {
-        Op::Atomic(AtomicOp::Fence { scope, .. }) => Some(scope),
-        Op::Atomic(AtomicOp::Update(op)) if op.semantics != Semantics::Relaxed => Some(op.scope),
-        Op::Memory(MemoryOp::Load(access) | MemoryOp::Store(access)) => match access.strength {
-            Strength::Ordered(scope) => Some(scope),
-            _ => None,
-        },
-        _ => None,
-    };
-    program.instructions().filter_map(Instruction::op).filter_map(ordered_scope).map(among).any(|it| it != Among::Block)
 }
 
 /// Drops the operand of `.L2::cache_hint`, which is a hint.

@@ -35,7 +35,7 @@ pub fn lower(e: &Emitter, op: &MemoryOp, operands: &[Operand]) -> Result<()> {
         MemoryOp::CreatePolicy => e.write(operands.first().unwrap_or(&Operand::Sink), e.zero(I64)),
         MemoryOp::CopyAsync { has_policy } => copy(e, without_policy(operands, has_policy)),
         // A copy is complete, for the thread that made it, as soon as it is made.
-        MemoryOp::CacheHint | MemoryOp::AwaitCopies => Ok(()),
+        MemoryOp::CacheHint | MemoryOp::CommitCopies | MemoryOp::AwaitCopyGroups | MemoryOp::AwaitAllCopies => Ok(()),
         MemoryOp::Allocate(ty) => allocate(e, ty, operands),
         MemoryOp::SaveStack(ty) => {
             let [d] = exactly(operands)?;

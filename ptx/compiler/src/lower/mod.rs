@@ -1,6 +1,6 @@
 //! Lowers a program to LLVM IR. Each instruction family has a module here, named as in the parser.
 
-pub mod atomic;
+mod atomic;
 mod barrier;
 mod bits;
 mod compare;
@@ -32,26 +32,22 @@ use ptx_parser::Op;
 use crate::emit::{Emitter, Result};
 
 fn instruction(e: &Emitter, instruction: &Instruction) -> Result<()> {
-    let (subject, outcome) = match &instruction.action {
-        Action::Ptx { op, mnemonic, .. } if e.for_nvidia && nvidia::keeps(op) => {
-            (&**mnemonic, nvidia::repeat(e, op, mnemonic, instruction))
+    let outcome = match &instruction.action {
+        Action::Ptx { op, signature, .. } if e.for_nvidia && nvidia::keeps(op) => {
+            nvidia::repeat(e, op, &signature.mnemonic, instruction)
         }
-        Action::Ptx { op, mnemonic, operands } => (&**mnemonic, operation(e, op, operands)),
+        Action::Ptx { op, operands, .. } => operation(e, op, operands, instruction),
         Action::Call { callee: Callee::Function(callee), results, arguments } => {
-            ("call", control::call(e, *callee, results, arguments))
+            control::call(e, *callee, results, arguments)
         }
-        Action::Call { callee: Callee::System(call), results, arguments } => {
-            ("call", system::call(e, *call, results, arguments))
-        }
-        Action::Copy { to, from } => ("call", control::copy(e, to, from)),
-        Action::Step(step) => ("a synchronising instruction", convergence::lower(e, step)),
+        Action::Call { callee: Callee::System(call), results, arguments } => system::call(e, *call, results, arguments),
+        Action::Copy { to, from } => control::copy(e, to, from),
+        Action::Step(step) => convergence::lower(e, step),
     };
-    outcome.map_err(|error| {
-        CompileError { message: format!("`{subject}` {}", error.message), ..error }.at(instruction.line)
-    })
+    outcome.map_err(|error| instruction.blame(error))
 }
 
-fn operation(e: &Emitter, op: &Op, operands: &[Operand]) -> Result<()> {
+fn operation(e: &Emitter, op: &Op, operands: &[Operand], instruction: &Instruction) -> Result<()> {
     match op {
         Op::Integer(op) => integer::lower(e, op, operands),
         Op::Bits(op) => bits::lower(e, op, operands),
@@ -63,7 +59,7 @@ fn operation(e: &Emitter, op: &Op, operands: &[Operand]) -> Result<()> {
         Op::Matrix(op) => matrix::lower(e, op, operands),
         Op::Memory(op) => memory::lower(e, op, operands),
         Op::Atomic(op) => atomic::lower(e, op, operands),
-        Op::Warp(op) => warp::lower(e, op, operands),
+        Op::Warp(op) => warp::lower(e, *op, instruction.operands()),
         Op::Barrier(op) => barrier::lower(e, op, operands),
         Op::Texture(op) => texture::lower(e, op, operands),
         Op::Surface(op) => surface::lower(e, op, operands),

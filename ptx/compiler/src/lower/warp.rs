@@ -11,7 +11,7 @@ use ptx_parser::{LaneRelation, ScalarType};
 
 use super::lanes::WARP_SIZE;
 use super::special::lane_mask;
-use crate::emit::{Among, Emitter, I1, I32, I64, Ordering, Result, Value, exactly};
+use crate::emit::{Among, Emitter, I1, I32, I64, Ordering, Result, Value};
 
 /// What one lane brings to an operation: `a` in 64 bits, the others in 32.
 #[derive(Clone, Copy)]
@@ -46,9 +46,8 @@ impl<'c> Outcome<'c> {
     }
 }
 
-pub fn lower(e: &Emitter, op: &WarpOp, operands: &[Operand]) -> Result<()> {
-    let (results, arguments) = operands.split_at(usize::from(op.has_result()).min(operands.len()));
-    deliver(e, *op, results, hold(e, *op, offer(e, *op, arguments)?))
+pub fn lower(e: &Emitter, op: WarpOp, (results, arguments): (&[Operand], &[Operand])) -> Result<()> {
+    deliver(e, op, results, hold(e, op, offer(e, op, arguments)?))
 }
 
 pub fn offer<'c>(e: &Emitter<'c>, op: WarpOp, arguments: &[Operand]) -> Result<Offer<'c>> {
@@ -105,10 +104,7 @@ pub fn hold<'c>(e: &Emitter<'c>, op: WarpOp, Offer { mask, a: wide, b, c }: Offe
 }
 
 pub fn deliver<'c>(e: &Emitter<'c>, op: WarpOp, results: &[Operand], outcome: Outcome<'c>) -> Result<()> {
-    if !op.has_result() {
-        return Ok(());
-    }
-    let [d] = exactly(results)?;
+    let [d] = results else { return Ok(()) };
     match op {
         WarpOp::Shuffle { .. } | WarpOp::MatchAll(_) | WarpOp::Elect => {
             let [d, p] = d.results();

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::Linker;
 use super::names::{Binding, Scope};
-use crate::{Action, Base, BlockId, Function, Instruction, Operand, Result, Storage, Terminator};
+use crate::{Action, Base, BlockId, Function, Instruction, Operand, Result, Signature, Storage, Terminator};
 
 pub(super) struct Body<'a, 'l> {
     pub linker: &'l mut Linker<'a>,
@@ -22,21 +22,22 @@ pub(super) struct Body<'a, 'l> {
     /// Where instructions go.
     pub block: BlockId,
     kind: FunctionKind,
-    mnemonics: FxHashMap<&'a str, Rc<str>>,
+    /// By mnemonic, and by whether the operation is still as written: `ld.param` may turn out to read the frame.
+    signatures: FxHashMap<(&'a str, bool), Rc<Signature>>,
 }
 
 pub(super) fn build<'a>(linker: &mut Linker<'a>, unit: u32, source: &'a syntax::Function<'a>) -> Result<Function> {
     let mut function = Function { name: source.name.to_owned(), ..Function::default() };
     let block = function.add_block(Vec::new(), Terminator::Return);
-    let (scopes, mnemonics) = (vec![Scope::default()], FxHashMap::default());
-    let mut body = Body { linker, unit, function, scopes, block, kind: source.kind, mnemonics };
-    body.signature(&source.signature).map_err(|error| error.at(source.location.line))?;
+    let (scopes, signatures) = (vec![Scope::default()], FxHashMap::default());
+    let mut body = Body { linker, unit, function, scopes, block, kind: source.kind, signatures };
+    body.formals(&source.signature).map_err(|error| error.at(source.location.line))?;
     body.statements(source.body.as_deref().unwrap_or_default())?;
     Ok(body.function)
 }
 
 impl<'a> Body<'a, '_> {
-    fn signature(&mut self, signature: &'a syntax::Signature<'a>) -> Result<()> {
+    fn formals(&mut self, signature: &'a syntax::Signature<'a>) -> Result<()> {
         for (index, parameter) in signature.parameters.iter().enumerate() {
             if self.kind == FunctionKind::Kernel {
                 let storage = Storage::KernelParameter(self.linker.program.parameters[index].offset);
@@ -112,27 +113,36 @@ impl<'a> Body<'a, '_> {
     }
 
     fn instruction(&mut self, instruction: &'a syntax::Instruction<'a>) -> Result<()> {
-        let syntax::Instruction { op, mnemonic, operands, location, .. } = instruction;
-        let terminator = match op {
+        let mut op = match &instruction.op {
             Op::Unsupported(unsupported) => return Err(CompileError::unsupported(unsupported)),
-            Op::Control(ControlOp::Call) => return self.call(operands, location.line),
-            Op::Control(ControlOp::Branch) => Terminator::Jump(self.branch_target(operands)?),
-            Op::Control(ControlOp::BranchIndexed) => self.jump_table(operands)?,
-            Op::Control(ControlOp::Return | ControlOp::Exit | ControlOp::Trap) if !operands.is_empty() => {
+            Op::Control(op) => return self.control(*op, instruction),
+            op => op.clone(),
+        };
+        let mut operands = self.operands(&instruction.operands)?;
+        self.settle_memory_operands(&mut op, &mut operands);
+        let signature = self.signatures.entry((instruction.mnemonic, op == instruction.op)).or_insert_with(|| {
+            Rc::new(Signature::of(&op, instruction.mnemonic).expect("it is supported, and not control flow"))
+        });
+        let signature = Rc::clone(signature);
+        signature.untie(&mut operands);
+        self.push(Action::Ptx { op, signature, operands }, instruction.location.line);
+        Ok(())
+    }
+
+    fn control(&mut self, op: ControlOp, instruction: &'a syntax::Instruction<'a>) -> Result<()> {
+        let syntax::Instruction { mnemonic, operands, location, .. } = instruction;
+        let terminator = match op {
+            ControlOp::Call => return self.call(operands, location.line),
+            ControlOp::Branch => Terminator::Jump(self.branch_target(operands)?),
+            ControlOp::BranchIndexed => self.jump_table(operands)?,
+            ControlOp::Return | ControlOp::Exit | ControlOp::Trap if !operands.is_empty() => {
                 return Err(CompileError::invalid(format!("`{mnemonic}` takes no operand")));
             }
-            Op::Control(ControlOp::Return) => Terminator::Return,
-            Op::Control(ControlOp::Exit) => Terminator::Exit,
-            Op::Control(ControlOp::Trap) => Terminator::Trap(Fault::Trap),
+            ControlOp::Return => Terminator::Return,
+            ControlOp::Exit => Terminator::Exit,
+            ControlOp::Trap => Terminator::Trap(Fault::Trap),
             // A launch starts only when the one before it has finished, and no profiler is listening.
-            Op::Control(ControlOp::GridDependency | ControlOp::ProfilerEvent) => return Ok(()),
-            op => {
-                let (mut op, mut operands) = (op.clone(), self.operands(operands)?);
-                self.settle_memory_operands(&mut op, &mut operands);
-                let mnemonic = self.mnemonics.entry(mnemonic).or_insert_with(|| Rc::from(*mnemonic)).clone();
-                self.push(Action::Ptx { op, mnemonic, operands }, location.line);
-                return Ok(());
-            }
+            ControlOp::GridDependency | ControlOp::ProfilerEvent => return Ok(()),
         };
         self.leave(terminator);
         Ok(())

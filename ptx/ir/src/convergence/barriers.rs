@@ -5,12 +5,11 @@
 //! release, and from then on is a wait like any that a program might contain. The two kinds never meet: NVIDIA's
 //! hardware faults if threads come to one barrier with and without a count.
 
-use ptx_abi::CompileError;
 use ptx_parser::instruction::barrier::{BarrierOp, BarrierReduction};
 use ptx_parser::{Op, ScalarType};
 
 use super::step::{Meeting, StepKind, reserved};
-use crate::{Action, BlockId, Function, Id, Instruction, Operand, Program, RegisterId, Result, Terminator};
+use crate::{Action, BlockId, Function, Id, Instruction, Operand, Program, RegisterId, Terminator};
 
 /// The operands of a `bar.sync`, `bar.arrive` or `bar.red`.
 struct Use {
@@ -29,13 +28,13 @@ pub fn are_aligned(program: &Program) -> bool {
     })
 }
 
-pub fn expand(program: &mut Program) -> Result<()> {
+pub fn expand(program: &mut Program) {
     for function in program.functions.values_mut() {
         // Each rewrite moves the rest of its block to a new one, which comes up later.
         let mut block = Function::ENTRY;
         while function.blocks.contains(block) {
             for index in 0..function.blocks[block].instructions.len() {
-                if let Some(found) = Use::of(&function.blocks[block].instructions[index])? {
+                if let Some(found) = Use::of(&function.blocks[block].instructions[index]) {
                     let rest = function.split_block(block, index + 1);
                     function.blocks[block].instructions.pop();
                     found.rewrite(function, block, rest);
@@ -46,7 +45,6 @@ pub fn expand(program: &mut Program) -> Result<()> {
         }
     }
     reserve(program);
-    Ok(())
 }
 
 fn reserve(program: &mut Program) {
@@ -65,22 +63,19 @@ fn reserve(program: &mut Program) {
 }
 
 impl Use {
-    fn of(instruction: &Instruction) -> Result<Option<Self>> {
-        let Action::Ptx { op: Op::Barrier(op), mnemonic, operands } = &instruction.action else { return Ok(None) };
-        let invalid = |problem| CompileError::invalid(format!("`{mnemonic}` {problem}")).at(instruction.line);
-        let (place, reduction) = match (*op, operands.as_slice()) {
-            (BarrierOp::Sync { .. }, place @ ([_] | [_, _])) | (BarrierOp::Arrive, place @ [_, _]) => (place, None),
-            (BarrierOp::Reduce { reduction, .. }, [result, place @ .., vote]) if matches!(place.len(), 1 | 2) => {
-                (place, Some((reduction, result.clone(), vote.clone())))
+    fn of(instruction: &Instruction) -> Option<Self> {
+        let Op::Barrier(op) = *instruction.op()? else { return None };
+        let (results, sources) = instruction.operands();
+        let (place, reduction) = match op {
+            BarrierOp::Sync { .. } | BarrierOp::Arrive => (sources, None),
+            BarrierOp::Reduce { reduction, .. } => {
+                let (vote, place) = sources.split_last()?;
+                (place, Some((reduction, results[0].clone(), vote.clone())))
             }
-            (BarrierOp::Object { .. } | BarrierOp::PendingCount, _) => return Ok(None),
-            _ => return Err(invalid("has the wrong number of operands")),
+            BarrierOp::Object { .. } | BarrierOp::PendingCount => return None,
         };
-        if place[0].as_integer() >= Some(reserved::BARRIER_COUNT.into()) {
-            return Err(invalid("names a barrier above 15"));
-        }
-        let (threads, waits) = (place.get(1).cloned(), *op != BarrierOp::Arrive);
-        Ok(Some(Self { number: place[0].clone(), threads, waits, reduction, line: instruction.line }))
+        let (threads, waits) = (place.get(1).cloned(), op != BarrierOp::Arrive);
+        Some(Self { number: place[0].clone(), threads, waits, reduction, line: instruction.line })
     }
 
     /// Appends the barrier to `block`, which jumps to `rest`.

@@ -19,15 +19,14 @@ mod spread;
 mod step;
 mod whole;
 
-use ptx_parser::instruction::warp::WarpOp;
-use ptx_parser::{Axis, Op, SpecialRegister};
+use ptx_parser::{Axis, SpecialRegister};
 pub use step::{FIRST_MEETING, GONE, Meeting, RUNNABLE, Step, StepKind, reserved};
 
-use self::access::Access;
 use self::origins::Origins;
 use self::outline::{Outline, meeting};
 use self::spread::Facts;
-use crate::{Block, Function, Id, Instruction, Operand, Program, Result, Terminator};
+use crate::signature::Participants;
+use crate::{Block, Function, Id, Instruction, Operand, Program, Terminator};
 
 /// Inlining stops when a function has this many blocks.
 const INLINING_LIMIT: usize = 50_000;
@@ -57,9 +56,9 @@ pub fn inline_synchronising_calls(program: &mut Program) {
     }
 }
 
-pub fn settle(program: &mut Program, wave_size: u32) -> Result<()> {
+pub fn settle(program: &mut Program, wave_size: u32) {
     let barriers_are_aligned = barriers::are_aligned(program);
-    barriers::expand(program)?;
+    barriers::expand(program);
     let rows_are_whole_warps = rows_are_whole_warps(program);
     let traps = |block: &Block| matches!(block.terminator, Terminator::Trap(_));
     let may_trap = program.functions.values().any(|function| function.blocks.values().any(traps));
@@ -85,15 +84,11 @@ pub fn settle(program: &mut Program, wave_size: u32) -> Result<()> {
             function.blocks[Id::new(node)].instructions.insert(0, kind.with(Vec::new(), Vec::new(), 0));
         }
     }
-    Ok(())
 }
 
 fn is_synchronising(instruction: &Instruction) -> bool {
-    let access = Access::of(instruction);
-    access.polls
-        || access.is_fence
-        || matches!(instruction.op(), Some(Op::Barrier(_) | Op::Warp(WarpOp::Shuffle { .. })))
-        || meeting(instruction, Function::ENTRY).is_some()
+    let effects = instruction.effects();
+    effects.polls || effects.is_fence() || effects.participants != Participants::Thread
 }
 
 /// Without `.reqntid`, a kernel that never asks for `%tid.y` or `%tid.z` is taken to have one-dimensional blocks.

@@ -7,11 +7,12 @@ use ptx_parser::{Op, StateSpace};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::access::{Access, Reach, retries};
+use super::access::{loads_from, retries};
 use super::origins::Origin;
 use super::spread::{Facts, Rule};
-use super::step::{Meeting, Step, StepKind};
+use super::step::{Meeting, StepKind};
 use crate::flow::{Flow, LoopId, Node};
+use crate::signature::{Memory, Participants};
 use crate::{Action, BlockId, Function, Id, Instruction, Operand, Terminator};
 
 bitflags! {
@@ -77,18 +78,21 @@ pub struct Effect {
 
 /// The meeting that an instruction is, if it is one. `block` tells matrix instructions apart.
 pub fn meeting(instruction: &Instruction, block: BlockId) -> Option<Meeting> {
-    match instruction.action {
-        Action::Ptx { op: Op::Warp(op), .. } if op.has_member_mask() => Some(Meeting::Warp(op)),
-        Action::Ptx { op: Op::Matrix(_), .. } => Some(Meeting::Gate(block.index() as u32)),
-        Action::Step(Step { kind: StepKind::Meet(meeting), .. }) => Some(meeting),
-        _ => None,
+    if let Action::Step(step) = &instruction.action {
+        return if let StepKind::Meet(meeting) = step.kind { Some(meeting) } else { None };
+    }
+    match instruction.signature()?.effects.participants {
+        Participants::Members(op) => Some(Meeting::Warp(op)),
+        Participants::Warp => Some(Meeting::Gate(block.index() as u32)),
+        // A numbered barrier has become a step, and an `mbarrier` is waited for in a loop that polls.
+        Participants::Block | Participants::ActiveLanes | Participants::Thread => None,
     }
 }
 
 impl Outline {
     pub fn of(function: &Function, facts: &Facts) -> Self {
         let flow = Flow::of(function);
-        let is_fenced = |id| body(function, &flow, id).any(|instruction| Access::of(instruction).is_fence);
+        let is_fenced = |id| body(function, &flow, id).any(|instruction| instruction.effects().is_fence());
         let fenced = (0..flow.loops().len()).map(is_fenced).collect();
         let exposes = Op::Memory(MemoryOp::ToGeneric(StateSpace::Local));
         let exposes_frame = function.instructions().any(|instruction| instruction.op() == Some(&exposes));
@@ -123,11 +127,10 @@ impl Outliner<'_> {
         // nvcc clears an accumulator and copies that zero into a loop's counter, which must not look like data for it.
         let mut latest = FxHashMap::default();
         for instruction in &source.instructions {
-            let access = Access::of(instruction);
-            let traits = self.of_meeting(instruction, node) | self.of_access(instruction, access, node);
-            let reads_frame = match access.reads {
-                Some(Reach::Own) => true,
-                Some(Reach::Any) => self.exposes_frame,
+            let traits = self.of_meeting(instruction, node) | self.of_access(instruction, node);
+            let reads_frame = match loads_from(instruction) {
+                Some(Memory::Local) => true,
+                Some(Memory::Generic) => self.exposes_frame,
                 _ => instruction
                     .operands()
                     .1
@@ -168,14 +171,14 @@ impl Outliner<'_> {
     }
 
     /// Code from before the memory model polls with plain loads, and keeps them in the loop with a fence.
-    fn of_access(&self, instruction: &Instruction, access: Access, node: Node) -> Traits {
-        let concerns_others =
-            |reach: Option<Reach>| reach.is_some_and(|reach| !matches!(reach, Reach::Own | Reach::Fixed));
+    fn of_access(&self, instruction: &Instruction, node: Node) -> Traits {
+        let concerns_others = |memory: Option<Memory>| memory.is_some_and(Memory::is_shared_between_threads);
+        let effects = instruction.effects();
         let mut traits = Traits::empty();
-        traits.set(Traits::SIGNAL, concerns_others(access.writes));
-        traits.set(Traits::SHARED_STORE, access.writes == Some(Reach::Shared));
+        traits.set(Traits::SIGNAL, concerns_others(effects.writes));
+        traits.set(Traits::SHARED_STORE, effects.writes == Some(Memory::Shared));
         if let Some(id) = self.flow.enclosing(node).next() {
-            let polls = access.polls || self.fenced[id] && concerns_others(access.reads);
+            let polls = effects.polls || self.fenced[id] && concerns_others(loads_from(instruction));
             traits.set(Traits::POLL, polls && !retries(instruction, body(self.function, self.flow, id)));
         }
         traits

@@ -3,14 +3,12 @@
 use ptx_parser::instruction::bits::{BitsOp, Direction, Logic};
 use ptx_parser::instruction::compare::{CompareOp, Relation};
 use ptx_parser::instruction::integer::{IntegerOp, Product, ProductPart};
-use ptx_parser::instruction::memory::MemoryOp;
 use ptx_parser::instruction::warp::{ShuffleMode, WarpOp};
 use ptx_parser::{Axis, Op, SpecialRegister};
 
-use super::access::Access;
 use super::origins::{Origin, Origins};
-use super::step::{Meeting, StepKind};
-use crate::{Action, Arena, Base, Instruction, Operand, Storage, Variable};
+use crate::signature::{State, Uniformity};
+use crate::{Arena, Base, Instruction, Operand, Storage, Variable};
 
 /// The first two are proved. The others all mean "may differ within a warp", and grade how likely that is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,25 +61,27 @@ pub struct Facts<'a> {
 
 impl Facts<'_> {
     pub fn rule(&self, instruction: &Instruction) -> Rule {
-        let (sources, access) = (instruction.operands().1, Access::of(instruction));
-        match (&instruction.action, access.reads) {
-            (Action::Step(step), _) if step.kind == StepKind::Meet(Meeting::Count) => Rule::Exactly(Spread::Block),
-            (Action::Step(_), _) => Rule::Exactly(Spread::Warp),
-            (Action::Call { .. } | Action::Ptx { op: Op::Memory(MemoryOp::Allocate(_)), .. }, _) => {
-                Rule::Exactly(Spread::Data)
-            }
+        let (sources, effects) = (instruction.operands().1, instruction.effects());
+        let op = instruction.op();
+        match effects.uniformity {
+            Uniformity::Block => Rule::Exactly(Spread::Block),
+            Uniformity::Warp => Rule::Exactly(Spread::Warp),
             _ if sources.iter().any(|source| self.names_the_frame(source)) => Rule::Exactly(Spread::Data),
-            (_, Some(_)) if access.writes.is_some() => Rule::Exactly(Spread::Data),
-            (_, Some(_)) => Rule::Loads,
-            (Action::Ptx { op: Op::Warp(op), .. }, _) => self.of_collective(*op, sources),
-            (Action::Ptx { op, .. }, _) if self.numbers_the_warp(op, sources) => Rule::Exactly(Spread::Warp),
-            (Action::Ptx { op, .. }, _) if self.groups(op, sources) => Rule::Groups,
-            (Action::Ptx { op: Op::Matrix(_), .. }, _) => Rule::Exactly(Spread::Data),
-            // The carry flag is no register, so what it was computed from is not known here.
-            (Action::Ptx { op: Op::Integer(IntegerOp::Carry { reads_carry: true, .. }), .. }, _) => {
-                Rule::AtLeast(Spread::Grouped)
-            }
-            _ => Rule::AtLeast(special_registers(sources)),
+            Uniformity::Members if self.names_whole_warp(sources) => Rule::Exactly(Spread::Warp),
+            Uniformity::Members => Rule::Exactly(Spread::Grouped),
+            Uniformity::Divergent => match op {
+                Some(Op::Warp(op)) => self.of_exchange(*op, sources),
+                // The carry flag is no register, so what it was computed from is not known here.
+                _ if effects.state.contains(State::READS_CARRY) => Rule::AtLeast(Spread::Grouped),
+                _ => Rule::Exactly(Spread::Data),
+            },
+            Uniformity::Operands => match (op, special_registers(sources)) {
+                (_, Spread::Block) if effects.reads.is_some() => Rule::Loads,
+                _ if effects.reads.is_some() => Rule::Exactly(Spread::Data),
+                (Some(op), _) if self.numbers_the_warp(op, sources) => Rule::Exactly(Spread::Warp),
+                (Some(op), Spread::Block) if self.groups(op, sources) => Rule::Groups,
+                (_, least) => Rule::AtLeast(least),
+            },
         }
     }
 
@@ -97,7 +97,8 @@ impl Facts<'_> {
         sources.last().and_then(|mask| self.origins.constant(mask)) == Some(u32::MAX)
     }
 
-    fn of_collective(&self, op: WarpOp, sources: &[Operand]) -> Rule {
+    /// For a warp operation that may give each lane another result.
+    fn of_exchange(&self, op: WarpOp, sources: &[Operand]) -> Rule {
         let whole = !op.has_member_mask() || self.names_whole_warp(sources);
         let constant = |index: usize| self.origins.constant(sources.get(index)?);
         let is_broadcast = constant(1).is_some() && constant(2) == Some(31);
@@ -105,14 +106,8 @@ impl Facts<'_> {
         if whole && is_broadcast && matches!(op, WarpOp::Shuffle { mode: ShuffleMode::Index, .. }) {
             return Rule::AtMost(Spread::Warp);
         }
-        Rule::Exactly(match op {
-            WarpOp::Vote { .. } | WarpOp::Reduce { .. } | WarpOp::MatchAll(_) | WarpOp::ActiveMask if whole => {
-                Spread::Warp
-            }
-            WarpOp::Elect => Spread::Index,
-            // Such as the sum that a butterfly leaves in every lane.
-            _ => Spread::Grouped,
-        })
+        // The others are such as the sum that a butterfly leaves in every lane.
+        Rule::Exactly(if op == WarpOp::Elect { Spread::Index } else { Spread::Grouped })
     }
 
     /// Whether the result is the same for 32 consecutive values of `%tid.x`.
@@ -138,17 +133,14 @@ impl Facts<'_> {
 
     /// Whether this divides, in one of the ways that compilers do, or drops the lane's bits.
     fn groups(&self, op: &Op, sources: &[Operand]) -> bool {
-        special_registers(sources) == Spread::Block
-            && match op {
-                Op::Bits(BitsOp::Shift(Direction::Right, _) | BitsOp::ExtractField(_))
-                | Op::Integer(IntegerOp::Divide(_) | IntegerOp::Multiply(Product { part: ProductPart::High, .. })) => {
-                    true
-                }
-                Op::Bits(BitsOp::Logic(Logic::And, _)) => {
-                    sources.iter().any(|source| self.origins.constant(source).is_some_and(|mask| mask % 32 == 0))
-                }
-                _ => false,
+        match op {
+            Op::Bits(BitsOp::Shift(Direction::Right, _) | BitsOp::ExtractField(_))
+            | Op::Integer(IntegerOp::Divide(_) | IntegerOp::Multiply(Product { part: ProductPart::High, .. })) => true,
+            Op::Bits(BitsOp::Logic(Logic::And, _)) => {
+                sources.iter().any(|source| self.origins.constant(source).is_some_and(|mask| mask % 32 == 0))
             }
+            _ => false,
+        }
     }
 }
 

@@ -43,8 +43,12 @@ pub enum MemoryOp {
     CreatePolicy,
     /// `cp.async [shared], [global], size{, source size or ignore}`
     CopyAsync { has_policy: bool },
-    /// `cp.async.commit_group`, `.wait_group n` or `.wait_all`
-    AwaitCopies,
+    /// `cp.async.commit_group`
+    CommitCopies,
+    /// `cp.async.wait_group n`: waits until at most the `n` latest groups are under way.
+    AwaitCopyGroups,
+    /// `cp.async.wait_all`
+    AwaitAllCopies,
     /// `alloca d, size{, alignment}`
     Allocate(ScalarType),
     /// `stacksave d`
@@ -95,16 +99,6 @@ keywords! {
         First = "evict_first",
         Last = "evict_last",
         Never = "no_allocate",
-    }
-}
-
-impl MemoryOp {
-    /// Whether the first operand is written.
-    pub const fn has_result(self) -> bool {
-        !matches!(
-            self,
-            Self::Store(_) | Self::CacheHint | Self::CopyAsync { .. } | Self::AwaitCopies | Self::RestoreStack(_)
-        )
     }
 }
 
@@ -187,8 +181,13 @@ fn copy(modifiers: &mut Modifiers) -> Decoded<MemoryOp> {
     if modifiers.flag("bulk") {
         return Err(DecodeError::Invalid("AMD GPUs have no bulk copies"));
     }
-    if ["commit_group", "wait_group", "wait_all"].into_iter().any(|word| modifiers.flag(word)) {
-        return Ok(MemoryOp::AwaitCopies);
+    let of_groups = [
+        ("commit_group", MemoryOp::CommitCopies),
+        ("wait_group", MemoryOp::AwaitCopyGroups),
+        ("wait_all", MemoryOp::AwaitAllCopies),
+    ];
+    if let Some((_, op)) = of_groups.into_iter().find(|(word, _)| modifiers.flag(word)) {
+        return Ok(op);
     }
     modifiers.one_of(&[CacheOperator::Everywhere, CacheOperator::Global])?;
     modifiers.one_of(&[StateSpace::Shared])?;

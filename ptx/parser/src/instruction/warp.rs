@@ -66,11 +66,6 @@ impl WarpOp {
             Self::ActiveMask | Self::Sleep => false,
         }
     }
-
-    /// Whether the first operand is written.
-    pub const fn has_result(self) -> bool {
-        !matches!(self, Self::Sync | Self::Sleep)
-    }
 }
 
 pub(super) fn decode(opcode: &str, modifiers: &mut Modifiers) -> Decoded<WarpOp> {

@@ -1,0 +1,5 @@
+//! Matrix fragments.
+
+mod geometry;
+
+pub use geometry::{Geometry, Tile};
