@@ -10,7 +10,7 @@ mod run;
 
 pub use build::{Build, Cuda};
 pub use paths::{source, toolchain, tree, work_folder};
-pub use run::{Dispatch, Launch, Outcome, Rocm};
+pub use run::{ByPipeline, Dispatch, Launch, Outcome, Rocm};
 
 /// One Radeon with 32-lane waves and one Instinct with 64: every behaviour is tested on both.
 pub const MAIN_TARGETS: [&str; 2] = ["gfx1100", "gfx942"];

@@ -130,9 +130,23 @@ fn wait_or_kill(mut child: Child) -> ExitStatus {
 pub struct Dispatch {
     pub kernel: String,
     pub instructions: u64,
+    /// Under the emulator's cost model.
+    pub cycles: u64,
+    pub busy: ByPipeline,
+    pub executed: ByPipeline,
+    pub resident_groups: u32,
     pub vgprs: u32,
     pub lds_bytes: u32,
     pub scratch_bytes: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub struct ByPipeline {
+    pub vector: u64,
+    pub scalar: u64,
+    pub matrix: u64,
+    pub lds: u64,
+    pub memory: u64,
 }
 
 pub struct Outcome {

@@ -3,6 +3,7 @@
 use amdgpu_isa::{
     Access, Arch, Condition, Control, DecodeError, Delivery, Instruction, Kind, MAX_WORDS, Place, decode,
 };
+use amdgpu_timing::Schedule;
 
 use crate::code::Key;
 use crate::control::Housekeeping;
@@ -24,6 +25,8 @@ pub enum Step {
     Vector(Option<Plain>, Box<Operation>),
     Access(AccessStep),
     Delivery(DeliveryStep),
+    /// In a timed block, before each access.
+    Measure(Box<Access>),
     ScalarLoad(ScalarLoadStep),
     RelativeMove(RelativeMove),
     Pair(Box<[Operation; 2]>),
@@ -61,6 +64,8 @@ pub struct Block {
     pub addresses: Vec<u64>,
     /// For the checking mode, with their instructions' addresses. They depend on no value, so they run apart.
     pub checks: Vec<(u64, Effects)>,
+    /// Of a timed block.
+    pub schedule: Option<Box<Schedule>>,
     /// Includes those that need no step.
     pub instructions: u64,
     pub end: u64,
@@ -77,11 +82,12 @@ impl Block {
             steps: Vec::new(),
             addresses: Vec::new(),
             checks: Vec::new(),
+            schedule: None,
             instructions: 0,
             end: key.pc,
             exit: Exit::Continue,
         };
-        let mut builder = Builder { arch, block, indexed: 0, settled: Settled::default() };
+        let mut builder = Builder { arch, block, indexed: 0, settled: Settled::default(), decoded: Vec::new() };
         while builder.block.instructions < MAX_INSTRUCTIONS || builder.indexed != 0 {
             if let Some(exit) = builder.next(regions).unwrap_or_else(|fault| Some(Exit::Fault(fault))) {
                 builder.block.exit = exit;
@@ -89,6 +95,7 @@ impl Block {
             }
         }
         builder.block.steps.shrink_to_fit();
+        builder.block.schedule = key.timed.then(|| Box::new(Schedule::new(arch, key.size, key.pc, &builder.decoded)));
         builder.block
     }
 }
@@ -99,6 +106,8 @@ struct Builder {
     /// The operands that `s_set_gpr_idx_on` has made relative. Compilers switch it off again before any branch.
     indexed: u8,
     settled: Settled,
+    /// Kept only for a timed block.
+    decoded: Vec<Instruction>,
 }
 
 impl Builder {
@@ -117,6 +126,7 @@ impl Builder {
             .map_err(|refusal| failed(DecodeError::UnsupportedForm(instruction.mnemonic, refusal)))?;
         self.block.end = next;
         self.block.instructions += 1;
+        self.decoded.extend(self.block.key.timed.then_some(instruction));
         Ok(exit)
     }
 
@@ -154,6 +164,9 @@ impl Builder {
     }
 
     fn access(&mut self, access: &Access) -> Result<Option<Exit>, Refusal> {
+        if self.block.key.timed {
+            self.push(Step::Measure(Box::new(access.clone())));
+        }
         self.push(Step::Access(AccessStep::new(access)?));
         if let Some(step) = DeliveryStep::new(access) {
             self.push(Step::Delivery(step));

@@ -17,6 +17,7 @@ pub(crate) struct Key {
     pub pc: u64,
     pub size: WaveSize,
     pub check_waits: bool,
+    pub timed: bool,
 }
 
 /// Decoded code, shared between threads. Replace it with a new one when GPU code changes.

@@ -1,12 +1,13 @@
 //! The interpreter's loop.
 
 use amdgpu_isa::{Condition, sgpr};
+use amdgpu_timing::{Meter, Trace};
 
 use crate::block::{Block, Exit, Step};
 use crate::code::{Code, Key};
 use crate::environment::HostControl;
 use crate::matrix::Elements;
-use crate::memory::{Lds, Memory, Regions};
+use crate::memory::{Lds, Memory, Regions, measure};
 use crate::stop::{Fault, FaultKind, Stop};
 use crate::vector::Workspace;
 use crate::wave::{Wave, slot};
@@ -14,23 +15,25 @@ use crate::wave::{Wave, slot};
 const RECENT_BLOCKS: usize = 1024;
 
 /// Runs waves on one thread, and caches the regions and code that they touch. Make one for each dispatch and thread.
-pub struct Processor<'a> {
-    code: &'a Code,
-    regions: Regions<'a>,
+pub struct Processor<'code, 'memory> {
+    code: &'code Code,
+    regions: Regions<'memory>,
     /// Indexed by address, so that the shared cache's lock is seldom taken.
-    recent: Box<[Option<&'a Block>; RECENT_BLOCKS]>,
+    recent: Box<[Option<&'code Block>; RECENT_BLOCKS]>,
     workspace: Box<Workspace>,
     elements: Elements,
+    meter: Meter,
 }
 
-impl<'a> Processor<'a> {
-    pub fn new(code: &'a Code, memory: &'a dyn Memory) -> Self {
+impl<'code, 'memory> Processor<'code, 'memory> {
+    pub fn new(code: &'code Code, memory: &'memory dyn Memory) -> Self {
         Self {
             code,
             regions: Regions::new(memory),
             recent: Box::new([None; RECENT_BLOCKS]),
             workspace: Box::default(),
             elements: Elements::default(),
+            meter: Meter::new(code.arch),
         }
     }
 
@@ -39,18 +42,33 @@ impl<'a> Processor<'a> {
         self.regions.forget();
     }
 
-    /// Runs `wave` until it stops, or for about `budget` instructions.
-    pub fn run(&mut self, wave: &mut Wave, lds: &mut Lds, budget: u64) -> Result<Stop, Fault> {
+    /// Runs `wave` until it stops, or for about `budget` instructions. A trace gets what the timing model needs.
+    pub fn run(
+        &mut self,
+        wave: &mut Wave,
+        lds: &mut Lds,
+        budget: u64,
+        trace: Option<&mut Trace<'code>>,
+    ) -> Result<Stop, Fault> {
         // SAFETY: `Code::new` found these features on the host.
-        unsafe { self.run_blocks(wave, lds, budget) }
+        unsafe { self.run_blocks(wave, lds, budget, trace) }
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]
-    fn run_blocks(&mut self, wave: &mut Wave, lds: &mut Lds, budget: u64) -> Result<Stop, Fault> {
+    fn run_blocks(
+        &mut self,
+        wave: &mut Wave,
+        lds: &mut Lds,
+        budget: u64,
+        mut trace: Option<&mut Trace<'code>>,
+    ) -> Result<Stop, Fault> {
         let mut host = HostControl::borrow();
         let limit = wave.executed.saturating_add(budget);
         loop {
-            let block = self.block_at(wave);
+            let block = self.block_at(wave, trace.is_some());
+            if let (Some(trace), Some(schedule)) = (&mut trace, &block.schedule) {
+                trace.enter(schedule);
+            }
             for (pc, effects) in &block.checks {
                 wave.waits.apply(effects).map_err(|kind| Fault { pc: *pc, kind: *kind })?;
             }
@@ -75,7 +93,7 @@ impl<'a> Processor<'a> {
                         // SAFETY: this function has the features.
                         unsafe { step.run(wave, lds, &mut self.regions, &mut host) }.map_err(fault)?
                     }
-                    _ => self.run_other(step, wave, lds, &mut host).map_err(fault)?,
+                    _ => self.run_other(step, wave, lds, &mut host, trace.as_deref_mut()).map_err(fault)?,
                 }
             }
             wave.executed += block.instructions;
@@ -106,8 +124,8 @@ impl<'a> Processor<'a> {
     }
 
     #[inline(always)]
-    fn block_at(&mut self, wave: &Wave) -> &'a Block {
-        let key = Key { pc: wave.pc, size: wave.config().size, check_waits: wave.config().check_waits };
+    fn block_at(&mut self, wave: &Wave, timed: bool) -> &'code Block {
+        let key = Key { pc: wave.pc, size: wave.config().size, check_waits: wave.config().check_waits, timed };
         let recent = &mut self.recent[(key.pc / 4) as usize % RECENT_BLOCKS];
         match *recent {
             Some(block) if block.key == key => block,
@@ -122,9 +140,15 @@ impl<'a> Processor<'a> {
         wave: &mut Wave,
         lds: &mut Lds,
         host: &mut HostControl,
+        trace: Option<&mut Trace>,
     ) -> Result<(), Box<FaultKind>> {
         match step {
             Step::Scalar(_) | Step::Vector(..) | Step::Access(_) => unreachable!("the loop runs these itself"),
+            Step::Measure(access) => {
+                if let Some(trace) = trace {
+                    trace.access(measure(access, wave, &mut self.meter));
+                }
+            }
             Step::Delivery(step) => step.run(wave, lds)?,
             Step::ScalarLoad(step) => step.run(wave, &mut self.regions)?,
             Step::RelativeMove(step) => step.run(wave),

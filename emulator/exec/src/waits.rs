@@ -4,20 +4,11 @@
 //! still have in flight, and reports an instruction that touches the register of one.
 
 use amdgpu_isa::{
-    AccessOp, Address, Arch, Control, Delivery, Instruction, Kind, LaneOp, Register, Registers, Wait, WaveSize,
+    AccessOp, Address, Arch, COUNTERS, Control, Counter, Instruction, Kind, Limits, Register, Registers, WaveSize,
 };
 use rustc_hash::FxHashSet;
 
 use crate::stop::FaultKind;
-
-/// The operations of the first two complete in order; scalar loads do not.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Queue {
-    #[default]
-    Vector,
-    Lds,
-    Scalar,
-}
 
 const SCALAR_SLOTS: u16 = 160;
 const SLOTS: usize = SCALAR_SLOTS as usize + 560;
@@ -43,24 +34,17 @@ pub type Settled = FxHashSet<u16>;
 /// What one instruction means for the counters.
 pub struct Effects {
     mnemonic: &'static str,
-    /// The names of the counters, by [`Queue`].
+    /// The names of the counters that registers wait for, by [`Counter`].
     counters: [&'static str; 3],
     reads: Vec<u16>,
     writes: Vec<u16>,
-    /// The queue that delivers `writes`, or just counts the instruction.
-    queue: Option<Queue>,
+    /// The counter that delivers `writes`, or just counts the instruction.
+    counter: Option<Counter>,
     /// A flat access counts there too.
     also_lds: bool,
     /// Whether later uses of `writes` must wait.
     tracked: bool,
-    /// The most that may remain outstanding, by [`Queue`].
-    wait: [Option<u8>; 3],
-}
-
-fn limits(wait: Wait, arch: Arch) -> [Option<u8>; 3] {
-    let scalar = if arch.major() >= 12 { wait.scalar } else { wait.lds };
-    // Out of order, only an empty queue says anything about a particular load.
-    [wait.vector, wait.lds, scalar.filter(|&count| count == 0)]
+    wait: Limits,
 }
 
 impl Effects {
@@ -73,27 +57,14 @@ impl Effects {
             counters,
             reads: reads.into_iter().map(slot).collect(),
             writes: writes.into_iter().map(slot).collect(),
-            queue: None,
+            counter: Counter::of(&instruction.kind, arch),
             also_lds: false,
             tracked: true,
-            wait: [None; 3],
+            wait: [None; _],
         };
         match &instruction.kind {
-            Kind::Control(Control::Wait(wait)) => effects.wait = limits(*wait, arch),
-            Kind::Control(Control::Fence { counted: true }) => effects.queue = Some(Queue::Vector),
-            Kind::ScalarLoad(_) | Kind::Control(Control::ReadClock { .. }) => effects.queue = Some(Queue::Scalar),
-            Kind::Lane(lane)
-                if matches!(lane.op, LaneOp::Swizzle(_) | LaneOp::Gather { .. } | LaneOp::Scatter { .. }) =>
-            {
-                effects.queue = Some(Queue::Lds);
-            }
+            Kind::Control(Control::Wait(wait)) => effects.wait = wait.limits(arch),
             Kind::Access(access) => {
-                effects.queue = match access.address {
-                    Address::Lds { .. } => Some(Queue::Lds),
-                    // RDNA counts stores apart, and no register waits for them.
-                    _ => (access.dst.is_some() || access.delivery == Delivery::Lds || arch.is_cdna())
-                        .then_some(Queue::Vector),
-                };
                 effects.also_lds = matches!(access.address, Address::Flat { .. });
                 // From gfx11 the other half of the register may be used meanwhile, and halves are not told apart here.
                 let half = matches!(access.op, AccessOp::Load { into: amdgpu_isa::Part::Half { .. }, .. });
@@ -102,20 +73,20 @@ impl Effects {
             _ => {}
         }
         effects.reads.retain(|&slot| settled.insert(slot));
-        if effects.queue.is_some() {
+        if effects.counter.is_some() {
             effects.writes.iter().for_each(|slot| _ = settled.remove(slot));
             return Some(effects);
         }
         effects.writes.retain(|&slot| settled.insert(slot));
-        (!effects.reads.is_empty() || !effects.writes.is_empty() || effects.wait != [None; 3]).then_some(effects)
+        (!effects.reads.is_empty() || !effects.writes.is_empty() || effects.wait != [None; _]).then_some(effects)
     }
 }
 
-/// The last load to a register: its number within its queue, counting from 1.
+/// The last load to a register: its number within its counter, counting from 1.
 #[derive(Clone, Copy, Default)]
 struct Load {
     number: u64,
-    queue: Queue,
+    counter: Counter,
     mnemonic: &'static str,
 }
 
@@ -123,8 +94,8 @@ struct Load {
 pub struct Waits {
     /// By slot; empty unless checking.
     loads: Vec<Load>,
-    issued: [u64; 3],
-    completed: [u64; 3],
+    issued: [u64; COUNTERS],
+    completed: [u64; COUNTERS],
 }
 
 impl Waits {
@@ -135,22 +106,22 @@ impl Waits {
 
     /// How many vector memory operations have been issued.
     pub fn vector_issued(&self) -> u64 {
-        self.issued[Queue::Vector as usize]
+        self.issued[Counter::Vector as usize]
     }
 
     /// How many of them a wait has shown to be complete.
     pub fn vector_completed(&self) -> u64 {
-        self.completed[Queue::Vector as usize]
+        self.completed[Counter::Vector as usize]
     }
 
     #[inline(always)]
     fn pending(&self, slot: u16) -> Option<&Load> {
-        Some(&self.loads[usize::from(slot)]).filter(|load| load.number > self.completed[load.queue as usize])
+        Some(&self.loads[usize::from(slot)]).filter(|load| load.number > self.completed[load.counter as usize])
     }
 
     #[cold]
     fn report(effects: &Effects, verb: &str, slot: u16, load: &Load) -> Box<FaultKind> {
-        let (user, counter) = (effects.mnemonic, effects.counters[load.queue as usize]);
+        let (user, counter) = (effects.mnemonic, effects.counters[load.counter as usize]);
         let text = format!("`{user}` {verb} {} without waiting on {counter} for `{}`", name(slot), load.mnemonic);
         Box::new(FaultKind::MissingWait(text))
     }
@@ -162,8 +133,8 @@ impl Waits {
             }
         }
         for &slot in &effects.writes {
-            // A later load of the same ordered queue lands later.
-            let follows = |load: &Load| effects.queue == Some(load.queue) && load.queue != Queue::Scalar;
+            // A later load of the same ordered counter lands later.
+            let follows = |load: &Load| effects.counter == Some(load.counter) && load.counter != Counter::Scalar;
             if let Some(load) = self.pending(slot).filter(|load| !follows(load)) {
                 return Err(Self::report(effects, "overwrites", slot, load));
             }
@@ -171,10 +142,10 @@ impl Waits {
         for ((completed, issued), limit) in self.completed.iter_mut().zip(self.issued).zip(effects.wait) {
             *completed = limit.map_or(*completed, |limit| issued.saturating_sub(limit.into()).max(*completed));
         }
-        self.issued[Queue::Lds as usize] += u64::from(effects.also_lds);
-        if let Some(queue) = effects.queue {
-            self.issued[queue as usize] += 1;
-            let load = Load { number: self.issued[queue as usize], queue, mnemonic: effects.mnemonic };
+        self.issued[Counter::Lds as usize] += u64::from(effects.also_lds);
+        if let Some(counter) = effects.counter {
+            self.issued[counter as usize] += 1;
+            let load = Load { number: self.issued[counter as usize], counter, mnemonic: effects.mnemonic };
             for &slot in effects.writes.iter().filter(|_| effects.tracked) {
                 self.loads[usize::from(slot)] = load;
             }

@@ -4,6 +4,7 @@
 mod faults;
 mod instructions;
 mod runtime;
+mod timing;
 
 use std::path::PathBuf;
 

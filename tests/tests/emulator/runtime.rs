@@ -52,6 +52,7 @@ fn stats_describe_each_dispatch() {
         let outcome = case(target, "run_known_kernels").succeeds();
         let nops = outcome.dispatch_of("ten_nops");
         assert_eq!((nops.kernel.as_str(), nops.instructions), ("ten_nops", 3 * waves_per_group * 11));
+        assert_eq!((nops.executed.scalar, nops.executed.vector), (nops.instructions, 0));
         assert_eq!((nops.vgprs, nops.lds_bytes, nops.scratch_bytes), (8, 0, 0));
         let resources = outcome.dispatch_of("use_known_resources");
         assert_eq!(resources.lds_bytes, 250 * 4 + 24);

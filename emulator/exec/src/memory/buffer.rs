@@ -18,8 +18,13 @@ impl Descriptor {
         u64::from(self.words[0]) | u64::from(self.words[1] & 0xffff) << 32
     }
 
-    pub fn stride(&self) -> u64 {
+    fn stride(&self) -> u64 {
         (self.words[1] >> 16 & 0x3fff).into()
+    }
+
+    #[inline]
+    pub fn address(&self, index: u32, offset: u32, scalar_offset: u64) -> u64 {
+        self.base() + scalar_offset + u64::from(index) * self.stride() + u64::from(offset)
     }
 
     fn records(&self) -> u64 {

@@ -154,10 +154,9 @@ impl Half<'_> {
         regions: &mut Regions,
     ) -> Result {
         let scalar = ScalarSource::new(scalar, false).read(self.wave);
-        let base = descriptor.base() + scalar;
         if descriptor.is_per_lane() {
             // What is added to the base counts bytes of the whole wave.
-            let (Some(skipped), None) = (base.checked_sub(Wave::SCRATCH_BASE), index) else {
+            let (Some(skipped), None) = ((descriptor.base() + scalar).checked_sub(Wave::SCRATCH_BASE), index) else {
                 return Err(
                     FaultKind::Instruction("a swizzled buffer other than scratch is not emulated".into()).into()
                 );
@@ -168,7 +167,7 @@ impl Half<'_> {
         let (mut addresses, mut inside) = (Pair::default(), 0);
         for lane in each_lane(active) {
             let index = index.map(|register| self.wave.lanes(self.half, register)[lane]);
-            let address = base + u64::from(index.unwrap_or(0)) * descriptor.stride() + u64::from(offsets[lane]);
+            let address = descriptor.address(index.unwrap_or(0), offsets[lane], scalar);
             let available = descriptor.available(index, offsets[lane].into(), scalar);
             if available >= self.transfer.bytes.into() {
                 (addresses[0][lane], addresses[1][lane]) = (address as u32, (address >> 32) as u32);

@@ -4,6 +4,7 @@ mod access;
 mod atomic;
 mod buffer;
 mod delivery;
+mod footprint;
 mod groups;
 mod regions;
 mod scalar_load;
@@ -11,6 +12,7 @@ mod transfer;
 
 pub(crate) use self::access::AccessStep;
 pub(crate) use self::delivery::{DeliveryStep, LdsWrites};
+pub(crate) use self::footprint::measure;
 pub(crate) use self::regions::Regions;
 pub(crate) use self::scalar_load::ScalarLoadStep;
 use crate::stop::FaultKind;

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use amdgpu_exec::{Arch, Code, Fault, Lds, Memory, Processor, Region, Stop, Wave, WaveConfig, WaveSize};
+use amdgpu_timing::{GroupShape, Report, Timeline, Trace};
 
 const CODE: u64 = 0x1_0000;
 /// Two pages of data that are neighbours on the GPU but not in the host. They straddle a multiple of 4 GiB.
@@ -79,7 +80,7 @@ impl Machine {
         registers.as_flattened().iter().enumerate().for_each(|(index, &value)| wave.set_sgpr(index, value));
     }
 
-    pub fn run(&mut self) -> Result<Stop, Fault> {
+    fn regions(&mut self) -> Regions {
         let region = |start, buffer: &mut Vec<u64>| Region {
             start,
             len: 8 * buffer.len() as u64,
@@ -87,9 +88,27 @@ impl Machine {
             writable: start != CODE,
         };
         let [first, second] = &mut self.pages;
-        let regions =
-            Regions(vec![region(CODE, &mut self.program), region(DATA, first), region(DATA + PAGE as u64, second)]);
-        Processor::new(&self.code, &regions).run(&mut self.wave, &mut self.lds, 10_000)
+        Regions(vec![region(CODE, &mut self.program), region(DATA, first), region(DATA + PAGE as u64, second)])
+    }
+
+    pub fn run(&mut self) -> Result<Stop, Fault> {
+        let regions = self.regions();
+        Processor::new(&self.code, &regions).run(&mut self.wave, &mut self.lds, 10_000, None)
+    }
+
+    /// Times groups on one multiprocessor, handing them over in the order given. s8 is a wave's number in its group.
+    pub fn time(&mut self, arch: Arch, shape: GroupShape, groups: impl IntoIterator<Item = u64>) -> Report {
+        let (code, regions) = (Code::new(arch).unwrap(), self.regions());
+        let (mut processor, timeline) = (Processor::new(&code, &regions), Timeline::new(arch, 1, shape));
+        let mut trace_wave = |number| {
+            let mut trace = Trace::default();
+            self.restart();
+            self.wave.set_sgpr(8, number);
+            while processor.run(&mut self.wave, &mut self.lds, u64::MAX, Some(&mut trace)).unwrap() != Stop::Ended {}
+            trace
+        };
+        groups.into_iter().for_each(|group| timeline.add(group, (0..shape.waves).map(&mut trace_wave).collect()));
+        timeline.finish()
     }
 
     /// Runs a function of v[2:3] and v[4:5] into v[6:7] over the cases, a wave's worth at a time.

@@ -4,4 +4,5 @@ mod cases;
 mod machine;
 mod numerics;
 mod random;
+mod timing;
 mod waits;

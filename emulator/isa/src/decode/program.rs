@@ -17,8 +17,8 @@ impl Decoder {
             src: Place::Constant(immediate.into()),
         };
         Ok(match name {
-            "nop"
-            | "clause"
+            "nop" => Control::Nop(self.field(if self.arch.is_cdna() { 3 } else { 6 }, 0) as u8 + 1),
+            "clause"
             | "delay_alu"
             | "setprio"
             | "inst_prefetch"
@@ -33,7 +33,6 @@ impl Decoder {
             | "wait_alu"
             | "wait_event"
             | "wait_expcnt"
-            | "wait_storecnt"
             | "wait_samplecnt"
             | "wait_bvhcnt" => Control::Hint,
             "endpgm" => Control::End,
@@ -61,11 +60,13 @@ impl Decoder {
             "denorm_mode" => set_mode(4),
             "set_gpr_idx_off" => Control::IndexOff,
             "waitcnt" => Control::Wait(self.combined_wait()),
-            "wait_idle" => Control::Wait(Wait { vector: Some(0), lds: Some(0), scalar: Some(0) }),
+            "wait_idle" => Control::Wait(Wait::ALL),
             "wait_loadcnt" => Control::Wait(Wait { vector: count(5, 0), ..Wait::default() }),
-            "wait_dscnt" | "wait_storecnt_dscnt" => Control::Wait(Wait { lds: count(5, 0), ..Wait::default() }),
+            "wait_storecnt" => Control::Wait(Wait { store: count(5, 0), ..Wait::default() }),
+            "wait_storecnt_dscnt" => Control::Wait(Wait { store: count(13, 8), lds: count(5, 0), ..Wait::default() }),
+            "wait_dscnt" => Control::Wait(Wait { lds: count(5, 0), ..Wait::default() }),
             "wait_kmcnt" => Control::Wait(Wait { scalar: count(4, 0), ..Wait::default() }),
-            "wait_loadcnt_dscnt" => Control::Wait(Wait { vector: count(13, 8), lds: count(5, 0), scalar: None }),
+            "wait_loadcnt_dscnt" => Control::Wait(Wait { vector: count(13, 8), lds: count(5, 0), ..Wait::default() }),
             _ => return self.unsupported(),
         })
     }
@@ -77,9 +78,9 @@ impl Decoder {
             10 => (split_vector, self.field(13, 8)),
             11 => (self.field(15, 10), self.field(9, 4)),
             // gfx12 ignores the operand and waits for everything.
-            _ => return Wait { vector: Some(0), lds: Some(0), scalar: Some(0) },
+            _ => return Wait::ALL,
         };
-        Wait { vector: Some(vector as u8), lds: Some(lds as u8), scalar: None }
+        Wait { vector: Some(vector as u8), lds: Some(lds as u8), ..Wait::default() }
     }
 
     pub(super) fn sop1_control(&mut self, name: &str) -> Result<Option<Control>> {
@@ -107,12 +108,17 @@ impl Decoder {
     pub(super) fn sopk_control(&mut self, name: &str) -> Result<Option<Control>> {
         let register = self.sgpr(self.field(22, 16));
         Ok(Some(match name {
-            "version" | "waitcnt_vscnt" | "waitcnt_expcnt" => Control::Hint,
-            "waitcnt_vmcnt" | "waitcnt_lgkmcnt" => {
-                self.refuse(register != Place::Null, "a count in a register")?;
-                let count = Some(self.field(5, 0) as u8);
-                let (vector, lds) = if name == "waitcnt_vmcnt" { (count, None) } else { (None, count) };
-                Control::Wait(Wait { vector, lds, scalar: None })
+            "version" | "waitcnt_expcnt" => Control::Hint,
+            "waitcnt_vmcnt" | "waitcnt_lgkmcnt" | "waitcnt_vscnt" => {
+                // Stores are done at once here, so the count of those changes no result.
+                self.refuse(register != Place::Null && name != "waitcnt_vscnt", "a count in a register")?;
+                let count = |counter| name.ends_with(counter).then_some(self.field(5, 0) as u8);
+                Control::Wait(Wait {
+                    vector: count("vmcnt"),
+                    lds: count("lgkmcnt"),
+                    scalar: None,
+                    store: count("vscnt"),
+                })
             }
             "call_b64" => Control::Call { link: register, offset: 4 * self.signed_field(15, 0) },
             "getreg_b32" => Control::GetField { dst: register, field: self.hardware_field()? },

@@ -1,11 +1,13 @@
 //! Decoded instructions, in a form that no longer depends on the generation.
 
+mod counter;
 mod memory;
 mod operand;
 mod registers;
 mod scalar;
 mod vector;
 
+pub use counter::*;
 pub use memory::*;
 pub use operand::*;
 pub use registers::*;

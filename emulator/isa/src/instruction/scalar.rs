@@ -92,6 +92,8 @@ pub struct Wait {
     pub lds: Option<u8>,
     /// `kmcnt`. Before gfx12 scalar loads count with the LDS.
     pub scalar: Option<u8>,
+    /// `vscnt` or `storecnt`.
+    pub store: Option<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,6 +133,8 @@ pub enum Clock {
 pub enum Control {
     /// No effect on results: scheduling, prefetching and priorities.
     Hint,
+    /// Passes this many issue slots.
+    Nop(u8),
     Wait(Wait),
     /// A cache write-back or invalidation. `counted` ones occupy the vector load counter.
     Fence {

@@ -63,7 +63,10 @@ fn registers(instruction: &Instruction, parts: &[Statement], wave: WaveSize) -> 
     };
     // A packed source need not use both of its registers, and hints use none.
     let partial = name.starts_with("v_pk_") && name.ends_with("32")
-        || matches!(instruction.kind, Kind::Control(Control::Hint | Control::Sleep | Control::Fence { .. }));
+        || matches!(
+            instruction.kind,
+            Kind::Control(Control::Hint | Control::Wait(_) | Control::Sleep | Control::Fence { .. })
+        );
     let is_implied = |register: &Register| matches!(register, Register::Scalar(number) if implied.contains(number));
     check(ours.difference(&named).all(is_implied) && (partial || named.is_subset(&ours)), "registers")
 }

@@ -1,6 +1,7 @@
 //! One work-group: its LDS, and its waves, which take turns on one host thread and meet at barriers.
 
 use amdgpu_exec::{Fault, FaultKind, Lds, Processor, Stop, Wave};
+use amdgpu_timing::{Timeline, Trace};
 use fastrand::Rng;
 
 use super::grid_barrier::Round;
@@ -37,22 +38,27 @@ pub struct Turn {
 }
 
 /// It can be restarted as any group of its dispatch.
-pub struct Group<'a> {
+pub struct Group<'a, 'code> {
     queue: &'a Queue,
     launch: &'a Launch<'a>,
     place: Place,
     lds: Lds,
     waves: Vec<(Wave, State)>,
+    /// One for each wave, if the dispatch is timed.
+    traces: Vec<Trace<'code>>,
+    timeline: Option<&'a Timeline<'code>>,
     order: Vec<usize>,
     /// In checking mode. It is seeded by the group's number, so that it does not matter which thread runs the group.
     shuffle: Option<Rng>,
 }
 
-impl<'a> Group<'a> {
-    pub fn new(queue: &'a Queue, launch: &'a Launch, number: u64) -> Self {
+impl<'a, 'code> Group<'a, 'code> {
+    pub fn new(queue: &'a Queue, launch: &'a Launch, timeline: Option<&'a Timeline<'code>>, number: u64) -> Self {
         let waves = (0..launch.waves_per_group()).map(|_| (queue.gpu.waves.take(launch.wave_config()), State::Ended));
         let (place, waves) = (launch.place(number), waves.collect());
-        let mut group = Self { queue, launch, place, lds: Lds::default(), waves, order: Vec::new(), shuffle: None };
+        let traces = timeline.map_or(Vec::new(), |_| (0..launch.waves_per_group()).map(|_| Trace::default()).collect());
+        let (lds, order) = (Lds::default(), Vec::new());
+        let mut group = Self { queue, launch, place, lds, waves, traces, timeline, order, shuffle: None };
         group.restart(number);
         group
     }
@@ -69,12 +75,18 @@ impl<'a> Group<'a> {
         }
     }
 
-    pub fn take_turn(&mut self, processor: &mut Processor) -> Result<Turn, Failure> {
+    pub fn take_turn(&mut self, processor: &mut Processor<'code, '_>) -> Result<Turn, Failure> {
         let mut instructions = 0;
         let activity = loop {
             let all_slept = self.run_each_wave(processor, &mut instructions)?;
             if self.all_in(&[State::AtBarrier, State::Ended]) {
                 if self.all_in(&[State::Ended]) {
+                    if let Some(timeline) = self.timeline {
+                        timeline.add(
+                            self.place.number,
+                            self.traces[..self.order.len()].iter_mut().map(Trace::take).collect(),
+                        );
+                    }
                     break Activity::Finished;
                 }
                 // Waves that have ended no longer count for a barrier.
@@ -96,7 +108,7 @@ impl<'a> Group<'a> {
     }
 
     /// Returns whether all that ran went to sleep.
-    fn run_each_wave(&mut self, processor: &mut Processor, instructions: &mut u64) -> Result<bool, Failure> {
+    fn run_each_wave(&mut self, processor: &mut Processor<'code, '_>, instructions: &mut u64) -> Result<bool, Failure> {
         if let Some(random) = &mut self.shuffle {
             random.shuffle(&mut self.order);
         }
@@ -110,7 +122,7 @@ impl<'a> Group<'a> {
             }
             let slice = self.shuffle.as_mut().map_or(WAVE_SLICE, |random| random.u64(SHORTEST_SLICE..=WAVE_SLICE));
             let before = wave.executed();
-            let stop = processor.run(wave, &mut self.lds, slice);
+            let stop = processor.run(wave, &mut self.lds, slice, self.traces.get_mut(index));
             *instructions += wave.executed() - before;
             all_slept &= stop == Ok(Stop::Sleep);
             match stop {
@@ -141,7 +153,7 @@ impl<'a> Group<'a> {
     }
 }
 
-impl Drop for Group<'_> {
+impl Drop for Group<'_, '_> {
     fn drop(&mut self) {
         self.queue.gpu.waves.give_back(self.waves.drain(..).map(|(wave, _)| wave));
     }

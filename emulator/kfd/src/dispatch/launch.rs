@@ -4,6 +4,7 @@ use std::array;
 
 use amdgpu_exec::{Wave, WaveConfig};
 use amdgpu_isa::Arch;
+use amdgpu_timing::GroupShape;
 
 use super::descriptor::{Descriptor, UserSgpr};
 use super::grid_barrier::GridBarrier;
@@ -129,6 +130,11 @@ impl<'a> Launch<'a> {
 
     pub fn waves_per_group(&self) -> u32 {
         self.packet.group_size.iter().product::<u32>().div_ceil(self.wave_config.size.lanes() as u32)
+    }
+
+    pub fn group_shape(&self) -> GroupShape {
+        let WaveConfig { size, vgprs, .. } = self.wave_config;
+        GroupShape { waves: self.waves_per_group(), wave_size: size, vgprs, lds_bytes: self.packet.lds_bytes }
     }
 
     /// Groups are numbered with x running fastest, which is the order in which hardware starts them.

@@ -12,6 +12,8 @@ mod symbols;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use amdgpu_timing::Timeline;
+
 use crate::queue::{Halt, Queue};
 pub use launch::{Launch, Packet};
 pub use pool::WavePool;
@@ -33,11 +35,15 @@ impl Dispatches {
 
 pub fn run(queue: &Queue, launch: &Launch) -> Result<(), Halt> {
     queue.driver.dispatches.started.fetch_add(1, Relaxed);
-    let outcome = scheduler::run(queue, launch);
+    let (code, model) = (queue.gpu.code(), &queue.gpu.model);
+    let timeline =
+        queue.driver.stats.as_ref().map(|_| Timeline::new(model.arch, model.compute_units(), launch.group_shape()));
+    let outcome = scheduler::run(queue, launch, &code, timeline.as_ref());
+    let timing = timeline.map(Timeline::finish);
     queue.driver.dispatches.finished.fetch_add(1, Relaxed);
     let instructions = outcome?;
-    if let Some(stats) = &queue.driver.stats {
-        stats.record(queue.gpu, launch, instructions);
+    if let (Some(stats), Some(timing)) = (&queue.driver.stats, timing) {
+        stats.record(queue.gpu, launch, instructions, timing);
     }
     Ok(())
 }

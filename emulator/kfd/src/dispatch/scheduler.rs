@@ -11,6 +11,7 @@ use std::thread::{self, Scope};
 use std::time::Duration;
 
 use amdgpu_exec::{Code, Processor};
+use amdgpu_timing::Timeline;
 use parking_lot::Mutex;
 
 use super::Launch;
@@ -27,10 +28,11 @@ const PATIENCE: u64 = 100_000;
 const ROUNDS_BEFORE_REST: u32 = 32;
 const REST: Duration = Duration::from_micros(100);
 
-struct Dispatch<'a> {
+struct Dispatch<'a, 'code> {
     queue: &'a Queue,
     launch: &'a Launch<'a>,
-    code: &'a Code,
+    code: &'code Code,
+    timeline: Option<&'a Timeline<'code>>,
     group_count: u64,
     next_group: AtomicU64,
     /// How many more groups fit, beyond the one that each thread may always have.
@@ -42,12 +44,18 @@ struct Dispatch<'a> {
 }
 
 /// Returns the number of instructions executed.
-pub fn run(queue: &Queue, launch: &Launch) -> Result<u64, Halt> {
+pub fn run<'code>(
+    queue: &Queue,
+    launch: &Launch,
+    code: &'code Code,
+    timeline: Option<&Timeline<'code>>,
+) -> Result<u64, Halt> {
     let resident_groups = queue.gpu.model.compute_units() * WAVES_PER_COMPUTE_UNIT / launch.waves_per_group();
     let dispatch = Dispatch {
         queue,
         launch,
-        code: &queue.gpu.code(),
+        code,
+        timeline,
         group_count: launch.group_count(),
         next_group: AtomicU64::new(0),
         room: AtomicUsize::new(resident_groups as usize - 1),
@@ -64,7 +72,7 @@ fn take_one(counter: &AtomicUsize) -> bool {
     counter.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
 }
 
-impl Dispatch<'_> {
+impl<'code> Dispatch<'_, 'code> {
     fn take_part<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         // A bug in the emulator must end the dispatch, or the program would wait for ever.
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.work(scope))).unwrap_or_else(|_| {
@@ -80,7 +88,7 @@ impl Dispatch<'_> {
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) -> Result<(), Halt> {
         let view = View::new(&self.queue.gpu.space);
         let mut processor = Processor::new(self.code, &view);
-        let mut groups = Vec::from_iter(self.claim().map(|number| Group::new(self.queue, self.launch, number)));
+        let mut groups = Vec::from_iter(self.start_group());
         let (mut instructions, mut recruit_at, mut grow_at, mut idle_rounds) = (0, RECRUIT_AFTER, PATIENCE, 0);
 
         while !groups.is_empty() && !self.halted.load(Relaxed) {
@@ -118,6 +126,10 @@ impl Dispatch<'_> {
         Some(self.next_group.fetch_add(1, Relaxed)).filter(|&number| number < self.group_count)
     }
 
+    fn start_group(&self) -> Option<Group<'_, 'code>> {
+        self.claim().map(|number| Group::new(self.queue, self.launch, self.timeline, number))
+    }
+
     fn has_unclaimed(&self) -> bool {
         self.next_group.load(Relaxed) < self.group_count
     }
@@ -134,12 +146,12 @@ impl Dispatch<'_> {
         }
     }
 
-    fn grow<'a>(&'a self, groups: &mut Vec<Group<'a>>) {
+    fn grow<'a>(&'a self, groups: &mut Vec<Group<'a, 'code>>) {
         for _ in 0..groups.len() {
             if !self.has_unclaimed() || !take_one(&self.room) {
                 return;
             }
-            groups.extend(self.claim().map(|number| Group::new(self.queue, self.launch, number)));
+            groups.extend(self.start_group());
         }
     }
 

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Once;
 
+use amdgpu_timing::Report;
 use serde::Serialize;
 
 use super::Launch;
@@ -15,6 +16,8 @@ use crate::report;
 struct Line<'a> {
     kernel: String,
     instructions: u64,
+    #[serde(flatten)]
+    timing: Report,
     vgprs: u32,
     lds_bytes: u32,
     scratch_bytes: u32,
@@ -38,11 +41,12 @@ impl Stats {
         Ok(Self { file, complaint: Once::new() })
     }
 
-    pub(super) fn record(&self, gpu: &Gpu, launch: &Launch, instructions: u64) {
+    pub(super) fn record(&self, gpu: &Gpu, launch: &Launch, instructions: u64, timing: Report) {
         let wave = launch.wave_config();
         let line = Line {
             kernel: launch.name(),
             instructions,
+            timing,
             vgprs: wave.vgprs,
             lds_bytes: launch.packet.lds_bytes,
             scratch_bytes: wave.scratch_bytes,
