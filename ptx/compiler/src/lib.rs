@@ -9,13 +9,14 @@ mod llvm;
 mod local;
 mod lower;
 mod shared;
+mod subnormals;
 
 use inkwell::context::Context;
 use inkwell::targets::FileType;
 pub use llvm::on_fatal_error;
 use ptx_abi::{CompileError, Emit, Output, Request, Response};
 
-use crate::emit::Emitter;
+use crate::emit::{Emitter, Platform};
 use crate::llvm::{Backend, Machine};
 
 /// The whole pipeline.
@@ -25,13 +26,13 @@ pub fn compile(request: &Request) -> Response {
         return Ok(Output::Text(program.to_string()));
     }
 
-    let machine = if request.emit == Emit::Nvidia { Machine::Nvidia } else { Machine::Amd(request.target) };
+    let (machine, platform): (_, &dyn Platform) = match request.emit {
+        Emit::Nvidia => (Machine::Nvidia, &lower::Nvidia::accepting(request, &program)?),
+        _ => (Machine::Amd(request.target), &lower::Amd),
+    };
     let backend = Backend::get(machine, !request.options.unoptimized)?;
     let context = Context::create();
-    let emitter = Emitter::new(backend.new_module(&context), &context, &program, request)?;
-    if emitter.for_nvidia {
-        lower::nvidia::check(request, &program)?;
-    }
+    let emitter = Emitter::new(backend.new_module(&context), &context, &program, request, platform)?;
     lower::program(&emitter)?;
     let table = emitter.finish()?;
     let module = &emitter.module;

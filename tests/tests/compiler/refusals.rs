@@ -44,6 +44,26 @@ fn wrong_operands_are_named_with_their_line() {
 }
 
 #[test]
+fn operands_that_depend_on_each_other_are_checked_together() {
+    for (body, expected) in [
+        ("bar.red.popc.u32 %r0, 0, %r1;", "has a number where it needs a predicate"),
+        ("bar.red.popc.u32 %r0, 16, 64, %p0;", "names a barrier above 15"),
+        ("bar.sync 0, 64, 1;", "needs at most 2 operands, not 3"),
+        ("setp.eq.f16x2 %p0, %r0, %r1;", "needs two results"),
+        ("vadd.u32.u32.u32 %r0.b1, %r1, %r2;", "needs 4 operands, not 3"),
+        ("vadd.u32.u32.u32.add %r0.b1, %r1, %r2, %r3;", "cannot both merge and apply a second operation"),
+        ("vadd4.u32.u32.u32 %r0.b01, %r1, %r2, %r3;", "has a selector that does not fit it"),
+        ("vmad.s32.s32.s32 %r0, -%r1, %r2, -%r3;", "may have only one of a negated product"),
+        ("cp.async.ca.shared.global [%r0], [%rd0], 12;", "copies 4, 8 or 16 bytes"),
+        ("cp.async.wait_group %r0;", "needs a constant where it has none"),
+        ("atom.add.u32 %r0, [p], 1;", "writes to constant memory or a kernel's parameter"),
+    ] {
+        let mnemonic = body.split(' ').next().unwrap();
+        assert_refused("", body, &format!("line 6: `{mnemonic}` {expected}"));
+    }
+}
+
+#[test]
 fn textures_take_only_what_cuda_can_make() {
     let texel = "{%r0, %r1, %r2, %r3}";
     for (body, expected) in [
@@ -63,6 +83,10 @@ fn textures_take_only_what_cuda_can_make() {
 fn calls_must_match_a_definition() {
     assert_refused(".extern .func absent();", "call absent;", "`absent` is declared, but nothing defines it");
     assert_refused(".func f(.reg .b32 x) { ret; }", "call f;", "does not match the signature of `f`");
+    assert_refused(".func f(.reg .b64 x) { ret; }", "call f, (%r0);", "has a register of 32 bits where it needs 64");
+    assert_refused(".func f(.param .b8 x[12]) { ret; }", "call f, (p);", "an argument or result of the wrong size");
+    assert_refused(".extern .func free();", "call free;", "is declared with the wrong signature");
+    assert_refused(".func f(.param .b8 x[1000000000]) { ret; }", "call f, (p);", "larger than a thread's local memory");
     assert_refused(".extern .func cudaLaunchDeviceV2();", "call cudaLaunchDeviceV2;", "kernels cannot call");
 }
 

@@ -1,14 +1,14 @@
 //! The vocabulary that instruction families are lowered in.
 //!
-//! An [`Emitter`] builds the LLVM module of one program, a function at a time. Only what can meet bad PTX returns a
-//! `Result`, whose message continues a sentence that starts with the instruction: "needs 3 operands, not 2". Everything
-//! else panics when it is misused, which the worker reports as a fault of ours.
+//! An [`Emitter`] builds the LLVM module of one program, a function at a time. The IR has checked every operand against
+//! its signature, so the emitter panics when it is misused, which the worker reports as a fault of ours.
 
 mod access;
 mod addresses;
 mod calls;
 mod flow;
 mod operands;
+mod platform;
 mod register_array;
 mod runtime;
 mod types;
@@ -27,7 +27,8 @@ use inkwell::module::Module;
 use inkwell::types::BasicTypeEnum;
 use inkwell::values::FunctionValue;
 pub use operands::{exactly, literal};
-use ptx_abi::{Emit, Options, Request, Slot, Uses};
+pub use platform::Platform;
+use ptx_abi::{Options, Request, Slot, Uses};
 pub use ptx_ir::Result;
 use ptx_ir::{Function, FunctionId, Program, VariableId};
 pub use runtime::TABLE;
@@ -46,8 +47,7 @@ pub struct Emitter<'c> {
     pub builder: Builder<'c>,
     pub program: &'c Program,
     pub gpu: Gpu,
-    /// The result will be PTX again: see [`crate::lower::nvidia`].
-    pub for_nvidia: bool,
+    pub platform: &'c dyn Platform,
     pub options: Options,
     pub shared: SharedLayout,
     register_array: Option<RegisterArray>,
@@ -83,20 +83,25 @@ enum Home<'c> {
 }
 
 impl<'c> Emitter<'c> {
-    pub fn new(module: Module<'c>, context: &'c Context, program: &'c Program, request: &Request) -> Result<Self> {
-        let (gpu, for_nvidia) = (Gpu(request.target), request.emit == Emit::Nvidia);
+    pub fn new(
+        module: Module<'c>,
+        context: &'c Context,
+        program: &'c Program,
+        request: &Request,
+        platform: &'c dyn Platform,
+    ) -> Result<Self> {
+        let gpu = Gpu(request.target);
         Ok(Self {
             context,
             module,
             builder: context.create_builder(),
             program,
             gpu,
-            for_nvidia,
+            platform,
             options: request.options,
             shared: SharedLayout::new(program, gpu)?,
-            // NVIDIA's GPUs cannot index their registers.
-            register_array: RegisterArray::find(program).filter(|_| !for_nvidia),
-            flushes_subnormals: crate::lower::float::subnormals::may_flush(program),
+            register_array: RegisterArray::find(program).filter(|_| platform.indexes_registers()),
+            flushes_subnormals: crate::subnormals::may_flush(program),
             orders_across_blocks: program
                 .instructions()
                 .any(|instruction| instruction.effects().orders_across_blocks()),

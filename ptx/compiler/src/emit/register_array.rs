@@ -3,7 +3,7 @@
 use ptx_ir::Operand;
 use ptx_parser::StateSpace;
 
-use super::{Cell, Emitter, I32, Result, Type, Value, built};
+use super::{Cell, Emitter, I32, Type, Value, built};
 use crate::local::RegisterArray;
 
 /// Where in the array an access starts.
@@ -15,10 +15,9 @@ pub struct Word<'c> {
 
 impl<'c> Emitter<'c> {
     /// `None` if the address is in memory.
-    pub fn word_at(&self, operand: &Operand, space: Option<StateSpace>) -> Result<Option<Word<'c>>> {
-        let (Operand::Memory(address), Some(array)) = (operand, self.register_array) else { return Ok(None) };
-        let word = || Ok(Word { array, index: self.lshr(self.address_value(address, 32)?, 2) });
-        array.holds(operand, space).then(word).transpose()
+    pub fn word_at(&self, operand: &Operand, space: Option<StateSpace>) -> Option<Word<'c>> {
+        let (Operand::Memory(address), Some(array)) = (operand, self.register_array) else { return None };
+        array.holds(operand, space).then(|| Word { array, index: self.lshr(self.address_value(address, 32), 2) })
     }
 
     pub fn load_words(&self, first: Word<'c>, ty: Type) -> Value<'c> {

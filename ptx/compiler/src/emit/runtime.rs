@@ -62,7 +62,7 @@ impl<'c> Emitter<'c> {
     }
 
     /// Loads a slot of the table, which gets one for each thing that is asked of it.
-    pub(super) fn slot(&self, slot: Slot) -> Value<'c> {
+    pub fn slot(&self, slot: Slot) -> Value<'c> {
         let mut table = self.table.borrow_mut();
         let index = table.iter().position(|other| *other == slot).unwrap_or_else(|| {
             table.push(slot);

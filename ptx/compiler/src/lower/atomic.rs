@@ -4,14 +4,14 @@ use ptx_ir::Operand;
 use ptx_parser::instruction::atomic::{self, AtomicOp, Operation, Semantics};
 use ptx_parser::{ScalarType, Scope};
 
-use crate::emit::{Among, Emitter, I32, Ordering, Result, Space, Type, Update, Value, exactly};
+use crate::emit::{Among, Emitter, I32, Ordering, Space, Type, Update, Value, exactly};
 
-pub fn lower(e: &Emitter, op: &AtomicOp, operands: &[Operand]) -> Result<()> {
+pub fn lower(e: &Emitter, op: &AtomicOp, operands: &[Operand]) {
     match *op {
         AtomicOp::Update(op) => update(e, op, without_policy(operands, op.has_policy)),
-        AtomicOp::Fence { semantics, scope } => exactly(operands).map(|[]| e.fence(ordering(semantics), among(scope))),
+        AtomicOp::Fence { semantics, scope } => e.fence(ordering(semantics), among(scope)),
         // Every access takes the same path, whose caches may be tagged by virtual address.
-        AtomicOp::ProxyFence => exactly(operands).map(|[]| e.fence(Ordering::AcquireRelease, Among::Device)),
+        AtomicOp::ProxyFence => e.fence(Ordering::AcquireRelease, Among::Device),
     }
 }
 
@@ -26,7 +26,7 @@ pub fn among(scope: Scope) -> Among {
 
 /// Drops the operand of `.L2::cache_hint`, which is a hint.
 pub fn without_policy(operands: &[Operand], has_policy: bool) -> &[Operand] {
-    &operands[..operands.len().saturating_sub(has_policy.into())]
+    &operands[..operands.len() - usize::from(has_policy)]
 }
 
 fn ordering(semantics: Semantics) -> Ordering {
@@ -39,7 +39,7 @@ fn ordering(semantics: Semantics) -> Ordering {
     }
 }
 
-fn update(e: &Emitter, op: atomic::Update, operands: &[Operand]) -> Result<()> {
+fn update(e: &Emitter, op: atomic::Update, operands: &[Operand]) {
     let among = among(op.scope);
     // Only a fence of its own waits for the write-back: see `Emitter::fence`.
     if matches!(op.semantics, Semantics::Release | Semantics::AcquireRelease) {
@@ -50,8 +50,8 @@ fn update(e: &Emitter, op: atomic::Update, operands: &[Operand]) -> Result<()> {
     let float = op.ty.is_float();
     let update = match op.operation {
         Operation::CompareExchange => {
-            let [d, a, b, c] = exactly(operands)?;
-            return e.write(d, e.compare_exchange(e.address(a, op.space)?, e.read_all([b, c], op.ty)?, order, among));
+            let [d, a, b, c] = exactly(operands);
+            return e.write(d, e.compare_exchange(e.address(a, op.space), e.read_all([b, c], op.ty), order, among));
         }
         Operation::Add if float => Update::FAdd,
         Operation::Min if float => Update::FMin,
@@ -69,18 +69,20 @@ fn update(e: &Emitter, op: atomic::Update, operands: &[Operand]) -> Result<()> {
         Operation::Exchange => Update::Xchg,
     };
     let [d, a, b] = match op.returns {
-        true => exactly::<3>(operands)?.each_ref(),
-        false => exactly(operands).map(|[a, b]| [&Operand::Sink, a, b])?,
+        true => exactly::<3>(operands).each_ref(),
+        false => [&Operand::Sink, &operands[0], &operands[1]],
     };
-    let pointer = e.address(a, op.space)?;
-    let values = e.read_vector(b, op.ty, op.lanes as usize)?;
+    let pointer = e.address(a, op.space);
+    let values = e.read_vector(b, op.ty, op.lanes as usize);
     let old = (0..).zip(values).map(|(lane, value)| {
         let old = e.update(update, e.offset(pointer, lane * Type::from(op.ty).bytes()), value, order, among);
         describe_memory(e, op, pointer);
         old
     });
     let old: Vec<Value> = old.collect();
-    if *d == Operand::Sink { Ok(()) } else { e.write_vector(d, &old) }
+    if *d != Operand::Sink {
+        e.write_vector(d, &old);
+    }
 }
 
 /// Tells LLVM what the update that has just been emitted cannot touch.

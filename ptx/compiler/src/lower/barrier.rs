@@ -2,7 +2,6 @@
 //!
 //! `bar` and `barrier` instructions arrive here as steps; see `ptx_ir::convergence`.
 
-use ptx_abi::CompileError;
 use ptx_ir::Operand;
 use ptx_ir::convergence::reserved;
 use ptx_parser::StateSpace;
@@ -10,7 +9,7 @@ use ptx_parser::instruction::barrier::{BarrierOp, MbarrierOp};
 
 use super::lanes::WARP_SIZE;
 use super::special::warp_index;
-use crate::emit::{Among, Emitter, I1, I32, I64, Ordering, Result, Update, Value, exactly};
+use crate::emit::{Among, Emitter, I1, I32, I64, Ordering, Update, Value, exactly};
 
 /// Some bits of a 64-bit word.
 #[derive(Clone, Copy)]
@@ -123,12 +122,12 @@ fn mailbox<'c>(e: &Emitter<'c>, warp: Value<'c>) -> Value<'c> {
     e.offset(e.reserved_shared(), e.add(e.mul(warp, 4), reserved::MAILBOXES))
 }
 
-pub fn lower(e: &Emitter, op: &BarrierOp, operands: &[Operand]) -> Result<()> {
+pub fn lower(e: &Emitter, op: &BarrierOp, operands: &[Operand]) {
     match *op {
         BarrierOp::Object { op, space } => on_object(e, op, space, operands),
         BarrierOp::PendingCount => {
-            let [count, state] = exactly(operands)?;
-            e.write(count, PENDING.get(e, e.read(state, I64)?))
+            let [count, state] = exactly(operands);
+            e.write(count, PENDING.get(e, e.read(state, I64)))
         }
         BarrierOp::Sync { .. } | BarrierOp::Arrive | BarrierOp::Reduce { .. } => {
             unreachable!("barriers have become steps")
@@ -137,38 +136,36 @@ pub fn lower(e: &Emitter, op: &BarrierOp, operands: &[Operand]) -> Result<()> {
 }
 
 /// The state that an arrival returns is the object as it was before.
-fn on_object(e: &Emitter, op: MbarrierOp, space: Option<StateSpace>, operands: &[Operand]) -> Result<()> {
+fn on_object(e: &Emitter, op: MbarrierOp, space: Option<StateSpace>, operands: &[Operand]) {
     let (one, object) = (Operand::integer(1), |operand| e.address(operand, space));
-    let field = |field: Field, operand| e.read(operand, I32).map(|amount| field.scale(e, amount));
-    match (op, operands) {
-        (MbarrierOp::Init, [at, count]) => {
-            let word = e.or(field(PENDING, count)?, field(EXPECTED, count)?);
-            e.store_atomic(object(at)?, word, Ordering::Monotonic, Among::Block);
+    let field = |field: Field, operand| field.scale(e, e.read(operand, I32));
+    match op {
+        MbarrierOp::Init => {
+            let [at, count] = exactly(operands);
+            let word = e.or(field(PENDING, count), field(EXPECTED, count));
+            e.store_atomic(object(at), word, Ordering::Monotonic, Among::Block);
         }
-        (MbarrierOp::Invalidate, [at]) => e.store_atomic(object(at)?, e.zero(I64), Ordering::Monotonic, Among::Block),
-        (MbarrierOp::Arrive { drops, expects_bytes }, [state, at, amount @ ..]) if amount.len() <= 1 => {
-            let amount = amount.first().unwrap_or(&one);
-            let (count, bytes) = if expects_bytes { (&one, field(BYTES, amount)?) } else { (amount, e.zero(I64)) };
-            let dropped = if drops { field(EXPECTED, count)? } else { e.zero(I64) };
-            e.write(state, change(e, object(at)?, e.sub(e.sub(bytes, field(PENDING, count)?), dropped)))?;
+        MbarrierOp::Invalidate => e.store_atomic(object(&operands[0]), e.zero(I64), Ordering::Monotonic, Among::Block),
+        MbarrierOp::Arrive { drops, expects_bytes } => {
+            let (state, at, amount) = (&operands[0], &operands[1], operands.get(2).unwrap_or(&one));
+            let (count, bytes) = if expects_bytes { (&one, field(BYTES, amount)) } else { (amount, e.zero(I64)) };
+            let dropped = if drops { field(EXPECTED, count) } else { e.zero(I64) };
+            e.write(state, change(e, object(at), e.sub(e.sub(bytes, field(PENDING, count)), dropped)));
         }
-        (MbarrierOp::ExpectBytes, [at, bytes]) => _ = change(e, object(at)?, field(BYTES, bytes)?),
-        (MbarrierOp::CompleteBytes, [at, bytes]) => _ = change(e, object(at)?, e.neg(field(BYTES, bytes)?)),
+        MbarrierOp::ExpectBytes => _ = change(e, object(&operands[0]), field(BYTES, &operands[1])),
+        MbarrierOp::CompleteBytes => _ = change(e, object(&operands[0]), e.neg(field(BYTES, &operands[1]))),
         // A `cp.async` is complete when it returns. So the arrival is now, and it cancels the increment if there is one.
-        (MbarrierOp::ArriveAfterCopies { counts }, [at]) => {
-            change(e, object(at)?, e.neg(PENDING.scale(e, e.constant(I32, counts))));
+        MbarrierOp::ArriveAfterCopies { counts } => {
+            change(e, object(&operands[0]), e.neg(PENDING.scale(e, e.constant(I32, counts))));
         }
-        // The time limit is how long `try_wait` may suspend the thread, and it never does.
-        (MbarrierOp::Test { parity, may_suspend }, [done, at, state, limit @ ..])
-            if limit.len() <= may_suspend.into() =>
-        {
-            let phase = if parity { e.read(state, I32)? } else { PHASE.get(e, e.read(state, I64)?) };
-            let now = e.load_atomic(object(at)?, I64, Ordering::Acquire, Among::Block);
-            e.write(done, e.trunc(e.xor(PHASE.get(e, now), phase), I1))?;
+        // A fourth operand limits how long `try_wait` may suspend the thread, and it never does.
+        MbarrierOp::Test { parity, .. } => {
+            let [done, at, state] = exactly(&operands[..3]);
+            let phase = if parity { e.read(state, I32) } else { PHASE.get(e, e.read(state, I64)) };
+            let now = e.load_atomic(object(at), I64, Ordering::Acquire, Among::Block);
+            e.write(done, e.trunc(e.xor(PHASE.get(e, now), phase), I1));
         }
-        _ => return Err(CompileError::invalid("has the wrong number of operands")),
     }
-    Ok(())
 }
 
 /// Adds to an mbarrier, and starts the next phase if that completes this one. Nobody may arrive in the next phase

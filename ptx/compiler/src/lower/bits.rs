@@ -1,32 +1,40 @@
 //! Logic, shifts, bit fields and byte permutation. No count, however large, may reach LLVM as a poison shift.
 
-use ptx_abi::CompileError;
 use ptx_ir::Operand;
 use ptx_parser::ScalarType;
 use ptx_parser::instruction::bits::{BitsOp, Direction, Excess, Logic, PermuteMode};
 
 use super::integer::{at_most, magnitude};
-use crate::emit::{Emitter, I1, I8, I32, Result, Value, exactly, literal};
+use crate::emit::{Emitter, I1, I8, I32, Value, exactly, literal};
 
-pub fn lower(e: &Emitter, op: &BitsOp, operands: &[Operand]) -> Result<()> {
+pub fn lower(e: &Emitter, op: &BitsOp, operands: &[Operand]) {
     let result = match *op {
-        BitsOp::Logic(operation, ty) => e.sources(operands, ty).map(|[a, b]| logic(e, operation, a, b))?,
-        BitsOp::Not(ty) => e.sources(operands, ty).map(|[a]| e.not(a))?,
-        BitsOp::IsZero(ty) => e.sources(operands, ty).map(|[a]| e.zext(e.eq(a, 0), ty))?,
+        BitsOp::Logic(operation, ty) => {
+            let [a, b] = e.sources(operands, ty);
+            logic(e, operation, a, b)
+        }
+        BitsOp::Not(ty) => {
+            let [a] = e.sources(operands, ty);
+            e.not(a)
+        }
+        BitsOp::IsZero(ty) => {
+            let [a] = e.sources(operands, ty);
+            e.zext(e.eq(a, 0), ty)
+        }
         BitsOp::TruthTable(None) => {
-            let [_, a, b, c, table] = exactly(operands)?;
-            truth_table(e, table_of(table)?, &e.read_all([a, b, c], I32)?)
+            let [_, a, b, c, table] = exactly(operands);
+            truth_table(e, literal(table) as u8, &e.read_all([a, b, c], I32))
         }
         BitsOp::TruthTable(Some(combine)) => {
-            let [results, a, b, c, table, q] = exactly(operands)?;
-            let ([d, p], q) = (results.results(), e.read(q, I1)?);
-            let result = truth_table(e, table_of(table)?, &e.read_all([a, b, c], I32)?);
-            e.write(p, logic(e, combine, e.ne(result, 0), q))?;
+            let [results, a, b, c, table, q] = exactly(operands);
+            let ([d, p], q) = (results.results(), e.read(q, I1));
+            let result = truth_table(e, literal(table) as u8, &e.read_all([a, b, c], I32));
+            e.write(p, logic(e, combine, e.ne(result, 0), q));
             return e.write(d, result);
         }
         BitsOp::Shift(direction, ty) => {
-            let [_, a, count] = exactly(operands)?;
-            let (a, count) = (e.read(a, ty)?, e.read(count, I32)?);
+            let [_, a, count] = exactly(operands);
+            let (a, count) = (e.read(a, ty), e.read(count, I32));
             if direction == Direction::Left {
                 shift_left(e, a, count)
             } else {
@@ -34,41 +42,44 @@ pub fn lower(e: &Emitter, op: &BitsOp, operands: &[Operand]) -> Result<()> {
             }
         }
         BitsOp::FunnelShift(direction, excess) => {
-            let [low, high, count] = e.sources(operands, I32)?;
+            let [low, high, count] = e.sources(operands, I32);
             let (name, at_32) = if direction == Direction::Left { ("llvm.fshl", low) } else { ("llvm.fshr", high) };
             let wrapped = e.apply(name, &[high, low, count]);
             if excess == Excess::Wrap { wrapped } else { e.select(e.ult(count, 32), wrapped, at_32) }
         }
-        BitsOp::CountOnes(ty) => e.trunc(e.apply("llvm.ctpop", &e.sources::<1>(operands, ty)?), I32),
-        BitsOp::LeadingZeros(ty) => e.sources(operands, ty).map(|[a]| leading_zeros(e, a))?,
+        BitsOp::CountOnes(ty) => e.trunc(e.apply("llvm.ctpop", &e.sources::<1>(operands, ty)), I32),
+        BitsOp::LeadingZeros(ty) => {
+            let [a] = e.sources(operands, ty);
+            leading_zeros(e, a)
+        }
         BitsOp::FindHighest { ty, from_top } => {
-            let [a] = e.sources(operands, ty)?;
+            let [a] = e.sources(operands, ty);
             let a = if ty.is_signed() { e.xor(a, e.ashr(a, ty.bits() - 1)) } else { a };
             let zeros = leading_zeros(e, a);
             if from_top { e.select(e.ne(a, 0), zeros, -1) } else { e.sub(e.constant(I32, ty.bits() - 1), zeros) }
         }
-        BitsOp::FindNthSet => find_nth_set(e, e.sources(operands, I32)?),
-        BitsOp::Reverse(ty) => e.apply("llvm.bitreverse", &e.sources::<1>(operands, ty)?),
+        BitsOp::FindNthSet => find_nth_set(e, e.sources(operands, I32)),
+        BitsOp::Reverse(ty) => e.apply("llvm.bitreverse", &e.sources::<1>(operands, ty)),
         BitsOp::ExtractField(ty) => {
-            let [_, a, start, length] = exactly(operands)?;
-            extract_field(e, e.read(a, ty)?, field(e, ty, start, length)?, ty.is_signed())
+            let [_, a, start, length] = exactly(operands);
+            extract_field(e, e.read(a, ty), field(e, ty, start, length), ty.is_signed())
         }
         BitsOp::InsertField(ty) => {
-            let [_, a, b, start, length] = exactly(operands)?;
-            let ([a, b], [start, length]) = (e.read_all([a, b], ty)?, field(e, ty, start, length)?);
+            let [_, a, b, start, length] = exactly(operands);
+            let ([a, b], [start, length]) = (e.read_all([a, b], ty), field(e, ty, start, length));
             let mask = shift_left(e, low_mask(e, ty, length), start);
             e.or(e.and(shift_left(e, a, start), mask), e.and(b, e.not(mask)))
         }
         BitsOp::Mask(excess) => {
-            let [start, length] = e.sources(operands, I32)?.map(|count| limit(e, count, excess));
+            let [start, length] = e.sources(operands, I32).map(|count| limit(e, count, excess));
             shift_left(e, low_mask(e, ScalarType::B32, length), start)
         }
         BitsOp::Extend(ty, excess) => {
-            let [a, length] = e.sources(operands, I32)?;
+            let [a, length] = e.sources(operands, I32);
             extract_field(e, a, [e.zero(I32), limit(e, length, excess)], ty.is_signed())
         }
         BitsOp::Permute(mode) => {
-            let [a, b, c] = e.sources(operands, I32)?;
+            let [a, b, c] = e.sources(operands, I32);
             permute(e, [a, b], mode.map_or(c, |mode| selector_of_mode(e, mode, c)))
         }
     };
@@ -126,17 +137,13 @@ fn low_mask<'c>(e: &Emitter<'c>, ty: ScalarType, length: Value<'c>) -> Value<'c>
 }
 
 /// The ISA takes the low byte of a field's start and length, but NVIDIA's 64-bit code takes all of them.
-fn field<'c>(e: &Emitter<'c>, ty: ScalarType, start: &Operand, length: &Operand) -> Result<[Value<'c>; 2]> {
-    Ok(e.read_all([start, length], I32)?.map(|count| if ty.bits() == 32 { e.and(count, 0xff) } else { count }))
+fn field<'c>(e: &Emitter<'c>, ty: ScalarType, start: &Operand, length: &Operand) -> [Value<'c>; 2] {
+    e.read_all([start, length], I32).map(|count| if ty.bits() == 32 { e.and(count, 0xff) } else { count })
 }
 
 fn extract_field<'c>(e: &Emitter<'c>, value: Value<'c>, [start, length]: [Value<'c>; 2], signed: bool) -> Value<'c> {
     let spare = e.sub(e.constant(I32, value.bits()), at_most(e, length, value.bits()));
     shift_right(e, shift_left(e, shift_right(e, value, start, signed), spare), spare, signed)
-}
-
-fn table_of(operand: &Operand) -> Result<u8> {
-    literal(operand)?.try_into().map_err(|_| CompileError::invalid("has a truth table of more than 8 bits"))
 }
 
 /// Splits the table on its first input; the cases give LLVM the plain expression that a table usually came from.

@@ -1,7 +1,6 @@
 //! Comparison and selection.
 
 use inkwell::{FloatPredicate, IntPredicate};
-use ptx_abi::CompileError;
 use ptx_ir::Operand;
 use ptx_parser::ScalarType;
 use ptx_parser::instruction::compare::{Class, CompareOp, Comparison, Relation};
@@ -9,36 +8,34 @@ use ptx_parser::instruction::compare::{Class, CompareOp, Comparison, Relation};
 use super::bits::logic;
 use super::float::{self, classes, flush};
 use super::half::widen_bfloat;
-use crate::emit::{BF16, Emitter, I1, Result, Type, Value, exactly};
+use crate::emit::{BF16, Emitter, I1, Type, Value, exactly};
 
-pub fn lower(e: &Emitter, op: &CompareOp, operands: &[Operand]) -> Result<()> {
+pub fn lower(e: &Emitter, op: &CompareOp, operands: &[Operand]) {
     let result = match *op {
         CompareOp::SetPredicate(comparison) => {
-            let (outcome, combine) = compare(e, comparison, operands)?;
+            let (outcome, combine) = compare(e, comparison, operands);
             let outcomes = e.unpack(outcome);
             let [first, second] = operands[0].results();
             if *second != Operand::Sink {
-                e.write(second, combine(outcomes.get(1).copied().unwrap_or_else(|| e.not(outcome))))?;
-            } else if outcomes.len() == 2 && !matches!(operands[0], Operand::Pair(_)) {
-                return Err(CompileError::invalid("needs two results"));
+                e.write(second, combine(outcomes.get(1).copied().unwrap_or_else(|| e.not(outcome))));
             }
             return e.write(first, combine(outcomes[0]));
         }
         CompareOp::Set { comparison, result } => {
-            let (outcome, combine) = compare(e, comparison, operands)?;
+            let (outcome, combine) = compare(e, comparison, operands);
             let lanes = outcome.ty().lanes();
             let ty = if result.is_float() { result.into() } else { Type::integer(result.bits() / lanes).vector(lanes) };
             e.select(combine(outcome), e.constant(ty, if result.is_float() { 1 } else { -1 }), 0)
         }
         CompareOp::Select(ty) => {
-            let [_, a, b, condition] = exactly(operands)?;
-            e.select(e.read(condition, I1)?, e.read(a, ty)?, e.read(b, ty)?)
+            let [_, a, b, condition] = exactly(operands);
+            e.select(e.read(condition, I1), e.read(a, ty), e.read(b, ty))
         }
         CompareOp::SelectBySign { ty, test, flush } => {
-            let [_, a, b, c] = exactly(operands)?;
+            let [_, a, b, c] = exactly(operands);
             let relation = Relation::GreaterOrEqual;
             let comparison = Comparison { ty: test, relation, or_unordered: false, flush, combine: None };
-            e.select(holds(e, comparison, [e.read(c, test)?, e.zero(test)]), e.read(a, ty)?, e.read(b, ty)?)
+            e.select(holds(e, comparison, [e.read(c, test), e.zero(test)]), e.read(a, ty), e.read(b, ty))
         }
         CompareOp::Classify(class, ty) => {
             let wanted = match class {
@@ -50,7 +47,10 @@ pub fn lower(e: &Emitter, op: &CompareOp, operands: &[Operand]) -> Result<()> {
                 Class::Normal => classes::FINITE & !classes::SUBNORMAL,
                 Class::Subnormal => classes::SUBNORMAL,
             };
-            e.sources(operands, ty).map(|[a]| float::is_among(e, a, wanted))?
+            {
+                let [a] = e.sources(operands, ty);
+                float::is_among(e, a, wanted)
+            }
         }
     };
     e.write(&operands[0], result)
@@ -61,18 +61,21 @@ fn compare<'c>(
     e: &Emitter<'c>,
     comparison: Comparison,
     operands: &[Operand],
-) -> Result<(Value<'c>, impl Fn(Value<'c>) -> Value<'c>)> {
+) -> (Value<'c>, impl Fn(Value<'c>) -> Value<'c>) {
     let (a, b, other) = match comparison.combine {
-        None => exactly(operands).map(|[_, a, b]| (a, b, None))?,
+        None => {
+            let [_, a, b] = exactly(operands);
+            (a, b, None)
+        }
         Some(operation) => {
-            let [_, a, b, c] = exactly(operands)?;
-            (a, b, Some((operation, e.read(c, I1)?)))
+            let [_, a, b, c] = exactly(operands);
+            (a, b, Some((operation, e.read(c, I1))))
         }
     };
     let combine = move |outcome: Value<'c>| {
         other.map_or(outcome, |(operation, c)| logic(e, operation, outcome, e.splat(c, outcome.ty().lanes())))
     };
-    Ok((holds(e, comparison, e.read_all([a, b], comparison.ty)?), combine))
+    (holds(e, comparison, e.read_all([a, b], comparison.ty)), combine)
 }
 
 fn holds<'c>(e: &Emitter<'c>, comparison: Comparison, values: [Value<'c>; 2]) -> Value<'c> {

@@ -6,22 +6,25 @@ use ptx_ir::convergence::{FIRST_MEETING, GONE, Meeting, RUNNABLE, Step, StepKind
 
 use super::warp::{self, Offer, Outcome};
 use super::{barrier, control, system};
-use crate::emit::{Emitter, I1, I32, I64, Result, Value, exactly};
+use crate::emit::{Emitter, I1, I32, I64, Value, exactly};
 
-pub fn lower(e: &Emitter, Step { kind, results, arguments }: &Step) -> Result<()> {
+pub fn lower(e: &Emitter, Step { kind, results, arguments }: &Step) {
     let values = match *kind {
         StepKind::Meet(meeting) => {
-            return deliver(e, meeting, results, hold(e, meeting, offer(e, meeting, arguments)?));
+            return deliver(e, meeting, results, hold(e, meeting, offer(e, meeting, arguments)));
         }
         StepKind::Deliver(meeting) => {
-            let [value, flag] = exactly(arguments)?;
-            return deliver(e, meeting, results, Outcome { value: e.read(value, I32)?, flag: e.read(flag, I1)? });
+            let [value, flag] = exactly(arguments);
+            return deliver(e, meeting, results, Outcome { value: e.read(value, I32), flag: e.read(flag, I1) });
         }
-        StepKind::Offer(meeting) => offer(e, meeting, arguments).map(|Offer { mask, a, b, c }| vec![mask, a, b, c])?,
-        StepKind::Gathered(meeting) => vec![gathered(e, meeting, arguments)?],
-        StepKind::Convene(ref meetings) => convene(e, meetings, arguments)?,
-        StepKind::Unfinished => vec![any(e, e.ne(e.read(&arguments[0], I32)?, GONE))],
-        StepKind::Carry => return results.iter().zip(arguments).try_for_each(|(to, from)| carry(e, to, from)),
+        StepKind::Offer(meeting) => {
+            let Offer { mask, a, b, c } = offer(e, meeting, arguments);
+            vec![mask, a, b, c]
+        }
+        StepKind::Gathered(meeting) => vec![gathered(e, meeting, arguments)],
+        StepKind::Convene(ref meetings) => convene(e, meetings, arguments),
+        StepKind::Unfinished => vec![any(e, e.ne(e.read(&arguments[0], I32), GONE))],
+        StepKind::Carry => return results.iter().zip(arguments).for_each(|(to, from)| carry(e, to, from)),
         StepKind::Released => barrier::released(e).into(),
         StepKind::ClearBarriers => {
             barrier::clear_barriers(e);
@@ -36,23 +39,23 @@ pub fn lower(e: &Emitter, Step { kind, results, arguments }: &Step) -> Result<()
             Vec::new()
         }
     };
-    results.iter().zip(values).try_for_each(|(result, value)| e.write(result, value))
+    results.iter().zip(values).for_each(|(result, value)| e.write(result, value))
 }
 
-fn carry(e: &Emitter, to: &Operand, from: &Operand) -> Result<()> {
+fn carry(e: &Emitter, to: &Operand, from: &Operand) {
     match (to, from) {
         (&Operand::Register(slot), Operand::Sink) => e.write(to, e.undefined(e.register_type(slot))),
         _ => control::copy(e, to, from),
     }
 }
 
-fn offer<'c>(e: &Emitter<'c>, meeting: Meeting, arguments: &[Operand]) -> Result<Offer<'c>> {
-    let vote = |vote| e.read(vote, I1).map(|vote| Offer { a: e.zext(vote, I64), ..Offer::empty(e) });
+fn offer<'c>(e: &Emitter<'c>, meeting: Meeting, arguments: &[Operand]) -> Offer<'c> {
+    let vote = |vote| Offer { a: e.zext(e.read(vote, I1), I64), ..Offer::empty(e) };
     match (meeting, arguments) {
         (Meeting::Warp(op), _) => warp::offer(e, op, arguments),
         (Meeting::Count, [a]) => vote(a),
-        (Meeting::Arrival { .. }, [b, c, a]) => Ok(Offer { b: e.read(b, I32)?, c: e.read(c, I32)?, ..vote(a)? }),
-        _ => Ok(Offer::empty(e)),
+        (Meeting::Arrival { .. }, [b, c, a]) => Offer { b: e.read(b, I32), c: e.read(c, I32), ..vote(a) },
+        _ => Offer::empty(e),
     }
 }
 
@@ -68,10 +71,10 @@ fn hold<'c>(e: &Emitter<'c>, meeting: Meeting, offer: Offer<'c>) -> Outcome<'c> 
     Outcome::none(e)
 }
 
-fn deliver<'c>(e: &Emitter<'c>, meeting: Meeting, results: &[Operand], outcome: Outcome<'c>) -> Result<()> {
+fn deliver<'c>(e: &Emitter<'c>, meeting: Meeting, results: &[Operand], outcome: Outcome<'c>) {
     match meeting {
         Meeting::Warp(op) => warp::deliver(e, op, results, outcome),
-        _ => results.iter().try_for_each(|result| e.write(result, outcome.value)),
+        _ => results.iter().for_each(|result| e.write(result, outcome.value)),
     }
 }
 
@@ -86,24 +89,24 @@ fn watchdog(e: &Emitter) {
     e.when(e.eq(e.urem(e.get(rounds), 1024), 0), || system::end_if_faulted(e));
 }
 
-fn gathered<'c>(e: &Emitter<'c>, meeting: Meeting, arguments: &[Operand]) -> Result<Value<'c>> {
-    let live = e.read(&arguments[0], I64)?;
+fn gathered<'c>(e: &Emitter<'c>, meeting: Meeting, arguments: &[Operand]) -> Value<'c> {
+    let live = e.read(&arguments[0], I64);
     let elsewhere = e.and(live, e.not(e.wave_ballot(e.constant(I1, true))));
-    let missing = match arguments.get(1).map(|mask| e.read(mask, I32)).transpose()? {
+    let missing = match arguments.get(1).map(|mask| e.read(mask, I32)) {
         Some(mask) if mask.as_constant().is_some() => e.and(e.warp_part(elsewhere), mask),
         // A lane that is here with another mask is in another round of some loop.
         Some(mask) => e.and(e.and(e.warp_part(live), mask), e.not(e.lanes_matching(mask))),
         None if meeting.is_barrier() => elsewhere,
         None => e.warp_part(elsewhere),
     };
-    Ok(e.eq(missing, 0))
+    e.eq(missing, 0)
 }
 
 /// The head of a scheduler. Every lane that entered the region is here, those that are gone included.
-fn convene<'c>(e: &Emitter<'c>, meetings: &[Meeting], arguments: &[Operand]) -> Result<Vec<Value<'c>>> {
-    let [waiting, mask, a, b, c] = exactly(arguments)?;
-    let [waiting, mask, b, c] = e.read_all([waiting, mask, b, c], I32)?;
-    let offer = Offer { mask, a: e.read(a, I64)?, b, c };
+fn convene<'c>(e: &Emitter<'c>, meetings: &[Meeting], arguments: &[Operand]) -> Vec<Value<'c>> {
+    let [waiting, mask, a, b, c] = exactly(arguments);
+    let [waiting, mask, b, c] = e.read_all([waiting, mask, b, c], I32);
+    let offer = Offer { mask, a: e.read(a, I64), b, c };
     let live = e.wave_ballot(e.ne(waiting, GONE));
     let (barriers, in_warps): (Vec<_>, Vec<_>) =
         (FIRST_MEETING..).zip(meetings.iter().copied()).partition(|(_, meeting)| meeting.is_barrier());
@@ -134,5 +137,5 @@ fn convene<'c>(e: &Emitter<'c>, meetings: &[Meeting], arguments: &[Operand]) -> 
     if !barriers.is_empty() {
         hold_each(&barriers, e.eq(e.wave_ballot(waits_for(&barriers)), live));
     }
-    Ok(vec![live, e.get(still_waiting), e.get(value), e.get(flag)])
+    vec![live, e.get(still_waiting), e.get(value), e.get(flag)]
 }

@@ -2,13 +2,12 @@
 
 use std::mem::offset_of;
 
-use ptx_abi::CompileError;
 use ptx_abi::services::Service;
 use ptx_abi::texture::{self, Edge, IS_REFERENCE, PAGE_LENGTH, Shape};
-use ptx_ir::{Address, Base, Operand, Storage};
+use ptx_ir::{Base, Operand};
 use ptx_parser::instruction::texture::{Geometry, Query};
 
-use crate::emit::{Emitter, I8, I32, I64, Result, Space, Type, Value};
+use crate::emit::{Emitter, I8, I32, I64, Space, Type, Value, exactly};
 
 /// A pointer to a [`texture::Descriptor`].
 #[derive(Clone, Copy)]
@@ -24,46 +23,33 @@ pub struct Place<'c> {
 }
 
 impl<'c> Place<'c> {
-    pub fn read(e: &Emitter<'c>, operand: &Operand, geometry: Geometry, ty: Type) -> Result<Self> {
-        let (handle, coordinates) = match operand {
-            Operand::Tuple(parts) if parts.len() == 2 => (&parts[0], parts[1].elements()),
-            Operand::Tuple(parts) if parts.len() == 3 => {
-                return Err(CompileError::unsupported("has a separate sampler, which only OpenCL supports"));
-            }
-            _ => return Err(CompileError::invalid("needs a handle and coordinates in brackets")),
-        };
-        let (layer, axes) = match coordinates {
-            [layer, axes @ ..] if geometry.is_layered() => (e.read(layer, I32)?, axes),
+    pub fn read(e: &Emitter<'c>, operand: &Operand, geometry: Geometry, ty: Type) -> Self {
+        let Operand::Tuple(parts) = operand else { unreachable!("{operand} has no coordinates") };
+        let [handle, coordinates] = exactly(parts);
+        let (layer, axes) = match coordinates.elements() {
+            [layer, axes @ ..] if geometry.is_layered() => (e.read(layer, I32), axes),
             axes => (e.zero(I32), axes),
         };
-        Ok(Self { descriptor: Descriptor::find(e, handle)?, layer, axes: read_axes(e, axes, geometry, ty)? })
+        Self { descriptor: Descriptor::find(e, handle), layer, axes: read_axes(e, axes, geometry, ty) }
     }
 }
 
 /// One value for each axis, then zeros. PTX pads vectors with elements that it ignores.
-pub fn read_axes<'c>(e: &Emitter<'c>, operands: &[Operand], geometry: Geometry, ty: Type) -> Result<[Value<'c>; 4]> {
-    let too_few = || CompileError::invalid(format!("has too few coordinates for `{geometry}`"));
+pub fn read_axes<'c>(e: &Emitter<'c>, operands: &[Operand], geometry: Geometry, ty: Type) -> [Value<'c>; 4] {
     let mut axes = [e.zero(ty); 4];
-    for (axis, operand) in axes.iter_mut().zip(operands.get(..geometry.axes()).ok_or_else(too_few)?) {
-        *axis = e.read(operand, ty)?;
+    for (axis, operand) in axes.iter_mut().zip(&operands[..geometry.axes()]) {
+        *axis = e.read(operand, ty);
     }
-    Ok(axes)
+    axes
 }
 
 impl<'c> Descriptor<'c> {
     /// From the name of a reference or a register with a handle, in brackets or not.
-    pub fn find(e: &Emitter<'c>, handle: &Operand) -> Result<Self> {
-        let base = match *handle {
-            Operand::Register(register) => Base::Register(register),
-            Operand::AddressOf(Address { base, offset: 0 }) | Operand::Memory(Address { base, offset: 0 }) => base,
-            _ => Base::Zero,
-        };
-        match base {
-            Base::Register(register) => Ok(Self::of_handle(e, e.read(&register.into(), I32)?)),
-            Base::Variable(variable) if matches!(e.program.variables[variable].storage, Storage::Reference(_)) => {
-                Ok(Self(e.offset(e.arguments(), e.reference_offset(variable))))
-            }
-            _ => Err(CompileError::invalid("needs a texture, a surface, or a register with a handle")),
+    pub fn find(e: &Emitter<'c>, handle: &Operand) -> Self {
+        match handle.as_base() {
+            Some(Base::Register(register)) => Self::of_handle(e, e.read(&register.into(), I32)),
+            Some(Base::Variable(reference)) => Self(e.offset(e.arguments(), e.reference_offset(reference))),
+            _ => unreachable!("{handle} is no handle"),
         }
     }
 

@@ -8,7 +8,7 @@ use inkwell::values::FunctionValue;
 use ptx_abi::launch;
 use ptx_ir::{FunctionId, Program, Terminator};
 
-use super::{control, system};
+use super::control;
 use crate::emit::{Emitter, Result, Space, Type, Value, built};
 use crate::llvm;
 
@@ -17,33 +17,26 @@ const MAX_THREADS: u32 = 1024;
 
 pub fn program(e: &Emitter) -> Result<()> {
     for id in e.program.functions.ids() {
-        let function = declare(e, id)?;
+        let function = declare(e, id);
         e.define(id, function, || body(e))?;
     }
     Ok(())
 }
 
 /// The LLVM function for one of the program's, declared on first use.
-pub fn declare<'c>(e: &Emitter<'c>, id: FunctionId) -> Result<FunctionValue<'c>> {
+pub fn declare<'c>(e: &Emitter<'c>, id: FunctionId) -> FunctionValue<'c> {
     let source = &e.program.functions[id];
     // The suffix parts the private names of different units, and keeps LLVM from knowing a `memcpy` by its name.
     let name = if id == Program::KERNEL { source.name.clone() } else { format!("{}.{id:?}", source.name) };
     if let Some(function) = e.module.get_function(&name) {
-        return Ok(function);
+        return function;
     }
-    let parameters = [Type::pointer(Space::Constant)].into_iter().chain(control::types(e, source, &source.parameters)?);
+    let parameters = [Type::pointer(Space::Constant)].into_iter().chain(control::types(e, source, &source.parameters));
     let function =
-        e.module.add_function(&name, e.function_type(&control::types(e, source, &source.results)?, parameters), None);
+        e.module.add_function(&name, e.function_type(&control::types(e, source, &source.results), parameters), None);
     describe_function(e, function);
-    if e.for_nvidia {
-        super::nvidia::describe(e, function, id == Program::KERNEL);
-    } else if id == Program::KERNEL {
-        describe_kernel(e, function);
-    } else {
-        function.set_linkage(Linkage::Internal);
-        function.add_attribute(AttributeLoc::Param(0), e.attribute("inreg", 0));
-    }
-    Ok(function)
+    e.platform.describe(e, function, id == Program::KERNEL);
+    function
 }
 
 /// Defines a function that no PTX names. `body` turns its parameters into its results, without branches or cells.
@@ -79,7 +72,7 @@ fn describe_function(e: &Emitter, function: FunctionValue) {
     }
 }
 
-fn describe_kernel(e: &Emitter, kernel: FunctionValue) {
+pub fn describe_kernel(e: &Emitter, kernel: FunctionValue) {
     kernel.set_call_conventions(KERNEL_CONVENTION);
     let buffer = e.context.i8_type().array_type(launch::buffer_bytes(e.launch_values_offset(), e.references().count()));
     let by_reference = Attribute::get_named_enum_kind_id("byref");
@@ -104,7 +97,7 @@ fn body(e: &Emitter) -> Result<()> {
     let frame = e.frame();
     let source = frame.source;
     let parameters: Vec<Value> = frame.function.get_param_iter().skip(1).map(Value).collect();
-    control::receive(e, source, &source.parameters, &source.parameters, &parameters)?;
+    control::receive(e, source, &source.parameters, &source.parameters, &parameters);
 
     let order = source.reverse_postorder();
     let mut blocks: Vec<Option<BasicBlock>> = vec![None; source.blocks.len()];
@@ -130,10 +123,10 @@ fn body(e: &Emitter) -> Result<()> {
                 built(e.builder.build_switch(value, target(*default), &cases.iter().map(case).collect::<Vec<_>>()));
             }
             Terminator::Trap(fault) => {
-                system::trap(e, *fault);
-                control::return_results(e)?;
+                e.platform.trap(e, *fault);
+                control::return_results(e);
             }
-            Terminator::Return | Terminator::Exit => control::return_results(e)?,
+            Terminator::Return | Terminator::Exit => control::return_results(e),
         }
         if block.terminator.successors().into_iter().any(|next| emitted[next.index()] && source.blocks[next].no_unroll)
         {

@@ -6,19 +6,19 @@ use ptx_parser::instruction::float::Arithmetic;
 use ptx_parser::instruction::half::{Clamp, HalfKind, HalfOp};
 
 use super::float::{self, as_integers, each_lane, flush, rounding, subnormals};
-use crate::emit::{BF16, Emitter, F32, I16, I32, Result, Type, Value};
+use crate::emit::{BF16, Emitter, F32, I16, I32, Type, Value};
 
-pub fn lower(e: &Emitter, op: &HalfOp, operands: &[Operand]) -> Result<()> {
+pub fn lower(e: &Emitter, op: &HalfOp, operands: &[Operand]) {
     let ty = Type::from(op.ty);
     let is_bfloat = ty.element() == BF16;
     let flushed = |value| if op.flush { flush(e, value) } else { value };
     let through_f32 = |function: for<'c> fn(&Emitter<'c>, Value<'c>) -> Value<'c>| {
-        let [a] = e.sources(operands, ty)?;
-        Result::Ok(e.fptrunc(each_lane(e, widen(e, a), |lane| function(e, lane)), ty))
+        let [a] = e.sources(operands, ty);
+        e.fptrunc(each_lane(e, widen(e, a), |lane| function(e, lane)), ty)
     };
     let result = match op.kind {
         HalfKind::Arithmetic { operation, may_fuse } => {
-            let sources = float::read_sources(e, operation, ty, operands)?;
+            let sources = float::read_sources(e, operation, ty, operands);
             let compute = |sources: &[_]| float::arithmetic(e, operation, sources, may_fuse);
             if is_bfloat {
                 bfloat_arithmetic(e, operation, &sources)
@@ -28,15 +28,21 @@ pub fn lower(e: &Emitter, op: &HalfOp, operands: &[Operand]) -> Result<()> {
                 compute(&sources)
             }
         }
-        HalfKind::Absolute => e.sources(operands, ty).map(|[a]| float::magnitude(e, flushed(a)))?,
-        HalfKind::Negate => e.sources(operands, ty).map(|[a]| e.fneg(flushed(a)))?,
+        HalfKind::Absolute => {
+            let [a] = e.sources(operands, ty);
+            float::magnitude(e, flushed(a))
+        }
+        HalfKind::Negate => {
+            let [a] = e.sources(operands, ty);
+            e.fneg(flushed(a))
+        }
         HalfKind::Extreme(which) if is_bfloat => {
-            let result = float::extreme(e, which, e.sources(operands, ty)?.map(|value| widen_bfloat(e, value)));
+            let result = float::extreme(e, which, e.sources(operands, ty).map(|value| widen_bfloat(e, value)));
             e.trunc(e.lshr(as_integers(e, result), 16), ty.as_integers())
         }
-        HalfKind::Extreme(which) => float::extreme(e, which, e.sources(operands, ty)?.map(flushed)),
-        HalfKind::Exp2 => through_f32(float::exp2)?,
-        HalfKind::Tanh => through_f32(float::tanh)?,
+        HalfKind::Extreme(which) => float::extreme(e, which, e.sources(operands, ty).map(flushed)),
+        HalfKind::Exp2 => through_f32(float::exp2),
+        HalfKind::Tanh => through_f32(float::tanh),
     };
     e.write(&operands[0], clamp(e, result, op.clamp))
 }

@@ -4,47 +4,56 @@ use ptx_ir::Operand;
 use ptx_parser::ScalarType;
 use ptx_parser::instruction::integer::{CarryLink, Extreme, IntegerOp, Product, ProductPart};
 
-use crate::emit::{Emitter, I1, I16, I32, Result, Term, Type, Value, exactly};
+use crate::emit::{Emitter, I1, I16, I32, Term, Type, Value, exactly};
 
-pub fn lower(e: &Emitter, op: &IntegerOp, operands: &[Operand]) -> Result<()> {
+pub fn lower(e: &Emitter, op: &IntegerOp, operands: &[Operand]) {
     let result = match *op {
-        IntegerOp::Add { ty, saturate } => match e.sources(operands, ty)? {
+        IntegerOp::Add { ty, saturate } => match e.sources(operands, ty) {
             both if saturate => e.apply("llvm.sadd.sat", &both),
             [a, b] => e.add(a, b),
         },
-        IntegerOp::Subtract { ty, saturate } => match e.sources(operands, ty)? {
+        IntegerOp::Subtract { ty, saturate } => match e.sources(operands, ty) {
             both if saturate => e.apply("llvm.ssub.sat", &both),
             [a, b] => e.sub(a, b),
         },
-        IntegerOp::AddPairs => e.sources(operands, I16.vector(2)).map(|[a, b]| e.add(a, b))?,
-        IntegerOp::Multiply(product) => multiply(e, product, e.sources(operands, product.ty)?),
+        IntegerOp::AddPairs => {
+            let [a, b] = e.sources(operands, I16.vector(2));
+            e.add(a, b)
+        }
+        IntegerOp::Multiply(product) => multiply(e, product, e.sources(operands, product.ty)),
         IntegerOp::MultiplyAdd { product, saturate } => {
-            let [_, a, b, c] = exactly(operands)?;
-            let product = multiply(e, product, e.read_all([a, b], product.ty)?);
-            let c = e.read(c, product.ty())?;
+            let [_, a, b, c] = exactly(operands);
+            let product = multiply(e, product, e.read_all([a, b], product.ty));
+            let c = e.read(c, product.ty());
             if saturate { e.apply("llvm.sadd.sat", &[product, c]) } else { e.add(product, c) }
         }
         IntegerOp::Carry { link, ty, reads_carry, writes_carry } => {
             let [a, b] = match link {
-                CarryLink::Add | CarryLink::Subtract => e.sources(operands, ty)?,
+                CarryLink::Add | CarryLink::Subtract => e.sources(operands, ty),
                 CarryLink::MultiplyAdd(part) => {
-                    let [a, b, c] = e.sources(operands, ty)?;
+                    let [a, b, c] = e.sources(operands, ty);
                     [multiply(e, Product { ty, part, narrow: false }, [a, b]), c]
                 }
             };
             carry_chain(e, [a, b], link == CarryLink::Subtract, reads_carry, writes_carry)
         }
         IntegerOp::AddDistance(ty) => {
-            let [a, b, c] = e.sources(operands, ty)?;
+            let [a, b, c] = e.sources(operands, ty);
             let [low, high] = [Extreme::Min, Extreme::Max].map(|which| extreme(e, which, ty.is_signed(), a, b));
             e.add(e.sub(high, low), c)
         }
-        IntegerOp::Divide(ty) => divide(e, ty, e.sources(operands, ty)?, false),
-        IntegerOp::Remainder(ty) => divide(e, ty, e.sources(operands, ty)?, true),
-        IntegerOp::Absolute(ty) => e.sources(operands, ty).map(|[a]| magnitude(e, a))?,
-        IntegerOp::Negate(ty) => e.sources(operands, ty).map(|[a]| e.neg(a))?,
+        IntegerOp::Divide(ty) => divide(e, ty, e.sources(operands, ty), false),
+        IntegerOp::Remainder(ty) => divide(e, ty, e.sources(operands, ty), true),
+        IntegerOp::Absolute(ty) => {
+            let [a] = e.sources(operands, ty);
+            magnitude(e, a)
+        }
+        IntegerOp::Negate(ty) => {
+            let [a] = e.sources(operands, ty);
+            e.neg(a)
+        }
         IntegerOp::Extreme { which, ty, paired, relu } => {
-            let [a, b] = e.sources(operands, Type::from(ty).vector(if paired { 2 } else { 1 }))?;
+            let [a, b] = e.sources(operands, Type::from(ty).vector(if paired { 2 } else { 1 }));
             let result = extreme(e, which, ty.is_signed(), a, b);
             if relu { extreme(e, Extreme::Max, true, result, 0) } else { result }
         }

@@ -1,51 +1,49 @@
 //! Moves, loads, stores and addresses.
 
-use ptx_abi::CompileError;
 use ptx_ir::{Operand, Storage};
 use ptx_parser::instruction::memory::{Access, MemoryOp, Strength};
 use ptx_parser::{ScalarType, StateSpace};
 
 use super::atomic::{among, without_policy};
-use crate::emit::{Emitter, I1, I8, I32, I64, Ordering, Result, Space, Type, Value, built, exactly, literal};
+use crate::emit::{Emitter, I1, I8, I32, I64, Ordering, Space, Type, Value, built, exactly, literal};
 
-pub fn lower(e: &Emitter, op: &MemoryOp, operands: &[Operand]) -> Result<()> {
+pub fn lower(e: &Emitter, op: &MemoryOp, operands: &[Operand]) {
     match *op {
         MemoryOp::Move { ty, lanes: 1 } => {
-            let [d, a] = exactly(operands)?;
-            e.write(d, e.read(a, ty)?)
+            let [d, a] = exactly(operands);
+            e.write(d, e.read(a, ty))
         }
         MemoryOp::Move { ty, lanes } => {
-            let [d, a] = exactly(operands)?;
-            e.write_vector(d, &e.read_vector(a, ty, lanes as usize)?)
+            let [d, a] = exactly(operands);
+            e.write_vector(d, &e.read_vector(a, ty, lanes as usize))
         }
         MemoryOp::Load(access) => load(e, access, without_policy(operands, access.has_policy)),
         MemoryOp::Store(access) => store(e, access, without_policy(operands, access.has_policy)),
         MemoryOp::ToGeneric(space) => {
-            let [d, a] = exactly(operands)?;
-            e.write(d, e.to_generic(e.read(a, I64)?, space))
+            let [d, a] = exactly(operands);
+            e.write(d, e.to_generic(e.read(a, I64), space))
         }
         MemoryOp::FromGeneric(space) => {
-            let [d, a] = exactly(operands)?;
-            e.write(d, e.to_space(e.read(a, I64)?, space))
+            let [d, a] = exactly(operands);
+            e.write(d, e.to_space(e.read(a, I64), space))
         }
         MemoryOp::IsIn(space) => {
-            let [p, a] = exactly(operands)?;
-            e.write(p, is_in(e, e.read(a, I64)?, space)?)
+            let [p, a] = exactly(operands);
+            e.write(p, is_in(e, e.read(a, I64), space))
         }
-        MemoryOp::CreatePolicy => e.write(operands.first().unwrap_or(&Operand::Sink), e.zero(I64)),
+        MemoryOp::CreatePolicy => e.write(&operands[0], e.zero(I64)),
         MemoryOp::CopyAsync { has_policy } => copy(e, without_policy(operands, has_policy)),
         // A copy is complete, for the thread that made it, as soon as it is made.
-        MemoryOp::CacheHint | MemoryOp::CommitCopies | MemoryOp::AwaitCopyGroups | MemoryOp::AwaitAllCopies => Ok(()),
+        MemoryOp::CacheHint | MemoryOp::CommitCopies | MemoryOp::AwaitCopyGroups | MemoryOp::AwaitAllCopies => {}
         MemoryOp::Allocate(ty) => allocate(e, ty, operands),
         MemoryOp::SaveStack(ty) => {
-            let [d] = exactly(operands)?;
+            let [d] = exactly(operands);
             let top = e.intrinsic("llvm.stacksave", Type::pointer(Space::Private), &[]);
             e.write(d, e.zext(e.address_of(top), ty))
         }
         MemoryOp::RestoreStack(ty) => {
-            let [a] = exactly(operands)?;
-            e.perform("llvm.stackrestore", &[e.pointer(e.read(a, ty)?, Space::Private)]);
-            Ok(())
+            let [a] = exactly(operands);
+            e.perform("llvm.stackrestore", &[e.pointer(e.read(a, ty), Space::Private)]);
         }
     }
 }
@@ -77,23 +75,17 @@ fn element_type(ty: ScalarType) -> Type {
     Some(Type::from(ty)).filter(|ty| ty.lanes() == 1).unwrap_or(I32)
 }
 
-fn load(e: &Emitter, access: Access, operands: &[Operand]) -> Result<()> {
-    let [d, a] = exactly(operands)?;
+fn load(e: &Emitter, access: Access, operands: &[Operand]) {
+    let [d, a] = exactly(operands);
     let ty = element_type(access.ty).vector(access.lanes);
-    let value = match e.word_at(a, access.space)? {
+    let value = match e.word_at(a, access.space) {
         Some(word) => e.load_words(word, ty),
-        None => fetch(e, access, e.address(a, access.space)?, ty),
+        None => fetch(e, access, e.address(a, access.space), ty),
     };
     if let Strength::Ordered(scope) = access.strength {
         e.fence(Ordering::Acquire, among(scope));
     }
-    if d.elements().len() != access.lanes as usize {
-        return Err(CompileError::invalid(format!("needs {} destinations", access.lanes)));
-    }
-    d.elements()
-        .iter()
-        .zip(e.unpack(value))
-        .try_for_each(|(d, value)| e.write_extended(d, value, access.ty.is_signed()))
+    d.elements().iter().zip(e.unpack(value)).for_each(|(d, value)| e.write_extended(d, value, access.ty.is_signed()))
 }
 
 fn fetch<'c>(e: &Emitter<'c>, access: Access, pointer: Value<'c>, ty: Type) -> Value<'c> {
@@ -109,16 +101,13 @@ fn fetch<'c>(e: &Emitter<'c>, access: Access, pointer: Value<'c>, ty: Type) -> V
     }
 }
 
-fn store(e: &Emitter, access: Access, operands: &[Operand]) -> Result<()> {
-    let [a, b] = exactly(operands)?;
-    if let Some(word) = e.word_at(a, access.space)? {
-        e.store_words(word, e.pack(&e.read_vector(b, element_type(access.ty), access.lanes as usize)?));
-        return Ok(());
+fn store(e: &Emitter, access: Access, operands: &[Operand]) {
+    let [a, b] = exactly(operands);
+    if let Some(word) = e.word_at(a, access.space) {
+        e.store_words(word, e.pack(&e.read_vector(b, element_type(access.ty), access.lanes as usize)));
+        return;
     }
-    let pointer = e.address(a, access.space)?;
-    if pointer.ty().space() == Some(Space::Constant) {
-        return Err(CompileError::invalid("writes to constant memory or a kernel's parameter"));
-    }
+    let pointer = e.address(a, access.space);
     if let Strength::Ordered(scope) = access.strength {
         e.fence(Ordering::Release, among(scope));
     }
@@ -130,14 +119,13 @@ fn store(e: &Emitter, access: Access, operands: &[Operand]) -> Result<()> {
             mark(e, manner);
         }
     };
-    if b.elements().len() == access.lanes as usize && b.elements().contains(&Operand::Sink) {
+    if b.elements().contains(&Operand::Sink) {
         for (lane, b) in (0..).zip(b.elements()).filter(|(_, b)| **b != Operand::Sink) {
-            put(e.offset(pointer, lane * element.bytes()), e.read(b, element)?);
+            put(e.offset(pointer, lane * element.bytes()), e.read(b, element));
         }
     } else {
-        put(pointer, e.pack(&e.read_vector(b, element, access.lanes as usize)?));
+        put(pointer, e.pack(&e.read_vector(b, element, access.lanes as usize)));
     }
-    Ok(())
 }
 
 /// Qualifies the load or store that has just been emitted.
@@ -150,42 +138,41 @@ fn mark(e: &Emitter, manner: Manner) {
     }
 }
 
-fn is_in<'c>(e: &Emitter<'c>, address: Value<'c>, space: StateSpace) -> Result<Value<'c>> {
+fn is_in<'c>(e: &Emitter<'c>, address: Value<'c>, space: StateSpace) -> Value<'c> {
     let in_window = |test| e.intrinsic(test, I1, &[e.pointer(address, Space::Flat)]);
     let within = |start, size: u64| e.ult(e.sub(address, e.address_of(start)), size);
-    Ok(match space {
+    match space {
         StateSpace::Shared => in_window("llvm.amdgcn.is.shared"),
         StateSpace::Local => in_window("llvm.amdgcn.is.private"),
         StateSpace::Param => within(e.arguments(), e.launch_values_offset().into()),
         // Constants have no window of their own here, so this knows only those that the kernel names.
         StateSpace::Const => {
-            let mut constants =
+            let constants =
                 e.program.variables.iter().filter(|(_, other)| matches!(other.storage, Storage::Constant(_)));
-            constants.try_fold(e.zero(I1), |found, (id, variable)| {
-                Ok(e.or(found, within(e.variable_pointer(id)?, variable.size)))
-            })?
+            constants
+                .fold(e.zero(I1), |found, (id, variable)| e.or(found, within(e.variable_pointer(id), variable.size)))
         }
         _ => e.not(e.or(in_window("llvm.amdgcn.is.shared"), in_window("llvm.amdgcn.is.private"))),
-    })
+    }
 }
 
 /// `cp.async`, as a load and a store. LLVM waits for the load only just before the store, so a run of copies overlaps.
-fn copy(e: &Emitter, operands: &[Operand]) -> Result<()> {
+fn copy(e: &Emitter, operands: &[Operand]) {
     let (operands, limit) = operands.split_at(operands.len().min(3));
-    let [to, from, size] = exactly(operands)?;
-    let (to, from) = (e.address(to, Some(StateSpace::Shared))?, e.address(from, Some(StateSpace::Global))?);
-    let size @ (4 | 8 | 16) = literal(size)? else { return Err(CompileError::invalid("copies 4, 8 or 16 bytes")) };
+    let [to, from, size] = exactly(operands);
+    let (to, from) = (e.address(to, Some(StateSpace::Shared)), e.address(from, Some(StateSpace::Global)));
+    let size = literal(size);
     let ty = I32.vector(size as u32 / 4);
     let present = match limit {
         [] => e.constant(I32, size),
         [ignore @ (Operand::Register(flag) | Operand::Not(flag))] if e.register_type(*flag) == ScalarType::Pred => {
-            e.select(e.read(ignore, I1)?, e.zero(I32), size)
+            e.select(e.read(ignore, I1), e.zero(I32), size)
         }
-        _ => e.read(&exactly::<1>(limit)?[0], I32)?,
+        [bytes, ..] => e.read(bytes, I32),
     };
     if present.as_constant() == Some(size) {
         e.store(to, e.load(from, ty));
-        return Ok(());
+        return;
     }
     // The source is aligned to its size, so if any of it may be read then all of it is in the same page.
     let words = e.choose(e.ne(present, 0), || e.load(from, ty), || e.zero(ty));
@@ -195,20 +182,13 @@ fn copy(e: &Emitter, operands: &[Operand]) -> Result<()> {
         e.and(word, e.select(e.uge(bytes, 4), e.constant(I32, -1), mask))
     });
     e.store(to, e.pack(&kept.collect::<Vec<_>>()));
-    Ok(())
 }
 
-fn allocate(e: &Emitter, ty: ScalarType, operands: &[Operand]) -> Result<()> {
-    let (d, size, alignment) = match operands {
-        [d, size, alignment] => (d, size, literal(alignment)?),
-        _ => exactly(operands).map(|[d, size]| (d, size, 8))?,
-    };
-    if !alignment.is_power_of_two() || alignment > 1 << 23 {
-        return Err(CompileError::invalid("needs an alignment that is a power of two"));
-    }
+fn allocate(e: &Emitter, ty: ScalarType, operands: &[Operand]) {
+    let (d, size, alignment) = (&operands[0], &operands[1], operands.get(2).map_or(8, literal));
     // For a size that it does not know, LLVM 22 returns the stack pointer without scaling it to a lane's address. So it
     // must never know the size.
-    let size = e.hide(e.trunc(e.read(size, ty)?, I32));
+    let size = e.hide(e.trunc(e.read(size, ty), I32));
     let top = e.address_of(e.allocate(I8, size, alignment as u32));
     e.write(d, e.zext(e.udiv(top, e.gpu.stack_scale()), ty))
 }

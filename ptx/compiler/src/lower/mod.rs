@@ -1,5 +1,6 @@
 //! Lowers a program to LLVM IR. Each instruction family has a module here, named as in the parser.
 
+mod amd;
 mod atomic;
 mod barrier;
 mod bits;
@@ -8,34 +9,35 @@ mod control;
 mod convergence;
 mod convert;
 mod descriptor;
-pub mod float;
+mod float;
 mod functions;
 mod half;
 mod integer;
 mod lanes;
 mod matrix;
 mod memory;
-pub mod nvidia;
-pub mod special;
+mod nvidia;
+mod special;
 mod surface;
 mod system;
 mod texture;
 mod video;
 mod warp;
 
+pub use amd::Amd;
 pub use functions::program;
 pub use matrix::Loaded;
-use ptx_abi::CompileError;
+pub use nvidia::Nvidia;
 use ptx_ir::{Action, Callee, Instruction, Operand};
 use ptx_parser::Op;
 
 use crate::emit::{Emitter, Result};
 
 fn instruction(e: &Emitter, instruction: &Instruction) -> Result<()> {
-    let outcome = match &instruction.action {
-        Action::Ptx { op, signature, .. } if e.for_nvidia && nvidia::keeps(op) => {
-            nvidia::repeat(e, op, &signature.mnemonic, instruction)
-        }
+    if e.platform.pass_through(e, instruction).map_err(|error| instruction.blame(error))? {
+        return Ok(());
+    }
+    match &instruction.action {
         Action::Ptx { op, operands, .. } => operation(e, op, operands, instruction),
         Action::Call { callee: Callee::Function(callee), results, arguments } => {
             control::call(e, *callee, results, arguments)
@@ -43,11 +45,11 @@ fn instruction(e: &Emitter, instruction: &Instruction) -> Result<()> {
         Action::Call { callee: Callee::System(call), results, arguments } => system::call(e, *call, results, arguments),
         Action::Copy { to, from } => control::copy(e, to, from),
         Action::Step(step) => convergence::lower(e, step),
-    };
-    outcome.map_err(|error| instruction.blame(error))
+    }
+    Ok(())
 }
 
-fn operation(e: &Emitter, op: &Op, operands: &[Operand], instruction: &Instruction) -> Result<()> {
+fn operation(e: &Emitter, op: &Op, operands: &[Operand], instruction: &Instruction) {
     match op {
         Op::Integer(op) => integer::lower(e, op, operands),
         Op::Bits(op) => bits::lower(e, op, operands),
@@ -63,6 +65,6 @@ fn operation(e: &Emitter, op: &Op, operands: &[Operand], instruction: &Instructi
         Op::Barrier(op) => barrier::lower(e, op, operands),
         Op::Texture(op) => texture::lower(e, op, operands),
         Op::Surface(op) => surface::lower(e, op, operands),
-        Op::Control(_) | Op::Unsupported(_) => Err(CompileError::internal("got past the IR's verifier")),
+        Op::Control(_) | Op::Unsupported(_) => unreachable!("it has no signature"),
     }
 }

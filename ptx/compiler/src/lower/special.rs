@@ -4,7 +4,7 @@ use ptx_abi::launch;
 use ptx_parser::{Axis, LaneRelation, SpecialRegister};
 
 use super::lanes::WARP_SIZE;
-use crate::emit::{Emitter, I32, I64, Result, Value};
+use crate::emit::{Emitter, I32, I64, Value};
 
 /// `%nwarpid` at the capability that Carmine reports.
 const WARPS_PER_MULTIPROCESSOR: u32 = 48;
@@ -12,14 +12,11 @@ const WARPS_PER_MULTIPROCESSOR: u32 = 48;
 /// The shader clock that `%clock` stands in for where the GPU's own counter is too narrow: 2.4 GHz.
 const CYCLES_PER_10_NS: u32 = 24;
 
-pub fn read<'c>(e: &Emitter<'c>, register: SpecialRegister) -> Result<Value<'c>> {
+pub fn read<'c>(e: &Emitter<'c>, register: SpecialRegister) -> Value<'c> {
     use SpecialRegister::*;
-    if e.for_nvidia {
-        return super::nvidia::special_register(e, register);
-    }
     let low = |value| e.trunc(value, I32);
     let high = |value| low(e.lshr(value, 32));
-    Ok(match register {
+    match register {
         ThreadIndex(axis) => thread_index(e, axis),
         BlockSize(axis) => block_size(e, axis),
         BlockIndex(Axis::X) => e.add(index(e, "workgroup", Axis::X), e.launch_value(launch::Value::FirstBlockX)),
@@ -46,7 +43,7 @@ pub fn read<'c>(e: &Emitter<'c>, register: SpecialRegister) -> Result<Value<'c>>
         Environment(_) => e.zero(I32),
         DynamicSharedSize => e.launch_value(launch::Value::DynamicSharedBytes),
         TotalSharedSize => e.add(e.launch_value(launch::Value::DynamicSharedBytes), e.shared.declared_bytes),
-    })
+    }
 }
 
 /// The warp's number in its block. Both vendors fill warps and waves in the order of the linear index.

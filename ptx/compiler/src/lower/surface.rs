@@ -6,14 +6,13 @@ use ptx_parser::instruction::atomic::Operation;
 use ptx_parser::instruction::surface::{Access, Outside, SurfaceOp};
 
 use super::descriptor::{Descriptor, Place};
-use super::system::trap;
-use crate::emit::{Among, Emitter, I32, I64, Ordering, Result, Space, Type, Update, Value, built, exactly};
+use crate::emit::{Among, Emitter, I32, I64, Ordering, Space, Type, Update, Value, built, exactly};
 
-pub fn lower(e: &Emitter, op: &SurfaceOp, operands: &[Operand]) -> Result<()> {
-    let [first, second] = exactly(operands)?;
+pub fn lower(e: &Emitter, op: &SurfaceOp, operands: &[Operand]) {
+    let [first, second] = exactly(operands);
     match *op {
         SurfaceOp::Load(access) => {
-            let (target, ty) = (Target::find(e, access, second)?, Type::from(access.ty).vector(access.lanes));
+            let (target, ty) = (Target::find(e, access, second), Type::from(access.ty).vector(access.lanes));
             let load = || {
                 let value = e.load(target.pointer, ty);
                 qualify_last(e, access);
@@ -22,8 +21,8 @@ pub fn lower(e: &Emitter, op: &SurfaceOp, operands: &[Operand]) -> Result<()> {
             e.write_vector(first, &e.unpack(e.choose(target.is_inside, load, || e.zero(ty))))
         }
         SurfaceOp::Store(access) => {
-            let mut values = e.read_vector(second, access.ty, access.lanes as usize)?;
-            let Target { descriptor, pointer, is_inside } = Target::find(e, access, first)?;
+            let mut values = e.read_vector(second, access.ty, access.lanes as usize);
+            let Target { descriptor, pointer, is_inside } = Target::find(e, access, first);
             e.when(is_inside, || {
                 if access.formatted {
                     values.resize(4, e.zero(I32));
@@ -33,14 +32,12 @@ pub fn lower(e: &Emitter, op: &SurfaceOp, operands: &[Operand]) -> Result<()> {
                     qualify_last(e, access);
                 }
             });
-            Ok(())
         }
         SurfaceOp::Reduce(operation, access) => {
-            let (value, target) = (e.read_vector(second, access.ty, 1)?[0], Target::find(e, access, first)?);
+            let (value, target) = (e.read_vector(second, access.ty, 1)[0], Target::find(e, access, first));
             e.when(target.is_inside, || reduce(e, operation, access, &target, value));
-            Ok(())
         }
-        SurfaceOp::Query(query) => e.write(first, Descriptor::find(e, second)?.answer(e, query, e.zero(I32))),
+        SurfaceOp::Query(query) => e.write(first, Descriptor::find(e, second).answer(e, query, e.zero(I32))),
     }
 }
 
@@ -56,8 +53,8 @@ struct Target<'c> {
 }
 
 impl<'c> Target<'c> {
-    fn find(e: &Emitter<'c>, access: Access, operand: &Operand) -> Result<Self> {
-        let Place { descriptor, layer, axes: [x, y, z, _] } = Place::read(e, operand, access.geometry, I32)?;
+    fn find(e: &Emitter<'c>, access: Access, operand: &Operand) -> Self {
+        let Place { descriptor, layer, axes: [x, y, z, _] } = Place::read(e, operand, access.geometry, I32);
         // The hardware reads 16 bits of a layer.
         let z = if access.geometry.is_layered() { e.and(layer, 0xffff) } else { z };
         let [width, height, depth] = descriptor.size(e);
@@ -67,7 +64,7 @@ impl<'c> Target<'c> {
             (x, width, descriptor.texel_shift(e))
         } else {
             let bytes = access.ty.bytes() * access.lanes;
-            e.when(e.ne(e.urem(x, bytes), 0), || trap(e, Fault::MisalignedAddress));
+            e.when(e.ne(e.urem(x, bytes), 0), || e.platform.trap(e, Fault::MisalignedAddress));
             let (row, shift) = (e.shl(width, descriptor.texel_shift(e)), e.constant(I32, bytes.ilog2()));
             (e.ashr(x, shift), e.lshr(row, shift), shift)
         };
@@ -77,12 +74,12 @@ impl<'c> Target<'c> {
         });
         let is_inside = e.and(e.and(e.ult(x, width), e.ult(y, height)), e.ult(z, depth));
         if access.outside == Outside::Trap {
-            e.when(e.not(is_inside), || trap(e, Fault::IllegalAddress));
+            e.when(e.not(is_inside), || e.platform.trap(e, Fault::IllegalAddress));
         }
 
         let row = e.mul(e.zext(e.add(e.mul(z, height), y), I64), e.zext(descriptor.pitch(e), I64));
         let address = e.add(e.add(descriptor.address(e), row), e.zext(e.shl(x, shift), I64));
-        Ok(Self { descriptor, pointer: e.pointer(address, Space::Global), is_inside })
+        Self { descriptor, pointer: e.pointer(address, Space::Global), is_inside }
     }
 }
 

@@ -4,14 +4,13 @@
 //! the member mask names, except those that have exited. Several teams, each with its own mask, may be there at once.
 //! An operation is lowered in three parts, because the scheduler runs each of them in a different place.
 
-use ptx_abi::CompileError;
 use ptx_ir::Operand;
 use ptx_parser::instruction::warp::{Reduction, ShuffleMode, VoteMode, WarpOp};
 use ptx_parser::{LaneRelation, ScalarType};
 
 use super::lanes::WARP_SIZE;
 use super::special::lane_mask;
-use crate::emit::{Among, Emitter, I1, I32, I64, Ordering, Result, Value};
+use crate::emit::{Among, Emitter, I1, I32, I64, Ordering, Value};
 
 /// What one lane brings to an operation: `a` in 64 bits, the others in 32.
 #[derive(Clone, Copy)]
@@ -46,34 +45,28 @@ impl<'c> Outcome<'c> {
     }
 }
 
-pub fn lower(e: &Emitter, op: WarpOp, (results, arguments): (&[Operand], &[Operand])) -> Result<()> {
-    deliver(e, op, results, hold(e, op, offer(e, op, arguments)?))
+pub fn lower(e: &Emitter, op: WarpOp, (results, arguments): (&[Operand], &[Operand])) {
+    deliver(e, op, results, hold(e, op, offer(e, op, arguments)))
 }
 
-pub fn offer<'c>(e: &Emitter<'c>, op: WarpOp, arguments: &[Operand]) -> Result<Offer<'c>> {
-    let (ty, values) = match op {
-        WarpOp::Shuffle { .. } => (I32, 3),
-        WarpOp::Vote { .. } => (I1, 1),
-        WarpOp::MatchAny(ty) | WarpOp::MatchAll(ty) => (ty.into(), 1),
-        WarpOp::Reduce { .. } | WarpOp::Sleep => (I32, 1),
-        WarpOp::Elect | WarpOp::Sync | WarpOp::ActiveMask => (I32, 0),
+pub fn offer<'c>(e: &Emitter<'c>, op: WarpOp, arguments: &[Operand]) -> Offer<'c> {
+    let ty = match op {
+        WarpOp::Vote { .. } => I1,
+        WarpOp::MatchAny(ty) | WarpOp::MatchAll(ty) => ty.into(),
+        _ => I32,
     };
-    let needed = values + usize::from(op.has_member_mask());
-    if arguments.len() != needed {
-        return Err(CompileError::invalid(format!("needs {needed} source operands, not {}", arguments.len())));
-    }
     let mut offer = Offer::empty(e);
-    let (values, mask) = arguments.split_at(values);
+    let (values, mask) = arguments.split_at(arguments.len() - usize::from(op.has_member_mask()));
     if let [mask] = mask {
-        offer.mask = e.read(mask, I32)?;
+        offer.mask = e.read(mask, I32);
     }
     if let [a, ..] = values {
-        offer.a = e.zext(e.read(a, ty)?, I64);
+        offer.a = e.zext(e.read(a, ty), I64);
     }
     if let [_, b, c] = values {
-        [offer.b, offer.c] = e.read_all([b, c], I32)?;
+        [offer.b, offer.c] = e.read_all([b, c], I32);
     }
-    Ok(offer)
+    offer
 }
 
 pub fn hold<'c>(e: &Emitter<'c>, op: WarpOp, Offer { mask, a: wide, b, c }: Offer<'c>) -> Outcome<'c> {
@@ -103,12 +96,13 @@ pub fn hold<'c>(e: &Emitter<'c>, op: WarpOp, Offer { mask, a: wide, b, c }: Offe
     }
 }
 
-pub fn deliver<'c>(e: &Emitter<'c>, op: WarpOp, results: &[Operand], outcome: Outcome<'c>) -> Result<()> {
-    let [d] = results else { return Ok(()) };
+pub fn deliver<'c>(e: &Emitter<'c>, op: WarpOp, results: &[Operand], outcome: Outcome<'c>) {
+    let [d] = results else { return };
     match op {
         WarpOp::Shuffle { .. } | WarpOp::MatchAll(_) | WarpOp::Elect => {
             let [d, p] = d.results();
-            e.write(d, outcome.value).and_then(|()| e.write(p, outcome.flag))
+            e.write(d, outcome.value);
+            e.write(p, outcome.flag);
         }
         WarpOp::Vote { mode, .. } if mode != VoteMode::Ballot => e.write(d, outcome.flag),
         _ => e.write(d, outcome.value),

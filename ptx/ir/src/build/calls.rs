@@ -108,17 +108,10 @@ fn shape(signature: &Signature) -> [Vec<u64>; 2] {
 }
 
 fn system_call(name: &str) -> Result<SystemCall> {
-    Ok(match name {
-        "vprintf" => SystemCall::Printf,
-        "__assertfail" => SystemCall::AssertFail,
-        "malloc" => SystemCall::Malloc,
-        "__nv_aligned_device_malloc" | "__nv_aligned_device_malloc_impl" => SystemCall::AlignedMalloc,
-        "free" => SystemCall::Free,
-        "cudaGraphSetConditional" => SystemCall::SetConditional,
-        _ if name.starts_with("cuda") || name.starts_with("__cuda") => {
-            let message = format!("`{name}` is not supported: kernels cannot call the CUDA runtime or launch kernels");
-            return Err(CompileError::unsupported(message));
-        }
-        _ => return Err(undefined(name)),
+    SystemCall::named(name).ok_or_else(|| match name.starts_with("cuda") || name.starts_with("__cuda") {
+        true => CompileError::unsupported(format!(
+            "`{name}` is not supported: kernels cannot call the CUDA runtime or launch kernels"
+        )),
+        false => undefined(name),
     })
 }

@@ -2,6 +2,7 @@
 //!
 //! A message here continues a sentence that starts with the instruction: "needs 3 operands, not 2".
 
+mod calls;
 mod texture;
 mod values;
 mod video;
@@ -20,10 +21,9 @@ struct Checker<'a> {
 
 impl Program {
     pub(crate) fn check_operands(&self) -> Result<()> {
-        self.functions.values().try_for_each(|function| {
-            let checker = Checker { program: self, function };
-            function.instructions().try_for_each(|instruction| checker.instruction(instruction))
-        })
+        let checkers = || self.functions.values().map(|function| Checker { program: self, function });
+        checkers().try_for_each(|checker| checker.formals())?;
+        checkers().try_for_each(|checker| checker.function.instructions().try_for_each(|at| checker.instruction(at)))
     }
 }
 
@@ -31,7 +31,10 @@ impl Checker<'_> {
     fn instruction(&self, instruction: &Instruction) -> Result<()> {
         let outcome = match &instruction.action {
             Action::Ptx { signature, operands, .. } => self.operands(signature, operands),
-            Action::Call { .. } | Action::Copy { .. } | Action::Step(_) => Ok(()),
+            Action::Call { callee, results, arguments } => self.call(*callee, results, arguments),
+            Action::Copy { to, from } => self.copy(to, from),
+            // A step has only new registers, and operands that were checked in the instruction that it came from.
+            Action::Step(_) => Ok(()),
         };
         outcome.map_err(|error| instruction.blame(error))
     }

@@ -104,7 +104,7 @@ impl Use {
         let Some((reduction, result, vote)) = self.reduction.clone() else { return Operand::integer(0) };
         let compare = |name| Instruction::ptx(name, vec![result.clone(), count.into(), Operand::integer(0)], self.line);
         let (last, vote) = match reduction {
-            BarrierReduction::Count => (Instruction::copy(result, count, self.line), vote),
+            BarrierReduction::Count => (Instruction::ptx("mov.u32", vec![result, count.into()], self.line), vote),
             BarrierReduction::Or => (compare("setp.ne.u32"), vote),
             BarrierReduction::And => {
                 let against = function.add_register(ScalarType::Pred);

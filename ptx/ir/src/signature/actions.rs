@@ -4,7 +4,7 @@ use ptx_parser::Scope;
 
 use super::{Effects, Memory, Ordering, Participants, State, Uniformity, warp};
 use crate::convergence::{Meeting, StepKind};
-use crate::{Action, Address, Base, Callee, Instruction, Operand, SystemCall};
+use crate::{Action, Address, Base, Callee, Instruction, Operand};
 
 impl Instruction {
     pub fn effects(&self) -> Effects {
@@ -29,18 +29,6 @@ impl Instruction {
         };
         self.operands().1.iter().for_each(|source| source.for_each_leaf(&mut visit));
         effects
-    }
-}
-
-impl SystemCall {
-    pub fn effects(self) -> Effects {
-        let touching = |state| Effects::touching(state, Uniformity::Divergent);
-        match self {
-            Self::Printf => Effects { reads: Some(Memory::Generic), ..touching(State::OUTPUT) },
-            Self::AssertFail => Effects { reads: Some(Memory::Generic), ..touching(State::OUTPUT | State::FAULT) },
-            Self::Malloc | Self::AlignedMalloc | Self::Free => touching(State::HEAP),
-            Self::SetConditional => Effects::store(Memory::Global, Ordering::Relaxed),
-        }
     }
 }
 

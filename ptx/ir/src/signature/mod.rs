@@ -19,6 +19,7 @@ mod matrix;
 mod memory;
 mod role;
 mod surface;
+mod system;
 mod texture;
 mod video;
 mod warp;

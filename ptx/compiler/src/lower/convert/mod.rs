@@ -15,46 +15,51 @@ use super::bits::leading_zeros;
 use super::float::{self, as_integers, each_lane, is_nan, magnitude, precision, rounding, subnormals};
 use super::half::{clamp, widen, widen_bfloat};
 use super::integer::{self, at_most, clamp_to};
-use crate::emit::{BF16, Emitter, F16, F32, F64, I8, I32, I64, Result, Type, Value, built};
+use crate::emit::{BF16, Emitter, F16, F32, F64, I8, I32, I64, Type, Value, built};
 
-pub fn lower(e: &Emitter, op: &ConvertOp, operands: &[Operand]) -> Result<()> {
-    let source = |ty: ScalarType| e.sources(operands, ty).map(|[a]| a);
+pub fn lower(e: &Emitter, op: &ConvertOp, operands: &[Operand]) {
+    let source = |ty: ScalarType| e.sources::<1>(operands, ty)[0];
     // The first operand goes to the upper lane.
-    let pair = || e.sources(operands, F32).map(|[a, b]| e.pack(&[b, a]));
+    let pair = || {
+        let [a, b] = e.sources(operands, F32);
+        e.pack(&[b, a])
+    };
     let result = match *op {
         ConvertOp::Integer { to, from, saturate } => {
-            let value = if saturate { saturate_integer(e, source(from)?, to, from) } else { source(from)? };
+            let value = if saturate { saturate_integer(e, source(from), to, from) } else { source(from) };
             return e.write_extended(&operands[0], e.resize(value, to, from.is_signed()), to.is_signed());
         }
         ConvertOp::FloatToInteger { to, from, rounding, flush } => {
-            let value =
-                if flush && rounding != Rounding::Zero { float::flush(e, source(from)?) } else { source(from)? };
+            let value = if flush && rounding != Rounding::Zero { float::flush(e, source(from)) } else { source(from) };
             return e.write_extended(&operands[0], to_integer(e, value, to, rounding), to.is_signed());
         }
         ConvertOp::IntegerToFloat { to, from, rounding, saturate } => {
-            let value = from_integer(e, source(from)?, from.is_signed(), to.into(), rounding);
+            let value = from_integer(e, source(from), from.is_signed(), to.into(), rounding);
             clamp(e, value, saturate.then_some(Clamp::Unit))
         }
         ConvertOp::Float(conversion) => {
-            let value = if Type::from(conversion.to).lanes() == 2 { pair()? } else { source(conversion.from)? };
+            let value = if Type::from(conversion.to).lanes() == 2 { pair() } else { source(conversion.from) };
             // Joined as integers: LLVM 22 takes a constant -0 in a vector of f16 for +0.
             each_lane(e, value, |lane| as_integers(e, between_floats(e, lane, conversion)))
         }
         ConvertOp::ToTensorFloat { rounding, relu, finite } => {
-            to_tensor_float(e, source(ScalarType::F32)?, rounding, relu, finite)
+            to_tensor_float(e, source(ScalarType::F32), rounding, relu, finite)
         }
         ConvertOp::ToFloat8Pair { to, from, relu } => {
-            let values = if from == ScalarType::F32 { pair()? } else { widen(e, source(from)?) };
+            let values = if from == ScalarType::F32 { pair() } else { widen(e, source(from)) };
             each_lane(e, values, |lane| float8::encode(e, clamp(e, lane, relu.then_some(Clamp::Relu)), to))
         }
         ConvertOp::FromFloat8Pair { from, relu } => {
-            let [bytes] = e.sources(operands, I8.vector(2))?;
+            let [bytes] = e.sources(operands, I8.vector(2));
             clamp(e, float8::decode(e, bytes, from), relu.then_some(Clamp::Relu))
         }
         ConvertOp::Pack { bits, signed } => {
             let [a, b, rest] = match bits {
-                16 => e.sources(operands, I32).map(|[a, b]| [a, b, e.zero(I32)])?,
-                _ => e.sources(operands, I32)?,
+                16 => {
+                    let [a, b] = e.sources(operands, I32);
+                    [a, b, e.zero(I32)]
+                }
+                _ => e.sources(operands, I32),
             };
             let field = |value| e.and(clamp_to(e, value, bits, signed), (1u32 << bits) - 1);
             [a, b].into_iter().fold(rest, |packed, value| e.or(e.shl(packed, bits), field(value)))

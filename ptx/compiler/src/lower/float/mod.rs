@@ -1,7 +1,7 @@
 //! Single- and double-precision arithmetic, and what the other floating-point families share with it.
 //!
 //! PTX chooses rounding and flushing per instruction, and AMD's hardware per wave. A wave here always rounds to
-//! nearest-even: [`rounding`] provides the other directions. [`subnormals`] chooses whether it flushes.
+//! nearest-even: [`rounding`] provides the other directions. [`subnormals`] flushes where the wave does not.
 
 mod approximate;
 pub mod rounding;
@@ -16,7 +16,7 @@ use ptx_parser::instruction::integer::Extreme;
 use ptx_parser::{Rounding, ScalarType};
 pub use subnormals::flush;
 
-use crate::emit::{BF16, Emitter, F16, F32, I1, I32, Result, Type, Value};
+use crate::emit::{BF16, Emitter, F16, F32, I1, I32, Type, Value};
 
 /// The masks of `llvm.is.fpclass`.
 pub mod classes {
@@ -27,14 +27,14 @@ pub mod classes {
     pub const POSITIVE_FINITE_NONZERO: u32 = 0x180;
 }
 
-pub fn lower<'c>(e: &Emitter<'c>, op: &FloatOp, operands: &[Operand]) -> Result<()> {
+pub fn lower<'c>(e: &Emitter<'c>, op: &FloatOp, operands: &[Operand]) {
     let flushed = |value| if op.flush { flush(e, value) } else { value };
     // An instruction that follows the wave's mode needs no help.
     let by_hand = op.flush && !(e.flushes_subnormals && op.ty == ScalarType::F32);
     let input = |value: Value<'c>| if by_hand || op.flush && value.is_literal() { flush(e, value) } else { value };
     let result = match op.kind {
         FloatKind::Arithmetic(operation, rounding) => {
-            let sources = read_sources(e, operation, op.ty.into(), operands)?;
+            let sources = read_sources(e, operation, op.ty.into(), operands);
             let compute = |sources: &[_]| match rounding {
                 None | Some(Rounding::NearestEven) => arithmetic(e, operation, sources, rounding.is_none()),
                 Some(direction) => rounding::directed(e, operation, sources, direction),
@@ -49,39 +49,45 @@ pub fn lower<'c>(e: &Emitter<'c>, op: &FloatOp, operands: &[Operand]) -> Result<
         }
         // LLVM's expansion of a division turns subnormals on for a while.
         FloatKind::Divide(direction) => {
-            flushed(rounding::divide(e, e.sources(operands, op.ty)?.map(flushed), direction))
+            flushed(rounding::divide(e, e.sources(operands, op.ty).map(flushed), direction))
         }
         FloatKind::Reciprocal(direction) => {
-            let [a] = e.sources(operands, op.ty)?;
+            let [a] = e.sources(operands, op.ty);
             flushed(rounding::divide(e, [e.constant(op.ty, 1), flushed(a)], direction))
         }
         FloatKind::SquareRoot(direction) => {
-            e.sources(operands, op.ty).map(|[a]| rounding::square_root(e, flushed(a), direction))?
+            let [a] = e.sources(operands, op.ty);
+            rounding::square_root(e, flushed(a), direction)
         }
         FloatKind::FastDivide | FloatKind::FullRangeDivide => {
             let full_range = op.kind == FloatKind::FullRangeDivide;
-            input(approximate::divide(e, e.sources(operands, F32)?.map(input), op.flush, full_range))
+            input(approximate::divide(e, e.sources(operands, F32).map(input), op.flush, full_range))
         }
         FloatKind::Approximate(function) => {
-            e.sources(operands, op.ty).map(|[a]| approximate::function(e, function, a, op.flush))?
+            let [a] = e.sources(operands, op.ty);
+            approximate::function(e, function, a, op.flush)
         }
-        FloatKind::Absolute => e.sources(operands, op.ty).map(|[a]| magnitude(e, flushed(a)))?,
-        FloatKind::Negate => e.sources(operands, op.ty).map(|[a]| e.fneg(flushed(a)))?,
-        FloatKind::CopySign => e.sources(operands, op.ty).map(|[sign, value]| with_sign_of(e, value, sign))?,
-        FloatKind::Extreme(which) => extreme(e, which, e.sources(operands, op.ty)?.map(flushed)),
+        FloatKind::Absolute => {
+            let [a] = e.sources(operands, op.ty);
+            magnitude(e, flushed(a))
+        }
+        FloatKind::Negate => {
+            let [a] = e.sources(operands, op.ty);
+            e.fneg(flushed(a))
+        }
+        FloatKind::CopySign => {
+            let [sign, value] = e.sources(operands, op.ty);
+            with_sign_of(e, value, sign)
+        }
+        FloatKind::Extreme(which) => extreme(e, which, e.sources(operands, op.ty).map(flushed)),
     };
     e.write(&operands[0], if op.saturate { saturate(e, result) } else { result })
 }
 
-pub fn read_sources<'c>(
-    e: &Emitter<'c>,
-    operation: Arithmetic,
-    ty: Type,
-    operands: &[Operand],
-) -> Result<Vec<Value<'c>>> {
+pub fn read_sources<'c>(e: &Emitter<'c>, operation: Arithmetic, ty: Type, operands: &[Operand]) -> Vec<Value<'c>> {
     match operation {
-        Arithmetic::MultiplyAdd => e.sources::<3>(operands, ty).map(Vec::from),
-        _ => e.sources::<2>(operands, ty).map(Vec::from),
+        Arithmetic::MultiplyAdd => e.sources::<3>(operands, ty).into(),
+        _ => e.sources::<2>(operands, ty).into(),
     }
 }
 

@@ -1,32 +1,15 @@
 //! `.ftz`, which turns subnormal operands and results into zeros.
 //!
-//! A kernel built with `-ftz=true` runs with the hardware flushing f32, at no cost. If it reaches any instruction that
-//! needs an f32 subnormal, the hardware keeps them, and each `.ftz` instruction flushes with code of its own.
+//! Where the hardware keeps them, as [`crate::subnormals`] decides, each `.ftz` instruction flushes with code of its own.
 
 use inkwell::FloatPredicate;
-use ptx_ir::signature::Subnormals;
-use ptx_ir::{Instruction, Program};
-use ptx_parser::ScalarType::F32;
-use ptx_parser::instruction::float::{Arithmetic, FloatKind};
-use ptx_parser::{Op, Rounding};
+use ptx_parser::instruction::float::Arithmetic;
 
 use super::{classes, is_among, magnitude, precision, with_sign_of};
-use crate::emit::{Emitter, Type, Value};
-
-/// Whether the program runs with the hardware flushing f32 subnormals.
-pub fn may_flush(program: &Program) -> bool {
-    let ops = || program.instructions().filter_map(Instruction::op);
-    let has =
-        |test: fn(FloatKind) -> bool| ops().any(|op| matches!(op, Op::Float(op) if op.ty == F32 && test(op.kind)));
-    // A division turns subnormals on for a while, and LLVM may move our assembly for directed rounding into it.
-    let clashes = has(|kind| matches!(kind, FloatKind::Divide(_) | FloatKind::Reciprocal(_)))
-        && has(|kind| matches!(kind, FloatKind::Arithmetic(_, Some(rounding)) if rounding != Rounding::NearestEven));
-    let needs = program.instructions().filter_map(Instruction::signature).map(|signature| signature.subnormals);
-    !clashes && needs.max() == Some(Subnormals::Flush)
-}
+use crate::emit::{Emitter, F32, Value};
 
 pub fn flush<'c>(e: &Emitter<'c>, value: Value<'c>) -> Value<'c> {
-    if e.flushes_subnormals && value.ty() == Type::from(F32) {
+    if e.flushes_subnormals && value.ty() == F32 {
         return e.apply("llvm.canonicalize", &[value]);
     }
     e.select(is_among(e, value, classes::SUBNORMAL), with_sign_of(e, e.zero(value.ty()), value), value)

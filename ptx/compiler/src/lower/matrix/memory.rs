@@ -1,44 +1,38 @@
 //! Loads, stores and transposes fragments.
 
-use ptx_abi::CompileError;
 use ptx_ir::Operand;
 use ptx_parser::instruction::matrix::{Form, FragmentAccess, Layout, Role, TileAccess};
 
 use super::cores::{self, Source};
 use super::layout::{Geometry, Place};
 use super::register_type;
-use crate::emit::{Emitter, I16, I32, Result, Space, Type, Value, exactly};
+use crate::emit::{Emitter, I16, I32, Space, Type, Value, exactly};
 use crate::lower::bits::pick_bytes;
 
-pub fn load_fragment(e: &Emitter, access: FragmentAccess, operands: &[Operand]) -> Result<()> {
-    let (fragment, address, stride) = with_stride(operands)?;
+pub fn load_fragment(e: &Emitter, access: FragmentAccess, operands: &[Operand]) {
+    let (fragment, address, stride) = with_stride(operands);
     let FragmentAccess { role, element, .. } = access;
-    let (pointers, piece, source) = pieces(e, access, address, stride)?;
+    let (pointers, piece, source) = pieces(e, access, address, stride);
     let ty = register_type(role, element);
     let loaded: Vec<_> = pointers.into_iter().map(|pointer| e.load(pointer, piece)).collect();
     let registers: Vec<_> = loaded.chunks((ty.bits() / piece.bits()) as usize).map(|parts| e.pack(parts)).collect();
     let count = geometry(access).registers(role, element) as usize;
-    e.write_vector(fragment, &registers.into_iter().cycle().take(count).collect::<Vec<_>>())?;
+    e.write_vector(fragment, &registers.into_iter().cycle().take(count).collect::<Vec<_>>());
     cores::remember(e, fragment, source)
 }
 
-pub fn store_fragment(e: &Emitter, access: FragmentAccess, operands: &[Operand]) -> Result<()> {
-    let (address, fragment, stride) = with_stride(operands)?;
+pub fn store_fragment(e: &Emitter, access: FragmentAccess, operands: &[Operand]) {
+    let (address, fragment, stride) = with_stride(operands);
     let FragmentAccess { role, element, .. } = access;
-    let (pointers, piece, _) = pieces(e, access, address, stride)?;
+    let (pointers, piece, _) = pieces(e, access, address, stride);
     let ty = register_type(role, element);
-    let registers = e.read_vector(fragment, ty, geometry(access).registers(role, element) as usize)?;
+    let registers = e.read_vector(fragment, ty, geometry(access).registers(role, element) as usize);
     let parts = registers.into_iter().flat_map(|it| e.unpack(e.bitcast(it, piece.vector(ty.bits() / piece.bits()))));
     pointers.into_iter().zip(parts).for_each(|(pointer, part)| e.store(pointer, part));
-    Ok(())
 }
 
-fn with_stride(operands: &[Operand]) -> Result<(&Operand, &Operand, Option<&Operand>)> {
-    match operands {
-        [first, second] => Ok((first, second, None)),
-        [first, second, stride] => Ok((first, second, Some(stride))),
-        _ => Err(CompileError::invalid(format!("needs 2 or 3 operands, not {}", operands.len()))),
-    }
+fn with_stride(operands: &[Operand]) -> (&Operand, &Operand, Option<&Operand>) {
+    (&operands[0], &operands[1], operands.get(2))
 }
 
 fn geometry(access: FragmentAccess) -> Geometry {
@@ -52,15 +46,15 @@ fn pieces<'c>(
     access: FragmentAccess,
     address: &Operand,
     stride: Option<&Operand>,
-) -> Result<(Vec<Value<'c>>, Type, Source<'c>)> {
+) -> (Vec<Value<'c>>, Type, Source<'c>) {
     let (FragmentAccess { role, element, .. }, geometry) = (access, geometry(access));
     let lines_are_rows = Role::A == if role == Role::Accumulator { geometry.left() } else { role };
     let along_lines = lines_are_rows == (access.layout == Layout::RowMajor);
     let ((lines, length), run) = (geometry.extent(role), geometry.run(role));
     let piece = Type::integer(if along_lines { register_type(role, element).bits() } else { element.bits() });
 
-    let base = e.address(address, access.space)?;
-    let stride = stride.map_or(Ok(e.constant(I32, if along_lines { length } else { lines })), |it| e.read(it, I32))?;
+    let base = e.address(address, access.space);
+    let stride = stride.map_or(e.constant(I32, if along_lines { length } else { lines }), |it| e.read(it, I32));
     let pitch = e.lshr(e.mul(e.zext(stride, base.ty().as_integers()), element.bits()), 3);
     let advance = |pointer, line: Value<'c>, position: Value<'c>| {
         let (major, minor) = if along_lines { (line, position) } else { (position, line) };
@@ -74,30 +68,29 @@ fn pieces<'c>(
         starts.map(move |start| (8 * tile.line, 4 * run * tile.along + start))
     });
     let pointers = pointers.map(|(line, position)| advance(first, e.constant(I32, line), e.constant(I32, position)));
-    Ok((pointers.collect(), piece, Source::Fragment { access, base, pitch, along_lines }))
+    (pointers.collect(), piece, Source::Fragment { access, base, pitch, along_lines })
 }
 
-pub fn load_tiles(e: &Emitter, access: TileAccess, operands: &[Operand]) -> Result<()> {
-    let [tiles, address] = exactly(operands)?;
+pub fn load_tiles(e: &Emitter, access: TileAccess, operands: &[Operand]) {
+    let [tiles, address] = exactly(operands);
     let piece = if access.transposed { I16 } else { I32 };
     let load = |pointers: Vec<_>| e.pack(&pointers.into_iter().map(|it| e.load(it, piece)).collect::<Vec<_>>());
-    let own_row = own_row(e, access, address)?;
-    e.write_vector(tiles, &tile_pieces(e, access, own_row).into_iter().map(load).collect::<Vec<_>>())?;
+    let own_row = own_row(e, access, address);
+    e.write_vector(tiles, &tile_pieces(e, access, own_row).into_iter().map(load).collect::<Vec<_>>());
     cores::remember(e, tiles, Source::Tiles { own_row, transposed: access.transposed })
 }
 
-pub fn store_tiles(e: &Emitter, access: TileAccess, operands: &[Operand]) -> Result<()> {
-    let [address, tiles] = exactly(operands)?;
-    let tiles = e.read_vector(tiles, if access.transposed { I16.vector(2) } else { I32 }, access.count as usize)?;
-    for (pointers, tile) in tile_pieces(e, access, own_row(e, access, address)?).into_iter().zip(tiles) {
+pub fn store_tiles(e: &Emitter, access: TileAccess, operands: &[Operand]) {
+    let [address, tiles] = exactly(operands);
+    let tiles = e.read_vector(tiles, if access.transposed { I16.vector(2) } else { I32 }, access.count as usize);
+    for (pointers, tile) in tile_pieces(e, access, own_row(e, access, address)).into_iter().zip(tiles) {
         pointers.into_iter().zip(e.unpack(tile)).for_each(|(pointer, piece)| e.store(pointer, piece));
     }
-    Ok(())
 }
 
 /// The low word of a generic address in shared memory is its offset there.
-fn own_row<'c>(e: &Emitter<'c>, access: TileAccess, address: &Operand) -> Result<Value<'c>> {
-    Ok(e.trunc(e.address_of(e.address(address, access.space)?), I32))
+fn own_row<'c>(e: &Emitter<'c>, access: TileAccess, address: &Operand) -> Value<'c> {
+    e.trunc(e.address_of(e.address(address, access.space)), I32)
 }
 
 /// For each tile, where this lane's word is or, when transposed, its two halves. Lane `8t + r` knows row `r` of tile `t`.

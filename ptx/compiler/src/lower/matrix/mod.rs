@@ -13,13 +13,12 @@ use std::hash::{BuildHasher, Hash};
 
 pub use cores::Loaded;
 use layout::Geometry;
-use ptx_abi::CompileError;
 use ptx_ir::Operand;
 use ptx_parser::instruction::matrix::{Element, Form, MatrixOp, Multiply, Role};
 use rustc_hash::FxBuildHasher;
 
 use super::functions;
-use crate::emit::{Emitter, F16, F32, F64, I32, Result, Type, Value, exactly, literal};
+use crate::emit::{Emitter, F16, F32, F64, I32, Type, Value, exactly, literal};
 
 const MOST_INLINED: usize = 8;
 
@@ -32,7 +31,7 @@ struct Fragments<'c> {
     sparsity: Option<(Value<'c>, u32)>,
 }
 
-pub fn lower(e: &Emitter, op: &MatrixOp, operands: &[Operand]) -> Result<()> {
+pub fn lower(e: &Emitter, op: &MatrixOp, operands: &[Operand]) {
     match *op {
         MatrixOp::Multiply(op) => multiply(e, op, operands),
         MatrixOp::LoadFragment(access) => memory::load_fragment(e, access, operands),
@@ -40,28 +39,24 @@ pub fn lower(e: &Emitter, op: &MatrixOp, operands: &[Operand]) -> Result<()> {
         MatrixOp::LoadTiles(access) => memory::load_tiles(e, access, operands),
         MatrixOp::StoreTiles(access) => memory::store_tiles(e, access, operands),
         MatrixOp::TransposeTile => {
-            let [tile] = e.sources(operands, I32)?;
+            let [tile] = e.sources(operands, I32);
             e.write(&operands[0], memory::transpose(e, tile))
         }
     }
 }
 
-fn multiply(e: &Emitter, op: Multiply, operands: &[Operand]) -> Result<()> {
+fn multiply(e: &Emitter, op: Multiply, operands: &[Operand]) {
     let geometry = Geometry::new(op.form, op.shape, op.a);
     let ([d, a, b, c], sparsity) = if op.form == Form::Sparse {
-        let [d, a, b, c, metadata, selector] = exactly(operands)?;
-        let selector = literal(selector)?;
-        if selector >= (4 / geometry.metadata_lanes()).into() {
-            return Err(CompileError::invalid("has a sparsity selector that is too large for its shape"));
-        }
-        ([d, a, b, c], Some((e.read(metadata, I32)?, selector as u32)))
+        let [d, a, b, c, metadata, selector] = exactly(operands);
+        ([d, a, b, c], Some((e.read(metadata, I32), literal(selector) as u32)))
     } else {
-        (exactly(operands)?.each_ref(), None)
+        (exactly(operands).each_ref(), None)
     };
     let read = |operand, role, element| {
         e.read_vector(operand, register_type(role, element), geometry.registers(role, element) as usize)
     };
-    let (a, b, c) = (read(a, Role::A, op.a)?, read(b, Role::B, op.b)?, read(c, Role::Accumulator, op.c)?);
+    let (a, b, c) = (read(a, Role::A, op.a), read(b, Role::B, op.b), read(c, Role::Accumulator, op.c));
     let fragments = Fragments { a, b, c, sparsity };
     let results = cores::multiply(e, op, &fragments).unwrap_or_else(|| in_software(e, op, geometry, &fragments));
     e.write_vector(d, &results)

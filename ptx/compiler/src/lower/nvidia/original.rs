@@ -95,8 +95,8 @@ impl<'c> Writer<'_, 'c> {
             }
             &Operand::Register(register) => self.input(e.register(register))?,
             &Operand::Not(register) => format!("!{}", self.input(e.register(register))?),
-            &Operand::Special(register) => self.input(super::special_register(e, register)?)?,
-            Operand::AddressOf(address) => self.input(e.address_value(address, 64)?)?,
+            &Operand::Special(register) => self.input(e.platform.special_register(e, register))?,
+            Operand::AddressOf(address) => self.input(e.address_value(address, 64))?,
             Operand::Memory(address) => format!("[{}]", self.address(address)?),
             Operand::Minus(_) | Operand::Selected(..) => return Err(refusal("a part of a register")),
         })
@@ -110,7 +110,7 @@ impl<'c> Writer<'_, 'c> {
             Base::Variable(id) if matches!(e.program.variables[id].storage, Storage::KernelParameter(_)) => {
                 format!("{}+{offset}", e.program.variables[id].name.replace('$', "$$"))
             }
-            _ => self.input(e.address_value(address, 64)?)?,
+            _ => self.input(e.address_value(address, 64))?,
         })
     }
 

@@ -9,7 +9,7 @@ use ptx_parser::instruction::matrix::{Form, FragmentAccess, Multiply, Role};
 use rustc_hash::FxHashMap;
 
 use super::exchange;
-use crate::emit::{Emitter, I16, I32, Result, Space, Type, Value};
+use crate::emit::{Emitter, I16, I32, Space, Type, Value};
 use crate::lower::matrix::layout::Geometry;
 
 /// The bytes of one line of a tile.
@@ -42,12 +42,11 @@ pub enum Source<'c> {
 }
 
 /// Notes where the registers that have just been loaded came from.
-pub fn remember<'c>(e: &Emitter<'c>, registers: &Operand, source: Source<'c>) -> Result<()> {
+pub fn remember<'c>(e: &Emitter<'c>, registers: &Operand, source: Source<'c>) {
     let load = Load { source, last: e.last_instruction() };
     for (index, register) in (0..).zip(registers.elements()).filter(|(_, register)| **register != Operand::Sink) {
-        e.loaded.borrow_mut().0.entry(e.read(register, I32)?).or_insert((load, index));
+        e.loaded.borrow_mut().0.entry(e.read(register, I32)).or_insert((load, index));
     }
-    Ok(())
 }
 
 /// The part of a row of A or a column of B that a lane must supply.

@@ -1,0 +1,22 @@
+//! Chooses the hardware's mode for f32 subnormals.
+//!
+//! A kernel built with `-ftz=true` runs with the hardware flushing f32, at no cost. If it reaches any instruction that
+//! needs an f32 subnormal, the hardware keeps them.
+
+use ptx_ir::signature::Subnormals;
+use ptx_ir::{Instruction, Program};
+use ptx_parser::ScalarType::F32;
+use ptx_parser::instruction::float::FloatKind;
+use ptx_parser::{Op, Rounding};
+
+/// Whether the program runs with the hardware flushing f32 subnormals.
+pub fn may_flush(program: &Program) -> bool {
+    let ops = || program.instructions().filter_map(Instruction::op);
+    let has =
+        |test: fn(FloatKind) -> bool| ops().any(|op| matches!(op, Op::Float(op) if op.ty == F32 && test(op.kind)));
+    // A division turns subnormals on for a while, and LLVM may move our assembly for directed rounding into it.
+    let clashes = has(|kind| matches!(kind, FloatKind::Divide(_) | FloatKind::Reciprocal(_)))
+        && has(|kind| matches!(kind, FloatKind::Arithmetic(_, Some(rounding)) if rounding != Rounding::NearestEven));
+    let needs = program.instructions().filter_map(Instruction::signature).map(|signature| signature.subnormals);
+    !clashes && needs.max() == Some(Subnormals::Flush)
+}
