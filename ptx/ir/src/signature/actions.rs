@@ -36,7 +36,8 @@ impl Instruction {
 fn copy(to: &Operand, from: &Operand) -> Effects {
     let is_variable = |at: &Operand| matches!(at, Operand::AddressOf(Address { base: Base::Variable(_), offset: 0 }));
     let read = if is_variable(from) { Effects::load(Memory::Local, Ordering::Weak) } else { Effects::NONE };
-    Effects { writes: is_variable(to).then_some(Memory::Local), ..read }
+    let state = if is_variable(to) || is_variable(from) { State::FRAME } else { State::empty() };
+    Effects { writes: is_variable(to).then_some(Memory::Local), state, ..read }
 }
 
 fn of_step(kind: &StepKind) -> Effects {
@@ -59,5 +60,59 @@ fn of_step(kind: &StepKind) -> Effects {
         StepKind::ClearBarriers | StepKind::Offer(_) | StepKind::Deliver(_) | StepKind::Carry => {
             Effects { uniformity: Uniformity::Divergent, ..Effects::NONE }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ptx_parser::SpecialRegister;
+
+    use super::*;
+    use crate::{Id, RegisterId};
+
+    const REGISTER: RegisterId = Id::new(0);
+
+    /// Whether it is lane-wise, and whether it is movable.
+    fn freedom(instruction: Instruction) -> (bool, bool) {
+        (instruction.effects().is_lane_wise(), instruction.effects().is_movable())
+    }
+
+    fn freedom_of(mnemonic: &str) -> (bool, bool) {
+        freedom(Instruction::ptx(mnemonic, vec![REGISTER.into(); 2], 0))
+    }
+
+    #[test]
+    fn only_what_nobody_can_observe_may_move() {
+        for mnemonic in ["add.f32", "cvta.shared.u64", "prmt.b32"] {
+            assert_eq!(freedom_of(mnemonic), (true, true), "{mnemonic}");
+        }
+        for mnemonic in ["ld.global.nc.u32", "ldmatrix.sync.aligned.m8n8.x1.b16", "shfl.sync.idx.b32", "vote.any.pred"]
+        {
+            assert_eq!(freedom_of(mnemonic), (false, true), "{mnemonic}");
+        }
+        let fixed = [
+            "st.u32",
+            "ld.volatile.u32",
+            "red.add.u32",
+            "fence.proxy.alias",
+            "bar.warp.sync",
+            "add.cc.u32",
+            "cp.async.wait_all",
+            "stacksave.u64",
+        ];
+        for mnemonic in fixed {
+            assert_eq!(freedom_of(mnemonic), (false, false), "{mnemonic}");
+        }
+    }
+
+    #[test]
+    fn operands_can_bring_effects() {
+        let moving = |register| Instruction::ptx("mov.u32", vec![REGISTER.into(), Operand::Special(register)], 0);
+        assert_eq!(freedom(moving(SpecialRegister::Lane)), (true, true));
+        assert_eq!(freedom(moving(SpecialRegister::ClockLow)), (false, false));
+        let variable = || Operand::variable(Id::new(0));
+        assert_eq!(freedom(Instruction::copy(REGISTER, REGISTER, 0)), (true, true));
+        assert_eq!(freedom(Instruction::copy(variable(), REGISTER, 0)), (false, false));
+        assert_eq!(freedom(Instruction::copy(REGISTER, variable(), 0)), (false, false));
     }
 }

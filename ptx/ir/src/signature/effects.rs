@@ -72,7 +72,7 @@ pub enum Uniformity {
 }
 
 bitflags! {
-    /// What an instruction touches that is neither an operand nor memory that the program can address.
+    /// What an instruction touches besides its registers and the memory at its addresses.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct State: u16 {
         const READS_CARRY = 1;
@@ -93,6 +93,8 @@ bitflags! {
         const SCHEDULER = 1 << 8;
         /// Whatever the function that it calls does.
         const CALLEE = 1 << 9;
+        /// A whole variable of the frame, as a call passes it.
+        const FRAME = 1 << 10;
     }
 }
 
@@ -121,9 +123,10 @@ impl Effects {
         matches!(self.ordering, Ordering::Fence(_))
     }
 
-    /// Whether it is a read-modify-write, whose outcome depends on the order in which threads come.
+    /// Whether it is a read-modify-write of data, whose outcome depends on the order in which threads come.
     pub fn is_atomic_update(self) -> bool {
-        self.reads.is_some() && self.writes.is_some() && self.ordering != Ordering::Weak
+        let updates = self.reads.is_some() && self.writes.is_some();
+        updates && self.ordering != Ordering::Weak && self.participants == Participants::Thread
     }
 
     /// Whether it is a fence, an acquire or a release that reaches beyond a block.
