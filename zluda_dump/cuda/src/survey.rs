@@ -1,22 +1,18 @@
 //! What the PTX that a kernel reaches says about recording it and judging its results.
 //!
-//! This reads words, not syntax, so it also serves for instructions that Carmine's parser refuses.
+//! This looks up the signature of each word that could be an instruction, and parses nothing else. So it also serves for
+//! kernels that Carmine refuses.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
 use ptx_abi::{Emit, Options, Parameter, Target};
+use ptx_ir::signature::State;
+use ptx_ir::{Signature, SystemCall};
 use ptx_jit::{Error, Program};
 use ptx_parser::index::{Usage, references};
-
-/// The instructions whose floating-point results may differ between two correct implementations.
-const INEXACT: [&str; 19] = [
-    "add", "sub", "mul", "fma", "mad", "div", "rcp", "sqrt", "rsqrt", "sin", "cos", "lg2", "ex2", "tanh", "cvt", "mma",
-    "wmma", "atom", "red",
-];
-const TEXTURE_INSTRUCTIONS: [&str; 7] = ["tex", "tld4", "txq", "suld", "sust", "sured", "suq"];
-const HEAP_FUNCTIONS: [&str; 3] = ["malloc", "free", "__cuda_syscall_aligned_malloc"];
-const MACHINE_REGISTERS: [&str; 6] = ["%clock", "%clock64", "%globaltimer", "%smid", "%nsmid", "%warpid"];
+use ptx_parser::instruction::{atomic, surface, texture};
+use ptx_parser::{Keyword, Op, SpecialRegister};
 
 #[derive(Debug, Default)]
 pub struct Survey {
@@ -58,34 +54,74 @@ impl Survey {
         let texts = || request.units.iter().flat_map(|unit| &unit.fragments).map(|fragment| fragment.text.as_str());
         let mentions = || texts().flat_map(references);
         let names: HashSet<_> = mentions().map(|mention| mention.name).collect();
-        let instructions: HashSet<_> = texts().flat_map(dotted_words).collect();
-        let has = |opcodes: &[&str]| instructions.iter().any(|(opcode, _)| opcodes.contains(opcode));
-        let obstacle = if has(&TEXTURE_INSTRUCTIONS) {
+        let mnemonics: HashSet<_> = texts().flat_map(dotted_words).collect();
+        let instructions: Vec<_> = mnemonics.into_iter().map(Instruction::of).collect();
+        let obstacle = if instructions.iter().any(|it| it.takes_handle) {
             Some(Obstacle::Textures)
         } else if !request.indirect_targets.is_empty() {
             Some(Obstacle::FunctionPointers)
         } else {
-            mentions()
-                .any(|it| it.usage == Usage::Callee && HEAP_FUNCTIONS.contains(&it.name))
-                .then_some(Obstacle::Heap)
+            mentions().any(|it| it.usage == Usage::Callee && uses_heap(it.name)).then_some(Obstacle::Heap)
         };
-        let inexact = instructions.iter().filter(|(opcode, _)| INEXACT.contains(opcode));
         Ok(Self {
             parameters: program.kernel(kernel)?.parameters,
             variables: program.variables().map(|it| it.name).filter(|name| names.contains(name.as_str())).collect(),
-            floats: inexact.flat_map(|(_, modifiers)| modifiers.split('.').filter_map(Float::named)).collect(),
+            floats: instructions.iter().flat_map(|it| &it.inexact).copied().collect(),
             obstacle,
-            uses_atomics: has(&["atom", "red"]),
-            reads_machine_state: MACHINE_REGISTERS.iter().any(|register| names.contains(register)),
+            uses_atomics: instructions.iter().any(|it| it.is_atomic),
+            reads_machine_state: names.iter().any(|name| is_machine_state(name)),
         })
     }
 }
 
-/// Each word outside comments and directives that could be an instruction, as its opcode and its modifiers.
-fn dotted_words(text: &str) -> impl Iterator<Item = (&str, &str)> {
+/// What the survey needs to know of one mnemonic.
+struct Instruction {
+    inexact: Vec<Float>,
+    takes_handle: bool,
+    is_atomic: bool,
+}
+
+impl Instruction {
+    fn of(mnemonic: &str) -> Self {
+        if let Some(signature) = Signature::of(&Op::decode(mnemonic), mnemonic) {
+            return Self {
+                inexact: signature.inexact.and_then(|ty| Float::named(ty.text())).into_iter().collect(),
+                takes_handle: signature.takes_handle(),
+                is_atomic: signature.effects.is_atomic_update(),
+            };
+        }
+        // One that Carmine refuses may round in any type that it names, and do whatever its family does. The family's
+        // word need not come first, as in `multimem.red`.
+        let words = || mnemonic.split('.');
+        let is_of = |opcodes: &[&str]| words().any(|word| opcodes.contains(&word));
+        Self {
+            inexact: words().filter_map(Float::named).collect(),
+            takes_handle: is_of(texture::OPCODES) || is_of(surface::OPCODES),
+            is_atomic: is_of(atomic::OPCODES),
+        }
+    }
+}
+
+fn uses_heap(callee: &str) -> bool {
+    match SystemCall::named(callee) {
+        Some(call) => call.effects().state.contains(State::HEAP),
+        // NVIDIA's driver has more allocators than Carmine's.
+        None => callee.starts_with("__cuda") && callee.contains("alloc"),
+    }
+}
+
+fn is_machine_state(name: &str) -> bool {
+    use SpecialRegister::{Multiprocessor, MultiprocessorLimit, Warp};
+    SpecialRegister::from_name(name, None).is_some_and(|register| {
+        register.tells_time() || matches!(register, Multiprocessor | MultiprocessorLimit | Warp)
+    })
+}
+
+/// Each word outside comments and directives that could be an instruction with modifiers.
+fn dotted_words(text: &str) -> impl Iterator<Item = &str> {
     let code = text.lines().filter_map(|line| line.split("//").next());
     let words = code.flat_map(|line| line.split([' ', '\t', '{', '}', ';']));
-    words.filter_map(|word| word.split_once('.')).filter(|(opcode, _)| !opcode.is_empty())
+    words.filter(|word| word.starts_with(|first: char| first.is_ascii_lowercase()) && word.contains('.'))
 }
 
 impl Float {
@@ -128,6 +164,8 @@ mod tests {
         let text = format!(
             ".version 8.0\n.target sm_86\n.address_size 64\n\
              .extern .func (.param .b64 r) malloc(.param .b64 n);\n\
+             .extern .func (.param .b64 r) __nv_aligned_device_malloc(.param .b64 n, .param .b64 a);\n\
+             .extern .func (.param .b64 r) __cuda_syscall_aligned_malloc(.param .b64 n, .param .b64 a);\n\
              .global .u32 named; .global .u32 unnamed; .global .u64 table = helper;\n\
              .func helper() {{ atom.global.add.f64 %d, [named], %d; }}\n\
              .entry k(.param .u64 tex) {{ {body} }}"
@@ -154,5 +192,22 @@ mod tests {
         assert_eq!(survey("tex.1d.v4.f32.s32 {a, b, c, d}, [t, {x}];").obstacle, Some(Obstacle::Textures));
         assert_eq!(survey("call %rd1, (), prototype;").obstacle, Some(Obstacle::FunctionPointers));
         assert_eq!(survey("call (r), malloc, (n);").obstacle, Some(Obstacle::Heap));
+        assert_eq!(survey("call (r), __nv_aligned_device_malloc, (n, a);").obstacle, Some(Obstacle::Heap));
+    }
+
+    #[test]
+    fn a_product_rounds_in_the_type_of_its_result() {
+        let survey = survey("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 d, a, b, c; mov.u32 t, %clock_hi;");
+        assert_eq!(Vec::from_iter(survey.floats), [Float::F32]);
+        assert!(survey.reads_machine_state && !survey.uses_atomics);
+    }
+
+    #[test]
+    fn a_refused_instruction_is_taken_to_do_all_that_it_might() {
+        let product = survey("wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 d, a, b;");
+        assert_eq!(Vec::from_iter(product.floats), [Float::F32, Float::Bf16]);
+        assert!(survey("multimem.red.relaxed.gpu.global.add.u32 [a], b;").uses_atomics);
+        assert_eq!(survey("tex.2dms.v4.u32.s32 d, [t, c];").obstacle, Some(Obstacle::Textures));
+        assert_eq!(survey("call (r), __cuda_syscall_aligned_malloc, (n, a);").obstacle, Some(Obstacle::Heap));
     }
 }

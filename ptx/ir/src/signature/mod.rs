@@ -83,6 +83,11 @@ impl Signature {
         self.result.is_some().into()
     }
 
+    /// Whether an operand names a texture or a surface.
+    pub fn takes_handle(&self) -> bool {
+        self.sources.iter().any(|role| matches!(role, Role::Handle { .. } | Role::Place(..)))
+    }
+
     /// Repeats a result that is also read in its place among the sources: see [`Role::Tied`].
     pub(crate) fn untie(&self, operands: &mut Vec<Operand>) {
         if let (Some(Role::Tied), Some(result)) = (self.sources.first(), operands.first()) {

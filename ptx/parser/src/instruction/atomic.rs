@@ -5,7 +5,7 @@ use crate::ScalarType::{self, B16, B32, B64, BF16, BF16x2, F16, F16x2, F32, F64,
 use crate::keyword::keywords;
 use crate::{Scope, StateSpace};
 
-pub(super) const OPCODES: &[&str] = &["atom", "red", "membar", "fence"];
+pub const OPCODES: &[&str] = &["atom", "red", "membar", "fence"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AtomicOp {

@@ -7,7 +7,7 @@ use super::{DecodeError, Decoded, Modifiers, ensure, memory};
 use crate::ScalarType::{self, B8, B16, B32, B64, S32, S64, U32, U64};
 use crate::keyword::keywords;
 
-pub(super) const OPCODES: &[&str] = &["suld", "sust", "sured", "suq"];
+pub const OPCODES: &[&str] = &["suld", "sust", "sured", "suq"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SurfaceOp {

@@ -5,7 +5,7 @@ use crate::OpaqueType;
 use crate::ScalarType::{self, B32, F16, F16x2, F32, S32, U32};
 use crate::keyword::keywords;
 
-pub(super) const OPCODES: &[&str] = &["tex", "tld4", "txq", "istypep"];
+pub const OPCODES: &[&str] = &["tex", "tld4", "txq", "istypep"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TextureOp {
