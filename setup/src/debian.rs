@@ -1,4 +1,4 @@
-//! Installs Debian's packages into a prefix: libraries from the experimental suite, and programs from Debian 12.
+//! Installs Debian's packages into a prefix: libraries from experimental, and programs from sid or Debian 12.
 //!
 //! apt runs with a state of its own, so it needs no root and leaves the system's packages alone.
 
@@ -32,9 +32,8 @@ impl Packages {
     }
 
     pub fn install(&self, folder: &Path) -> Result<()> {
-        let apt = Apt::new(folder.join("apt"), &["experimental", "sid"])?;
-        apt.command().args(["install", "--download-only", "--no-install-recommends"]).args(self.libraries).run()?;
-        apt.command().arg("download").args(self.headers).run()?;
+        let apt = Apt::new(folder.join("apt"), &["experimental", "sid"], "main")?;
+        apt.download(self.libraries, self.headers)?;
 
         let root = apt.unpack()?;
         let lib = folder.join("lib");
@@ -51,14 +50,56 @@ impl Packages {
     }
 }
 
-pub fn install_alone(names: &[&str], folder: &Path) -> Result<()> {
-    let apt = Apt::new(folder.join("apt"), &["bookworm"])?;
-    apt.command().arg("download").args(names).run()?;
-    for entry in fs::read_dir(apt.unpack()?.join("usr"))? {
-        let entry = entry?;
-        fs::rename(entry.path(), folder.join(entry.file_name()))?;
+/// Programs of sid, which find their libraries wherever the folder is.
+pub struct Programs {
+    /// Installed with all that they depend on.
+    pub whole: &'static [&'static str],
+    /// Installed alone, since they depend on NVIDIA's driver or on a compiler.
+    pub alone: &'static [&'static str],
+    /// Folders of the libraries' folder whose files move up into it, such as those of private libraries.
+    pub merged: &'static [&'static str],
+    /// Links to make in `bin`, to these files of `lib`.
+    pub plugins: &'static [&'static str],
+}
+
+impl Programs {
+    pub fn recipe(&self) -> String {
+        format!("debian sid: {:?}, {:?}, {:?}, {:?}\n", self.whole, self.alone, self.merged, self.plugins)
     }
+
+    pub fn install(&self, folder: &Path) -> Result<()> {
+        let apt = Apt::new(folder.join("apt"), &["sid"], "main contrib non-free")?;
+        apt.download(self.whole, self.alone)?;
+        let usr = apt.unpack()?.join("usr");
+        let (bin, lib) = (folder.join("bin"), folder.join("lib"));
+        fs::rename(usr.join("bin"), &bin)?;
+        fs::rename(usr.join("lib/x86_64-linux-gnu"), &lib)?;
+        if usr.join("include").exists() {
+            fs::rename(usr.join("include"), folder.join("include"))?;
+        }
+        fs::remove_dir_all(&apt.state)?;
+
+        self.merged.iter().try_for_each(|name| move_entries(&lib.join(name), &lib))?;
+        for file in [files_in(&bin)?, files_in(&lib)?].concat() {
+            old_glibc::adapt(&file).with_context(|| format!("cannot adapt {}", file.display()))?;
+        }
+        Ok(self.plugins.iter().try_for_each(|name| symlink(Path::new("../lib").join(name), bin.join(name)))?)
+    }
+}
+
+pub fn install_alone(names: &[&str], folder: &Path) -> Result<()> {
+    let apt = Apt::new(folder.join("apt"), &["bookworm"], "main")?;
+    apt.download(&[], names)?;
+    move_entries(&apt.unpack()?.join("usr"), folder)?;
     Ok(fs::remove_dir_all(&apt.state)?)
+}
+
+fn move_entries(from: &Path, to: &Path) -> Result<()> {
+    for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
+        let entry = entry?;
+        fs::rename(entry.path(), to.join(entry.file_name()))?;
+    }
+    Ok(())
 }
 
 /// Without links and folders.
@@ -74,7 +115,7 @@ struct Apt {
 
 impl Apt {
     /// Prefers the first of the suites.
-    fn new(state: PathBuf, suites: &[&'static str]) -> Result<Self> {
+    fn new(state: PathBuf, suites: &[&'static str], areas: &str) -> Result<Self> {
         let mirror = mirror().context(
             "these packages come from Debian, and this machine has no apt with a Debian mirror among its sources; \
              run this in a container of Debian 12 or later",
@@ -83,7 +124,7 @@ impl Apt {
         fs::create_dir_all(apt.state.join("lists/partial"))?;
         fs::create_dir_all(apt.archives().join("partial"))?;
         fs::write(apt.state.join("status"), "")?;
-        let sources = suites.iter().map(|suite| format!("deb [signed-by={KEYRING}] {mirror} {suite} main\n"));
+        let sources = suites.iter().map(|suite| format!("deb [signed-by={KEYRING}] {mirror} {suite} {areas}\n"));
         fs::write(apt.state.join("sources.list"), sources.collect::<String>())?;
         // The system's hooks would clean its package cache and refresh its catalogues.
         fs::write(
@@ -92,6 +133,11 @@ impl Apt {
         )?;
         apt.command().arg("update").run()?;
         Ok(apt)
+    }
+
+    fn download(&self, with_dependencies: &[&str], alone: &[&str]) -> Result<()> {
+        self.command().args(["install", "--download-only", "--no-install-recommends"]).args(with_dependencies).run()?;
+        self.command().arg("download").args(alone).run()
     }
 
     /// Returns the folder that holds the files of all that was downloaded.

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-pub use debian::Packages;
+pub use debian::{Packages, Programs};
 pub use registries::Source;
 use shell::announce;
 

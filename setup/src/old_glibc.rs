@@ -1,4 +1,4 @@
-//! Lets a library from Debian's newest suites load on glibc 2.36, from whatever folder it is in.
+//! Lets a library or program from Debian's newest suites load on glibc 2.36, from whatever prefix it is in.
 //!
 //! What those libraries want of a later glibc are new versions of old functions: `fmod` without its SVID wrapper, or
 //! `strtol` and `sscanf` that also read binary numbers. So the library is pointed at the first version of each.
@@ -16,15 +16,23 @@ const NEWEST_MINOR: u32 = 36;
 const FIRST_VERSION: &[u8] = b"GLIBC_2.2.5";
 const C23_PREFIX: &[u8] = b"__isoc23_";
 const OWN_FOLDER: &[u8] = b"$ORIGIN\0";
+const SYSTEM_LIB: &[u8] = b"/usr/lib/x86_64-linux-gnu";
+const PREFIX_LIB: &[u8] = b"$ORIGIN/../lib\0";
 
 pub fn adapt(path: &Path) -> Result<()> {
     let mut library = Library(fs::read(path)?);
     if !library.0.starts_with(&elf::ELFMAG) {
         return Ok(());
     }
-    if let Some(unused_string) = library.ask_for_first_versions()? {
+    let relocated = library.relocate_run_path()?;
+    let unused_string = library.ask_for_first_versions()?;
+    if let Some(unused_string) = unused_string {
         library.drop_c23_prefixes()?;
-        library.search_own_folder(unused_string)?;
+        if !relocated {
+            library.search_own_folder(unused_string)?;
+        }
+    }
+    if relocated || unused_string.is_some() {
         fs::write(path, library.0)?;
     }
     Ok(())
@@ -82,6 +90,22 @@ impl Library {
             }
         }
         Ok(())
+    }
+
+    /// Turns a search of the system's folders into one of the prefix's `lib`, and tells whether there was one.
+    fn relocate_run_path(&mut self) -> Result<bool> {
+        let Some(section) = self.section(elf::SHT_DYNAMIC)? else { return Ok(false) };
+        for offset in (section.start..section.end).step_by(size_of::<Dyn64<LE>>()) {
+            let entry = *self.at::<Dyn64<LE>>(offset)?;
+            let path = entry.d_val.get(LE) as u32;
+            if entry.d_tag.get(LE) == u64::from(elf::DT_RUNPATH) && self.string(&section, path).starts_with(SYSTEM_LIB)
+            {
+                self.at::<Dyn64<LE>>(offset)?.d_tag.set(LE, elf::DT_RPATH.into());
+                self.0[section.strings + path as usize..][..PREFIX_LIB.len()].copy_from_slice(PREFIX_LIB);
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// GNU ld leaves spare entries at the end of the dynamic section. A library that has none makes do with the search

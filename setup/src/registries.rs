@@ -23,6 +23,7 @@ pub enum Source {
     /// One wheel, likewise.
     PipAlone(&'static str),
     Debian(debian::Packages),
+    DebianSid(debian::Programs),
     /// Just these packages of Debian 12, with the folder standing for `/usr`.
     Debian12Alone(&'static [&'static str]),
 }
@@ -37,6 +38,7 @@ impl Source {
             Source::Pip(requirements) => format!("pip for {}: {}\n", python_version()?, requirements.join(", ")),
             Source::CondaAlone(package) | Source::PipAlone(package) => format!("alone: {package}\n"),
             Source::Debian(packages) => packages.recipe(),
+            Source::DebianSid(programs) => programs.recipe(),
             Source::Debian12Alone(names) => format!("debian 12, alone: {}\n", names.join(", ")),
         })
     }
@@ -54,6 +56,7 @@ impl Source {
             Source::CondaAlone(spec) => conda(&["--no-deps", spec], folder, toolchain).run(),
             Source::PipAlone(requirement) => pip_install(&["--no-deps", requirement], folder),
             Source::Debian(packages) => packages.install(folder),
+            Source::DebianSid(programs) => programs.install(folder),
             Source::Debian12Alone(names) => debian::install_alone(names, folder),
         }
     }

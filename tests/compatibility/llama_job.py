@@ -1,9 +1,8 @@
-"""llama.cpp against its own CPU path, by eight greedy tokens: llama_job.py QUANTISATION short|long [off|unfused]
+"""llama.cpp against its own CPU path, by eight greedy tokens: llama_job.py QUANTISATION short|long [off]
 
-`off` turns flash attention off. `unfused` turns off llama.cpp's fusion, whose F16 kernel overwrites its own input.
+`off` turns flash attention off.
 """
 
-import os
 import re
 import subprocess
 import sys
@@ -23,13 +22,11 @@ PROMPTS = {"short": (5, "One, two, three"), "long": (101, STORY)}
 
 quantisation, length, *switches = sys.argv[1:]
 flash_attention = "off" if "off" in switches else "on"
-if "unfused" in switches:
-    os.environ["GGML_CUDA_DISABLE_FUSION"] = "1"
 tokens, prompt = PROMPTS[length]
 
 
 def complete(options):
-    options += f" -n 8 --temp 0 -c 512 -t 1 -fa {flash_attention} -no-cnv --no-warmup --no-display-prompt"
+    options += f" -n 8 --temp 0 -c 512 -t 1 -fa {flash_attention} -no-cnv --no-warmup --no-display-prompt -lv 4"
     command = ["llama-completion", "-m", model_file(quantisation), "-p", prompt, *options.split()]
     outcome = subprocess.run(command, capture_output=True, text=True, check=False)
     print(outcome.stderr, outcome.stdout, flush=True)

@@ -29,7 +29,7 @@ enum Demo {
     /// Compile demo/tour.cu with NVIDIA's nvcc, and run it
     #[default]
     Tour,
-    /// Have conda-forge's CUDA build of llama.cpp continue a sentence; downloads about 1 GB
+    /// Have Debian's CUDA build of llama.cpp continue a sentence; needs apt, and downloads about 400 MB
     Llama,
 }
 
@@ -66,14 +66,11 @@ fn tour(runner: &Runner, folder: &Path) -> Result<()> {
 fn llama(runner: &Runner, folder: &Path) -> Result<()> {
     let workplace = Workplace::prepare(&LLAMA)?;
     announce("Preparing", "SmolLM2-135M-Instruct in Q8_0");
-    // Even llama.cpp's quantiser does not start without a libcuda.so.1.
-    let mut prepare = workplace.command(&runner.carmine)?;
-    prepare.args(["run", "--emulate", "gfx1100", "--", "python3"]).arg(script("llama_model.py")).arg("Q8_0");
-    let model = prepare.read()?;
+    let model = workplace.command("python3")?.arg(script("llama_model.py")).arg("Q8_0").read()?;
 
     let log = folder.join("llama.log");
     let mut command = workplace.command(&runner.carmine)?;
-    runner.start(&format!("conda-forge's CUDA build of {}", LLAMA.title), &mut command);
+    runner.start(&format!("Debian's CUDA build of {}", LLAMA.title), &mut command);
     command.args(["llama-completion", "-m", model.trim(), "-p", "The capital of France is"]);
     command.args("-n 8 --temp 0 -ngl 99 -fa on -c 512 -no-cnv --no-warmup".split(' '));
     let status = command.stdin(Stdio::null()).stderr(fs::File::create(&log)?).status()?;

@@ -3,6 +3,8 @@
 //! A program's script is `tests/compatibility/NAME_job.py`. It runs whole under `carmine run`, in an empty folder, and
 //! fails unless the GPU's answer is that of a reference which it computes itself.
 
+use carmine_setup::Programs;
+
 use crate::setup::{Component, Source};
 
 pub struct Program {
@@ -49,12 +51,24 @@ const fn conda(name: &'static str, title: &'static str, specs: &'static [&'stati
 
 const NVRTC: &str = "nvidia-cuda-nvrtc==13.5.79";
 
+/// llama.cpp's tools with ggml's CUDA back end. ggml loads the back ends that it finds beside the program.
+pub const LLAMA_PACKAGES: Programs = Programs {
+    whole: &["llama.cpp-tools", "libcudart12"],
+    alone: &["libggml0-backend-cuda"],
+    merged: &["llama", "ggml/backends0"],
+    plugins: &["libggml-cpu-x64.so", "libggml-cpu-haswell.so", "libggml-cuda.so"],
+};
+
 pub const LLAMA: Program = Program {
     name: "llama",
-    title: "llama.cpp 7700",
-    registry: "conda-forge",
+    title: "llama.cpp 0.7.0",
+    registry: "Debian sid",
     wheels: pip("programs/gguf", "tools for models", &["gguf==0.19.0", "huggingface-hub", "ml-dtypes", "safetensors"]),
-    prefix: conda("programs/llama.cpp", "llama.cpp", &["llama.cpp ==7700 cuda130*"]),
+    prefix: Some(Component {
+        name: "programs/llama.cpp-debian",
+        title: "llama.cpp",
+        source: Source::DebianSid(LLAMA_PACKAGES),
+    }),
     jobs: &[
         Job { title: "Q8_0, 5-token prompt", args: &["Q8_0", "short"], kernels: &["mul_mat_vec_q", "flash_attn"] },
         Job { title: "Q8_0, 101-token prompt", args: &["Q8_0", "long"], kernels: &["mul_mat_q", "flash_attn"] },
@@ -62,11 +76,7 @@ pub const LLAMA: Program = Program {
         Job { title: "Q4_K_M, 101-token prompt", args: &["Q4_K_M", "long"], kernels: &["mul_mat_q", "flash_attn"] },
     ],
     library_jobs: &[
-        Job {
-            title: "F16, 101-token prompt, without fusion",
-            args: &["F16", "long", "unfused"],
-            kernels: &[GEMM, "flash_attn"],
-        },
+        Job { title: "F16, 101-token prompt", args: &["F16", "long"], kernels: &[GEMM, "flash_attn"] },
         Job {
             title: "Q8_0, 101-token prompt, `-fa off`",
             args: &["Q8_0", "long", "off"],
