@@ -86,7 +86,7 @@ fn encodings(major: u32) -> Vec<Encoding> {
 }
 
 /// The mnemonic of each probe, or `None` where LLVM knows no such instruction.
-fn disassemble(processor: &str, probes: &[u128]) -> Result<Vec<Option<String>>> {
+fn disassemble(processor: &str, major: u32, probes: &[u128]) -> Result<Vec<Option<String>>> {
     // Brackets keep a bad probe from swallowing its successor. Register 77 marks the start of each.
     let mut input = String::new();
     for probe in probes {
@@ -97,6 +97,8 @@ fn disassemble(processor: &str, probes: &[u128]) -> Result<Vec<Option<String>>> 
     fs::write(&path, input)?;
     let output = Command::new(setup::component("llvm").join("bin/llvm-mc"))
         .args(["--disassemble", "--triple=amdgcn-amd-amdhsa", &format!("--mcpu={processor}")])
+        // Without this, LLVM leaves out those instructions on halves of registers that it does not yet emit itself.
+        .args((major >= 11).then_some("--mattr=+real-true16"))
         .arg(&path)
         .output()
         .context("cannot run llvm-mc")?;
@@ -123,7 +125,7 @@ pub fn generate() -> Result<Vec<Output>> {
             }
         }
         let mut found = BTreeMap::new();
-        for (key, mnemonic) in keys.into_iter().zip(disassemble(processor, &probes)?) {
+        for (key, mnemonic) in keys.into_iter().zip(disassemble(processor, major, &probes)?) {
             if let Some(mnemonic) = mnemonic {
                 found.entry(key).or_insert(mnemonic);
             }
