@@ -171,8 +171,9 @@ impl Builder {
         if let Some(step) = DeliveryStep::new(access) {
             self.push(Step::Delivery(step));
         }
-        // A block's checks run before its steps, so only its last step sees the counters as they were for it.
-        Ok((access.delivery == Delivery::Lds && self.block.key.check_waits).then_some(Exit::Continue))
+        // A block's checks run before its steps, so only its last step sees the counters as they were for it. The
+        // block ends in every mode, so that the checking mode cannot change its schedule.
+        Ok((access.delivery == Delivery::Lds).then_some(Exit::Continue))
     }
 
     fn vector(&mut self, operation: Operation) {

@@ -7,7 +7,7 @@ use crate::block::{Block, Exit, Step};
 use crate::code::{Code, Key};
 use crate::environment::HostControl;
 use crate::matrix::Elements;
-use crate::memory::{Lds, Memory, Regions, measure};
+use crate::memory::{Lds, Memory, Regions, trace_access};
 use crate::stop::{Fault, FaultKind, Stop};
 use crate::vector::Workspace;
 use crate::wave::{Wave, slot};
@@ -93,7 +93,10 @@ impl<'code, 'memory> Processor<'code, 'memory> {
                         // SAFETY: this function has the features.
                         unsafe { step.run(wave, lds, &mut self.regions, &mut host) }.map_err(fault)?
                     }
-                    _ => self.run_other(step, wave, lds, &mut host, trace.as_deref_mut()).map_err(fault)?,
+                    _ => match (step, &mut trace) {
+                        (Step::Measure(access), Some(trace)) => trace_access(access, wave, &mut self.meter, trace),
+                        _ => self.run_other(step, wave, lds, &mut host).map_err(fault)?,
+                    },
                 }
             }
             wave.executed += block.instructions;
@@ -140,14 +143,10 @@ impl<'code, 'memory> Processor<'code, 'memory> {
         wave: &mut Wave,
         lds: &mut Lds,
         host: &mut HostControl,
-        trace: Option<&mut Trace>,
     ) -> Result<(), Box<FaultKind>> {
         match step {
-            Step::Scalar(_) | Step::Vector(..) | Step::Access(_) => unreachable!("the loop runs these itself"),
-            Step::Measure(access) => {
-                if let Some(trace) = trace {
-                    trace.access(measure(access, wave, &mut self.meter));
-                }
+            Step::Scalar(_) | Step::Vector(..) | Step::Access(_) | Step::Measure(_) => {
+                unreachable!("the loop runs these itself")
             }
             Step::Delivery(step) => step.run(wave, lds)?,
             Step::ScalarLoad(step) => step.run(wave, &mut self.regions)?,

@@ -1,9 +1,10 @@
 //! The numbers of each GPU family. Times are in shader cycles. Each field names its source:
 //!
-//! - *ISA*: AMD's instruction set reference of the family.
+//! - *AMD*: its instruction set references, and the pipeline descriptions in ROCm Compute Profiler's documentation.
 //! - *Calculator*: AMD's matrix instruction calculator (ROCm/amd_matrix_instruction_calculator), which does not cover
 //!   CDNA 4.
-//! - *LLVM*: the scheduling models in LLVM's `SISchedule.td`. One of its cycles is four on CDNA.
+//! - *LLVM*: the scheduling models in its `SISchedule.td`, where a cycle is four of CDNA's, and the occupancy that it
+//!   reports.
 //! - *Measured*: the LDS measurements in nod-ai/amd-shark-ai, `docs/empirical-lds`. CDNA 2 and RDNA 2 are taken to be
 //!   like their successors.
 //! - *Assumed*: we opened no source that gives the figure.
@@ -23,7 +24,7 @@ pub const LDS_LATENCY: u32 = 64;
 pub const BRANCH_LATENCY: u32 = 32;
 /// From the last wave's arrival to the release of all. Assumed.
 pub const BARRIER_LATENCY: u32 = 32;
-/// The unit of `s_sleep`. ISA.
+/// The length of `s_sleep`, whatever its operand. Assumed.
 pub const SLEEP: u32 = 64;
 
 /// How long a class of instruction occupies its pipeline, and when its result can be used.
@@ -62,17 +63,18 @@ pub struct Products {
     /// Forms with several blocks take these cycles whatever their type, unless it is f64.
     pub single: Product,
     pub double: Product,
-    /// From the end of a product to the use of its result, other than as the next addend. ISA for CDNA; assumed for RDNA.
+    /// From the end of a product to the use of its result, other than as the next addend. AMD for CDNA,
+    /// and assumed for RDNA.
     pub latency: u32,
 }
 
 pub struct Family {
-    /// From one instruction of a wave to its next. CDNA's SIMDs have 16 lanes, and take turns to issue. ISA.
+    /// From one instruction of a wave to its next. CDNA's SIMDs have 16 lanes, and take turns to issue. AMD.
     pub issue: u32,
-    /// The lanes that the vector rates are for. A larger wave goes through twice. ISA.
+    /// The lanes that the vector rates are for. A larger wave goes through twice.
     pub lanes: u32,
 
-    // LLVM gives the latencies, and on RDNA an instruction is busy for its latency less that of the plain pipeline.
+    // From LLVM, but conversions count as plain. For RDNA it gives only latencies, and the rates are inferred.
     pub scalar: Rate,
     /// Both halves of a dual issue or of a packed instruction together.
     pub vector: Rate,
@@ -86,7 +88,7 @@ pub struct Family {
     pub double_transcendental: Rate,
     pub products: Products,
 
-    // ISA.
+    // The limits on occupancy, from LLVM.
     pub waves_per_simd: u32,
     /// In registers of `lanes` lanes, as is the granule.
     pub vgprs_per_simd: u32,
@@ -94,9 +96,9 @@ pub struct Family {
     /// Of a multiprocessor.
     pub lds_bytes: u32,
     pub lds_granule: u32,
-    /// The groups of more than one wave that a multiprocessor can hold.
+    /// The groups of more than one wave that a multiprocessor can hold. Assumed.
     pub barriers: u32,
-    /// The most LDS operations that a wave can have in flight.
+    /// The most LDS operations that a wave can have in flight, by the width of its counter.
     pub lds_in_flight: usize,
     /// Of a multiprocessor. Each has an LDS pipeline and a vector memory pipeline.
     pub compute_units: usize,

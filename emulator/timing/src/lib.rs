@@ -10,6 +10,7 @@ mod cost;
 mod family;
 mod meter;
 mod multiprocessor;
+mod replay;
 mod schedule;
 mod tally;
 mod timeline;

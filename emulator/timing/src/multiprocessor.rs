@@ -3,19 +3,16 @@
 //! Each SIMD gives a free arithmetic pipeline to the oldest wave that is ready for it. Taking turns instead would keep
 //! equal groups in step, so that all would wait for memory at once. The LDS and memory pipelines are queues.
 
-use std::collections::VecDeque;
-
-use amdgpu_isa::{COUNTERS, Counter, WaveSize};
+use amdgpu_isa::{Counter, WaveSize};
 
 use crate::cost::{Arithmetic, PORTS, Work};
-use crate::family::{BARRIER_LATENCY, BRANCH_LATENCY, Family, LDS_LATENCY, MEMORY_LATENCY, SCALAR_LOAD_LATENCY, SIMDS};
+use crate::family::{BARRIER_LATENCY, Family, LDS_LATENCY, MEMORY_LATENCY, SCALAR_LOAD_LATENCY, SIMDS};
 use crate::meter::AccessCycles;
+use crate::replay::Replay;
 use crate::schedule::{LONGEST_RUN, Op};
 use crate::trace::Trace;
 
-/// The most operations that a wave can have in flight on a counter other than the LDS's.
-const MAX_IN_FLIGHT: usize = 63;
-const NEVER: u64 = u64::MAX;
+const NEVER: u64 = u64::MAX >> 8;
 /// Stands for the port of an op that needs none. It is always free.
 const NO_PORT: usize = PORTS;
 
@@ -35,61 +32,6 @@ impl GroupShape {
         let by_lds = family.lds_bytes / self.lds_bytes.next_multiple_of(family.lds_granule).max(1);
         let by_barriers = if self.waves > 1 { family.barriers } else { u32::MAX };
         (waves / self.waves).min(by_lds).min(by_barriers).max(1)
-    }
-}
-
-/// A wave's place in its trace, and its operations in flight.
-#[derive(Default)]
-struct Replay<'code> {
-    trace: Trace<'code>,
-    next_block: usize,
-    next_access: usize,
-    /// What is left of the current block.
-    ops: &'code [Op],
-    /// When each will be complete, by [`Counter`], oldest first.
-    in_flight: [VecDeque<u64>; COUNTERS],
-}
-
-impl<'code> Replay<'code> {
-    /// Moves past branches and waits to the next op that needs the machine, and adds their time to `ready`.
-    #[inline(always)]
-    fn advance(&mut self, ready: &mut u64) -> Option<&'code Op> {
-        loop {
-            let Some((op, rest)) = self.ops.split_first() else {
-                let block = *self.trace.blocks.get(self.next_block)?;
-                let previous = self.trace.blocks[..self.next_block].last();
-                if previous.is_some_and(|previous| previous.addresses.end != block.addresses.start) {
-                    *ready += u64::from(BRANCH_LATENCY);
-                }
-                (self.ops, self.next_block) = (&block.ops, self.next_block + 1);
-                continue;
-            };
-            self.ops = rest;
-            match op.work {
-                Work::Idle => *ready += u64::from(op.cycles),
-                Work::Wait(limits) => {
-                    for (counter, limit) in limits.into_iter().enumerate() {
-                        limit.inspect(|&limit| self.wait(counter, limit.into(), ready));
-                    }
-                    *ready += u64::from(op.cycles);
-                }
-                _ => return Some(op),
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn wait(&mut self, counter: usize, limit: usize, ready: &mut u64) {
-        while self.in_flight[counter].len() > limit {
-            *ready = self.in_flight[counter].pop_front().map_or(*ready, |done| done.max(*ready));
-        }
-    }
-
-    /// A full counter holds the wave up.
-    #[inline(always)]
-    fn count(&mut self, counter: Counter, done: u64, family: &Family, ready: &mut u64) {
-        self.in_flight[counter as usize].push_back(done);
-        self.wait(counter as usize, if counter == Counter::Lds { family.lds_in_flight } else { MAX_IN_FLIGHT }, ready);
     }
 }
 
@@ -127,13 +69,11 @@ impl Simd<'_> {
     /// Picks the next wave, and returns when it starts.
     #[inline(always)]
     fn arbitrate(&mut self) -> u64 {
-        let (mut earliest, mut next) = (NEVER, 0);
-        for (index, wave) in self.waves.iter().enumerate() {
-            let start = wave.ready.max(self.free[wave.port]);
-            (earliest, next) = std::hint::select_unpredictable(start < earliest, (start, index), (earliest, next));
-        }
-        self.next = next;
-        earliest
+        // The place in the low bits breaks a tie, and spares the loop a branch.
+        let key = |(index, wave): (usize, &Wave)| wave.ready.max(self.free[wave.port]) << 8 | index as u64;
+        let first = self.waves.iter().enumerate().map(key).fold(u64::MAX, u64::min);
+        self.next = first as u8 as usize;
+        first >> 8
     }
 
     /// Returns the time before which the wave cannot go on.
@@ -157,14 +97,14 @@ struct Pipeline {
 }
 
 impl Pipeline {
-    /// Returns when the result is there.
+    /// Returns when the result is there. An access that issues a little after `now` may use the cycles between.
     #[inline(always)]
-    fn serve(&mut self, now: u64, cycles: u32, latency: u32) -> u64 {
+    fn serve(&mut self, now: u64, issued: u64, cycles: u32, latency: u32) -> u64 {
         if cycles == 0 {
-            return now;
+            return issued;
         }
         self.free = self.free.max(now) + u64::from(cycles);
-        self.free + u64::from(latency)
+        self.free.max(issued + u64::from(cycles)) + u64::from(latency)
     }
 }
 
@@ -211,11 +151,11 @@ impl<'code> Multiprocessor<'code> {
         self.groups[group] = Group { live: traces.len(), at_barrier: 0 };
         for trace in traces {
             let index = self.spare_replays.pop().unwrap_or_else(|| {
-                self.replays.push(Replay::default());
+                self.replays.push(Replay::new());
                 self.replays.len() - 1
             });
             let replay = &mut self.replays[index];
-            (replay.trace, replay.next_block, replay.next_access) = (trace, 0, 0);
+            replay.restart(trace);
             let mut wave = Wave { ready: 0, port: NO_PORT, op: None, replay: index, group };
             wave.go_on(self.now, replay);
             // Alternating between the compute units, which have an LDS and a memory pipeline each.
@@ -256,42 +196,51 @@ impl<'code> Multiprocessor<'code> {
     fn step(&mut self, number: usize) -> Option<usize> {
         let (now, family, unit) = (self.now, self.family, number * self.family.compute_units / SIMDS);
         let simd = &mut self.simds[number];
-        let Wave { op, replay, group, .. } = simd.waves[simd.next];
-        let Some(op) = op else {
+        let mut wave = simd.waves[simd.next];
+        let Some(mut op) = wave.op else {
             simd.waves.remove(simd.next);
-            self.replays[replay].in_flight.iter_mut().for_each(VecDeque::clear);
-            self.spare_replays.push(replay);
-            self.groups[group].live -= 1;
-            self.open_barrier(group);
-            return (self.groups[group].live == 0).then_some(group);
+            self.spare_replays.push(wave.replay);
+            self.groups[wave.group].live -= 1;
+            self.open_barrier(wave.group);
+            return (self.groups[wave.group].live == 0).then_some(wave.group);
         };
-        let (replay, mut ready) = (&mut self.replays[replay], now + u64::from(op.cycles));
-        match op.work {
-            Work::Arithmetic(ref work) => ready = ready.max(simd.occupy(work, now)),
-            Work::Access { counter, flat } => {
-                let AccessCycles { lds, memory } = replay.trace.accesses[replay.next_access];
-                replay.next_access += 1;
-                let from_lds = self.lds[unit].serve(now, lds.into(), LDS_LATENCY);
-                let done = from_lds.max(self.memory[unit].serve(now, memory.into(), MEMORY_LATENCY));
-                replay.count(counter, done, family, &mut ready);
-                if flat {
-                    replay.count(Counter::Lds, done, family, &mut ready);
+        let (replay, lds, memory) = (&mut self.replays[wave.replay], &mut self.lds[unit], &mut self.memory[unit]);
+        let mut issued = now;
+        loop {
+            let held_until = match op.work {
+                Work::Arithmetic(ref work) => simd.occupy(work, now),
+                Work::Access { counter, flat } => {
+                    let AccessCycles { lds: in_lds, memory: in_memory } = replay.next_access();
+                    let from_lds = lds.serve(now, issued, in_lds.into(), LDS_LATENCY);
+                    let done = from_lds.max(memory.serve(now, issued, in_memory.into(), MEMORY_LATENCY));
+                    let also = if flat { replay.count(Counter::Lds, done, family) } else { 0 };
+                    replay.count(counter, done, family).max(also)
                 }
+                Work::Exchange { cycles } => {
+                    replay.count(Counter::Lds, lds.serve(now, issued, cycles, LDS_LATENCY), family)
+                }
+                Work::ScalarLoad => replay.count(Counter::Scalar, issued + u64::from(SCALAR_LOAD_LATENCY), family),
+                Work::Fence => replay.count(Counter::Vector, issued + u64::from(MEMORY_LATENCY), family),
+                Work::Barrier => {
+                    simd.waves[simd.next].ready = NEVER;
+                    self.groups[wave.group].at_barrier += 1;
+                    self.open_barrier(wave.group);
+                    return None;
+                }
+                Work::Wait(_) | Work::Idle => now,
+            };
+            wave.go_on(held_until.max(issued + u64::from(op.cycles)), replay);
+            // Accesses that follow closely go in the same step, which saves the host an arbitration for each.
+            match wave.op {
+                Some(next @ Op { work: Work::Access { .. } | Work::ScalarLoad, .. })
+                    if wave.ready <= now + u64::from(LONGEST_RUN) =>
+                {
+                    (op, issued) = (next, wave.ready);
+                }
+                _ => break,
             }
-            Work::Exchange { cycles } => {
-                replay.count(Counter::Lds, self.lds[unit].serve(now, cycles, LDS_LATENCY), family, &mut ready);
-            }
-            Work::ScalarLoad => replay.count(Counter::Scalar, now + u64::from(SCALAR_LOAD_LATENCY), family, &mut ready),
-            Work::Fence => replay.count(Counter::Vector, now + u64::from(MEMORY_LATENCY), family, &mut ready),
-            Work::Barrier => {
-                simd.waves[simd.next].ready = NEVER;
-                self.groups[group].at_barrier += 1;
-                self.open_barrier(group);
-                return None;
-            }
-            Work::Wait(_) | Work::Idle => {}
         }
-        simd.waves[simd.next].go_on(ready, replay);
+        simd.waves[simd.next] = wave;
         None
     }
 

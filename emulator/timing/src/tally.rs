@@ -7,7 +7,7 @@ use serde::Serialize;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct ByPipeline {
     pub vector: u64,
-    /// With scalar loads, and as a count also branches, waits and hints.
+    /// As a count, also scalar loads, branches, waits and hints.
     pub scalar: u64,
     pub matrix: u64,
     pub lds: u64,

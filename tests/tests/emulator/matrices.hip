@@ -25,7 +25,8 @@ static uint64_t encode(Type type, double value) {
     auto narrow = [&](int exponent_bits, int mantissa_bits, int bias) -> uint64_t {
         if (value == 0) return 0;
         uint32_t exponent = std::isinf(value) ? (1 << exponent_bits) - 1 : (single >> 23 & 255) - 127 + bias;
-        return (single >> 31 << exponent_bits | exponent) << mantissa_bits | (single & 0x7fffff) >> (23 - mantissa_bits);
+        uint32_t mantissa = (single & 0x7fffff) >> (23 - mantissa_bits);
+        return (single >> 31 << exponent_bits | exponent) << mantissa_bits | mantissa;
     };
     switch (type) {
     case F16: return narrow(5, 10, 15);
@@ -113,7 +114,8 @@ static void check(const char* name, const Form& form, void (*kernel)(Operands*),
                 b[i][k] = unselected != 0 && k % 4 == 3 ? unselected : random_value(form.b, seed++);
                 put(&Operands::b, form.b, factor_slot(form, form.depth, block, i, k), b[i][k]);
                 if (form.set >= 0) continue;
-                put(&Operands::a, form.a, factor_slot(form, form.depth, block, i, k), a[i][k] = random_value(form.a, seed++));
+                a[i][k] = random_value(form.a, seed++);
+                put(&Operands::a, form.a, factor_slot(form, form.depth, block, i, k), a[i][k]);
             }
             for (int stored = 0; form.set >= 0 && stored < form.depth / 2; stored++) {
                 constexpr int PAIRS[6][2] = {{0, 1}, {0, 2}, {1, 2}, {0, 3}, {1, 3}, {2, 3}};
@@ -138,7 +140,8 @@ static void check(const char* name, const Form& form, void (*kernel)(Operands*),
     for (auto [slot, sum] : expected) {
         Registers wanted = lanes[slot.lane].d;
         wanted.set(slot.item, BITS[form.result], encode(form.result, sum));
-        EXPECT(memcmp(&wanted, &lanes[slot.lane].d, sizeof wanted) == 0, "%s: lane %d, item %d", name, slot.lane, slot.item);
+        bool same = memcmp(&wanted, &lanes[slot.lane].d, sizeof wanted) == 0;
+        EXPECT(same, "%s: lane %d, item %d", name, slot.lane, slot.item);
     }
 }
 
@@ -157,8 +160,9 @@ static void check(const char* name, const Form& form, void (*kernel)(Operands*),
     KERNEL(name##_kernel, call)  \
     CASE(name) { check(#name, {__VA_ARGS__}, name##_kernel); }
 #define MFMA(name, ...) PRODUCT(name, mfma_##name(a, b, c, 0, 0, 0), __VA_ARGS__)
-#define SPARSE(name, cbsz, abid, set, size, depth, a_type, b_type, result) \
-    PRODUCT(sparse_##name##_##cbsz##_##abid, smfmac_##name(a, b, c, index, cbsz, abid), size, depth, 1, a_type, b_type, result, set)
+#define SPARSE(name, cbsz, abid, set, size, depth, ...)                                                 \
+    PRODUCT(sparse_##name##_##cbsz##_##abid, smfmac_##name(a, b, c, index, cbsz, abid), size, depth, 1, \
+            __VA_ARGS__, set)
 
 #if GFX < 0x1000
 MFMA(f32_4x4x1f32, 4, 1, 16, F32, F32, F32)
@@ -245,6 +249,9 @@ WMMA(i32_16x16x32_iu4, (true, a, true, b, c, false), 16, 32, 1, I4, I4, I32)
 WMMA(f32_16x16x16_fp8_bf8, (a, b, c), 16, 16, 1, FP8, BF8, F32)
 #endif
 
+// The last word of a descriptor whose range counts bytes.
+constexpr int RAW_BUFFER = CDNA ? 0x27000 : 0x31027000;
+
 #define GLOBAL __attribute__((address_space(1)))
 #define LOCAL __attribute__((address_space(3)))
 
@@ -313,7 +320,7 @@ CASE(transposing_loads_deliver_columns) {
         __shared__ __attribute__((aligned(16))) uint8_t shared[ITEMS * STRIDE + 16];                             \
         unsigned from = (ITEMS - 1 - threadIdx.x) * 16;                                                          \
         ON_DEVICE(auto base = (LOCAL void*)(shared + threadIdx.x / LANES * LANES * STRIDE);                      \
-                  auto resource = __builtin_amdgcn_make_buffer_rsrc((void*)in, 0, (ITEMS - 4) * 16, CDNA ? 0x27000 : 0x31027000); \
+                  auto resource = __builtin_amdgcn_make_buffer_rsrc((void*)in, 0, (ITEMS - 4) * 16, RAW_BUFFER); \
                   if (buffer) __builtin_amdgcn_raw_ptr_buffer_load_lds(resource, base, BYTES, from, 0, 16, 0);   \
                   else __builtin_amdgcn_global_load_lds((GLOBAL void*)(in + from), base, BYTES, 16, 0);          \
                   __builtin_amdgcn_s_waitcnt(0);)                                                                \
@@ -345,7 +352,7 @@ COPY_THROUGH_LDS(16)
 // As Triton masks an access: the buffer is all but 2 GiB long, and an unwanted lane's offset is beyond it.
 __global__ void copy_masked(const uint8_t* in, uint8_t* out) {
     ON_DEVICE(auto resource = [](const void* base) {
-        return __builtin_amdgcn_make_buffer_rsrc((void*)base, 0, 0x7ffffffe, CDNA ? 0x27000 : 0x31027000);
+        return __builtin_amdgcn_make_buffer_rsrc((void*)base, 0, 0x7ffffffe, RAW_BUFFER);
     };
     auto offset = [](unsigned every) { return threadIdx.x % every ? 16 * threadIdx.x : 0x80000000; };
     auto piece = __builtin_amdgcn_raw_buffer_load_b128(resource(in), offset(3), 0, 0);

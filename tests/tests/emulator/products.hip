@@ -39,8 +39,8 @@ void multiply(bool with_rocblas, rocblas_datatype type, int m, int n, int k) {
         rocblas_handle handle;
         float one = 1, zero = 0;
         require(rocblas_create_handle(&handle) == rocblas_status_success, "rocblas_create_handle");
-        rocblas_status status = rocblas_gemm_ex(handle, rocblas_operation_none, rocblas_operation_transpose, m, n, k, &one,
-                                                a, type, m, b, type, n, &zero, c, type, m, c, type, m,
+        rocblas_status status = rocblas_gemm_ex(handle, rocblas_operation_none, rocblas_operation_transpose, m, n, k,
+                                                &one, a, type, m, b, type, n, &zero, c, type, m, c, type, m,
                                                 rocblas_datatype_f32_r, rocblas_gemm_algo_standard, 0, 0);
         require(status == rocblas_status_success, "rocblas_gemm_ex");
     } else {

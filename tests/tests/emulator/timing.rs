@@ -12,6 +12,7 @@ fn program() -> PathBuf {
     build.joined("-isystem", maths.join("include")).joined("-L", maths.join("lib")).arg("-lrocblas").finish()
 }
 
+/// `threads` is also the seed of the checking mode.
 fn multiply(gpu: &str, library: &str, ty: &str, sizes: [u64; 3], threads: &str) -> Dispatch {
     let launch = Launch::hip(gpu, program()).env("CARMINE_ROCM", toolchain("rocm-7-maths"));
     // Only there does HIP 7 have the name that test programs are linked against.
@@ -24,7 +25,9 @@ fn multiply(gpu: &str, library: &str, ty: &str, sizes: [u64; 3], threads: &str) 
 /// `peak` is in operations for each cycle and multiprocessor.
 fn percent_of_peak(gpu: &str, library: &str, ty: &str, sizes: [u64; 3], peak: u64) -> u64 {
     let operations = 2 * sizes.iter().product::<u64>();
-    100 * operations / (MULTIPROCESSORS * peak * multiply(gpu, library, ty, sizes, "2").cycles)
+    let percent = 100 * operations / (MULTIPROCESSORS * peak * multiply(gpu, library, ty, sizes, "2").cycles);
+    println!("{gpu}, {library}, {ty}, {sizes:?}: {percent}% of {peak}");
+    percent
 }
 
 #[test]

@@ -12,7 +12,7 @@ mod transfer;
 
 pub(crate) use self::access::AccessStep;
 pub(crate) use self::delivery::{DeliveryStep, LdsWrites};
-pub(crate) use self::footprint::measure;
+pub(crate) use self::footprint::trace_access;
 pub(crate) use self::regions::Regions;
 pub(crate) use self::scalar_load::ScalarLoadStep;
 use crate::stop::FaultKind;
