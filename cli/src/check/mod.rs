@@ -97,7 +97,7 @@ fn examine(file: &File, target: Target, progress: &ProgressBar) -> FileReport {
 /// The first thing that keeps a kernel from compiling.
 fn obstacle(program: &Program, kernel: &str, target: Target) -> Option<String> {
     match program.request(kernel, target, Options::default(), Emit::Ir) {
-        Ok(request) => ptx_ir::translate(&request).err().map(|error| error.message),
+        Ok(request) => ptx_ir::front_end(&request).err().map(|error| error.message),
         Err(error) => Some(error.to_string()),
     }
 }

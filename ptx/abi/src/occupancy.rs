@@ -25,6 +25,12 @@ impl Resources {
         by_waves.min(lds(target).shares_of(self.lds_bytes + dynamic_shared))
     }
 
+    /// The vector registers that each lane can have, in a block of so many threads.
+    pub fn most_vector_registers(target: Target, threads: u32) -> u32 {
+        let addressable = if target.is_instinct() { 512 } else { 256 };
+        (vector_registers(target).size / threads.div_ceil(SIMDS * target.wave_size())).min(addressable)
+    }
+
     /// The waves that a SIMD holds, vector registers aside. Only on Instinct do they share the scalar ones.
     fn wave_slots(&self, target: Target) -> u32 {
         const FOR_THE_TRAP_HANDLER: u32 = 16;

@@ -6,21 +6,6 @@ use ptx_parser::Rounding;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gpu(pub Target);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MatrixCores {
-    Wmma(WmmaLines),
-    Mfma,
-}
-
-/// How WMMA instructions take a row of A or a column of B.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WmmaLines {
-    /// Lanes `n` and `n + 16` both hold all of line `n`.
-    Whole,
-    /// Each holds half of it.
-    Halves,
-}
-
 impl Gpu {
     /// Lanes in a wave: 32, or 64 for two warps.
     pub fn wave_size(self) -> u32 {
@@ -68,13 +53,24 @@ impl Gpu {
         matches!(self.0.family(), Family::Rdna3 | Family::Rdna4)
     }
 
-    pub fn matrix_cores(self) -> Option<MatrixCores> {
-        match self.0.family() {
-            Family::Rdna2 => None,
-            Family::Rdna3 => Some(MatrixCores::Wmma(WmmaLines::Whole)),
-            Family::Rdna4 => Some(MatrixCores::Wmma(WmmaLines::Halves)),
-            Family::Cdna2 | Family::Cdna3 | Family::Cdna4 => Some(MatrixCores::Mfma),
-        }
+    /// Whether there is a dot product of pairs of halves that keeps subnormal ones, and no matrix core to do better.
+    pub fn has_exact_half_dot(self) -> bool {
+        self.0.family() == Family::Rdna2
+    }
+
+    /// Whether MFMA takes 8 bytes of integers from each lane, and not 4.
+    pub fn has_wide_byte_mfma(self) -> bool {
+        matches!(self.0.family(), Family::Cdna3 | Family::Cdna4)
+    }
+
+    /// Whether MFMA also takes 16 bytes of halves or integers from each lane.
+    pub fn has_double_depth_mfma(self) -> bool {
+        self.0.family() == Family::Cdna4
+    }
+
+    /// Whether MFMA has a form for tf32.
+    pub fn has_xf32_mfma(self) -> bool {
+        self.0.family() == Family::Cdna3
     }
 
     /// Whether MFMA takes subnormal f16 and bf16 factors for zero, whatever the mode.

@@ -42,7 +42,7 @@ pub fn compile(request: &Request) -> Response {
         return Ok(Output::Verified { scheduled: program.is_scheduled() });
     }
 
-    backend.optimize(module)?;
+    backend.optimize(module, request.emit == Emit::Nvidia || lower::is_worth_optimizing(&program))?;
     Ok(match request.emit {
         Emit::Llvm => Output::Text(module.to_string()),
         Emit::Assembly | Emit::Nvidia => {

@@ -41,7 +41,7 @@ impl SharedLayout {
         let reserved_bytes = program.reserved_shared_bytes;
         let reserved_offset = place(reserved_bytes.into(), if reserved_bytes == 0 { 1 } else { 8 });
         let total_bytes =
-            place(0, of(Storage::DynamicShared).map(|(_, array)| array.alignment.max(16)).max().unwrap_or(1));
+            place(0, of(Storage::DynamicShared).map(|(_, array)| array.least_alignment()).max().unwrap_or(1));
         of(Storage::DynamicShared).for_each(|(id, _)| offsets[id.index()] = total_bytes);
 
         let limit = gpu.max_shared_bytes();

@@ -17,6 +17,5 @@ pub fn may_flush(program: &Program) -> bool {
     // A division turns subnormals on for a while, and LLVM may move our assembly for directed rounding into it.
     let clashes = has(|kind| matches!(kind, FloatKind::Divide(_) | FloatKind::Reciprocal(_)))
         && has(|kind| matches!(kind, FloatKind::Arithmetic(_, Some(rounding)) if rounding != Rounding::NearestEven));
-    let needs = program.instructions().filter_map(Instruction::signature).map(|signature| signature.subnormals);
-    !clashes && needs.max() == Some(Subnormals::Flush)
+    !clashes && program.instructions().map(Instruction::subnormals).max() == Some(Subnormals::Flush)
 }

@@ -43,11 +43,7 @@ impl Function {
         self.parameters.iter_mut().chain(&mut self.results).for_each(|formal| formal.for_each_register_mut(&mut shift));
         for block in self.blocks.values_mut() {
             block.instructions.iter_mut().for_each(|instruction| instruction.for_each_register_mut(shift));
-            if let Terminator::Branch { condition: register, .. } | Terminator::Switch { value: register, .. } =
-                &mut block.terminator
-            {
-                shift(register);
-            }
+            block.terminator.register_mut().into_iter().for_each(shift);
             for target in block.terminator.successors_mut() {
                 *target = Id::new(target.index() + blocks);
             }

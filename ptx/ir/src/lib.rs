@@ -9,41 +9,71 @@ mod assignments;
 mod build;
 mod check;
 pub mod convergence;
+mod copies;
 mod exits;
+mod fences;
 mod flow;
 mod inline;
+mod liveness;
 pub mod matrix;
 mod operand;
 mod print;
 mod program;
 pub mod signature;
 mod spaces;
+mod ssa;
 mod verify;
 
 pub use arena::{Arena, Id};
 pub use operand::{Address, Base, Operand};
 pub use program::*;
-use ptx_abi::{CompileError, Emit, Request};
+use ptx_abi::{CompileError, Emit, Request, Target};
 pub use signature::{Effects, Signature, Uniformity};
+
+use self::ssa::{Divergences, Ssa, ThreadValues};
 
 pub type Result<T> = std::result::Result<T, CompileError>;
 
 /// Takes a request's PTX to a program that is ready to be lowered.
 pub fn translate(request: &Request) -> Result<Program> {
+    let mut program = front_end(request)?;
+    let is_pipelined = |instruction: &Instruction| instruction.is_matrix_product() || copies::is_copy(instruction);
+    if request.emit != Emit::Nvidia && program.kernel().instructions().any(is_pipelined) {
+        tune_pipelines(&mut program, request.target);
+    }
+    program.verify().map(|()| program)
+}
+
+fn tune_pipelines(program: &mut Program, target: Target) {
+    let is_scheduled = program.is_scheduled();
+    let mut ssa = Ssa::new(std::mem::take(&mut program.functions[Program::KERNEL]));
+    // Before the analyses, which know only the values that are there when they run.
+    let strips = matrix::strips(&mut ssa);
+    let tables = ThreadValues::new(&ssa, program.tuning.required_threads);
+    let divergences = Divergences::new(&ssa, &tables, is_scheduled);
+    // While loads are still as the program wrote them, and copies not yet loads.
+    fences::narrow(&mut ssa, &divergences);
+    matrix::assign_layouts(&mut ssa, strips, &program.variables, &tables, &divergences, target);
+    program.functions[Program::KERNEL] = ssa.finish();
+    // Last, because it takes the registers that the rest leaves free.
+    copies::overlap(program, target);
+}
+
+/// The first part of [`translate`], which finds all that the IR can find wrong with a kernel.
+pub fn front_end(request: &Request) -> Result<Program> {
     let mut program = build::program(request)?;
     program.check_operands()?;
     if request.emit == Emit::Nvidia {
         // The passes below are about AMD's waves and address windows.
         exits::return_to_kernel(&mut program);
-        return program.verify().map(|()| program);
+        return Ok(program);
     }
     // First, so that an exit in such a function is plain to the analysis, and not a flag that it returns.
     convergence::inline_synchronising_calls(&mut program);
     // Before convergence is settled, which then has only one way for a thread to end.
     exits::return_to_kernel(&mut program);
     convergence::settle(&mut program, request.target.wave_size());
-    program.verify()?;
-    // Last, because it describes registers and no pass keeps that up to date.
+    // Last, because it describes registers and those passes do not keep that up to date.
     spaces::infer(&mut program);
     Ok(program)
 }

@@ -43,6 +43,7 @@ impl Program {
                 format!("call {name}({}) -> ({})", List(arguments), List(results))
             }
             Action::Copy { to, from } => format!("copy {to}, {from}"),
+            Action::Fragment(step) => format!("{:?}({}) -> ({})", step.op, List(&step.arguments), List(&step.results)),
             Action::Step(step) => format!("{:?}({}) -> ({})", step.kind, List(&step.arguments), List(&step.results)),
         }
     }

@@ -11,6 +11,7 @@ use ptx_parser::instruction::matrix::MatrixOp;
 use ptx_parser::{Op, ScalarType, StateSpace, Tuning};
 
 use crate::convergence::{Step, StepKind};
+use crate::matrix::FragmentStep;
 use crate::{Arena, Id, Operand, Signature};
 
 pub type FunctionId = Id<Function>;
@@ -57,6 +58,8 @@ pub enum Storage {
     Frame,
     /// At this offset in the kernel's arguments.
     KernelParameter(u32),
+    /// Global memory that holds only zeros, and is part of the code.
+    Zeros,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -84,9 +87,6 @@ pub struct Block {
     pub terminator: Terminator,
     /// `.pragma "nounroll"`, for the loop that this block heads.
     pub no_unroll: bool,
-    /// No lane of the wave stands elsewhere, with work ahead, while this runs. Only a kernel that multiplies matrices
-    /// in waves of two warps has this worked out.
-    pub wave_is_whole: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -115,6 +115,7 @@ pub enum Action {
         from: Operand,
     },
     Step(Step),
+    Fragment(FragmentStep),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -169,6 +170,13 @@ impl Program {
         self.functions.values().flat_map(Function::instructions)
     }
 
+    /// The most threads that a block can have.
+    pub fn most_threads(&self) -> u32 {
+        const LIMIT: u32 = 1024;
+        let shape = self.tuning.required_threads.or(self.tuning.max_threads);
+        shape.map_or(LIMIT, |shape| shape.into_iter().fold(1, u32::saturating_mul).clamp(1, LIMIT))
+    }
+
     /// Whether some of it runs under a scheduler.
     pub fn is_scheduled(&self) -> bool {
         let convenes = |step: &Step| matches!(step.kind, StepKind::Convene(_));
@@ -195,11 +203,18 @@ impl Program {
     }
 }
 
+impl Variable {
+    /// What its address is a multiple of. Programs rely on more than they declare of dynamic shared memory.
+    pub fn least_alignment(&self) -> u32 {
+        if self.storage == Storage::DynamicShared { self.alignment.max(16) } else { self.alignment }
+    }
+}
+
 impl Storage {
     /// The state space that the variable's address is in.
     pub fn space(&self) -> StateSpace {
         match self {
-            Self::Global(_) | Self::Reference(_) => StateSpace::Global,
+            Self::Global(_) | Self::Reference(_) | Self::Zeros => StateSpace::Global,
             Self::Constant(_) => StateSpace::Const,
             Self::Shared | Self::DynamicShared => StateSpace::Shared,
             Self::Frame => StateSpace::Local,
@@ -233,6 +248,26 @@ impl Function {
         let start = self.split_block(Self::ENTRY, 0);
         let targets = self.blocks.values_mut().flat_map(|block| block.terminator.successors_mut());
         targets.filter(|target| **target == Self::ENTRY).for_each(|target| *target = start);
+    }
+
+    /// Joins each block with the one that it jumps to, if nothing else does.
+    pub fn merge_straight_lines(&mut self) {
+        let order = self.reverse_postorder();
+        let mut entrances = vec![0_u32; self.blocks.len()];
+        order
+            .iter()
+            .flat_map(|&block| self.blocks[block].terminator.successors())
+            .for_each(|to| entrances[to.index()] += 1);
+        for block in order {
+            while let Terminator::Jump(next) = self.blocks[block].terminator
+                && next != Self::ENTRY
+                && entrances[next.index()] == 1
+            {
+                let Block { instructions, terminator, .. } = std::mem::take(&mut self.blocks[next]);
+                self.blocks[block].instructions.extend(instructions);
+                self.blocks[block].terminator = terminator;
+            }
+        }
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
@@ -294,6 +329,7 @@ impl Instruction {
             Action::Ptx { signature, .. } => &signature.mnemonic,
             Action::Call { .. } | Action::Copy { .. } => "call",
             Action::Step(_) => "a synchronising instruction",
+            Action::Fragment(_) => "a matrix instruction",
         };
         CompileError { message: format!("`{subject}` {}", error.message), ..error }.at(self.line)
     }
@@ -313,9 +349,9 @@ impl Instruction {
     pub fn operands(&self) -> (&[Operand], &[Operand]) {
         match &self.action {
             Action::Ptx { signature, operands, .. } => operands.split_at(signature.results()),
-            Action::Call { results, arguments, .. } | Action::Step(Step { results, arguments, .. }) => {
-                (results, arguments)
-            }
+            Action::Call { results, arguments, .. }
+            | Action::Step(Step { results, arguments, .. })
+            | Action::Fragment(FragmentStep { results, arguments, .. }) => (results, arguments),
             Action::Copy { to, from } => (std::slice::from_ref(to), std::slice::from_ref(from)),
         }
     }
@@ -323,9 +359,9 @@ impl Instruction {
     pub fn operands_mut(&mut self) -> (&mut [Operand], &mut [Operand]) {
         match &mut self.action {
             Action::Ptx { signature, operands, .. } => operands.split_at_mut(signature.results()),
-            Action::Call { results, arguments, .. } | Action::Step(Step { results, arguments, .. }) => {
-                (results, arguments)
-            }
+            Action::Call { results, arguments, .. }
+            | Action::Step(Step { results, arguments, .. })
+            | Action::Fragment(FragmentStep { results, arguments, .. }) => (results, arguments),
             Action::Copy { to, from } => (std::slice::from_mut(to), std::slice::from_mut(from)),
         }
     }
@@ -374,6 +410,13 @@ impl Terminator {
     /// The register that decides where to go.
     pub fn register(&self) -> Option<RegisterId> {
         match *self {
+            Self::Branch { condition: register, .. } | Self::Switch { value: register, .. } => Some(register),
+            _ => None,
+        }
+    }
+
+    pub fn register_mut(&mut self) -> Option<&mut RegisterId> {
+        match self {
             Self::Branch { condition: register, .. } | Self::Switch { value: register, .. } => Some(register),
             _ => None,
         }

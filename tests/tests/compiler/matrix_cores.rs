@@ -11,7 +11,7 @@ fn kernels(target: &str) -> Vec<(String, String)> {
     let outcome = Launch::cuda(target, &program).succeeds();
     assert_eq!(outcome.stdout.matches("agrees").count(), PAIRS, "{outcome}");
 
-    let options = ["--target", target, "--emit", "asm", "-o", "-"];
+    let options = ["--target", target, "--emit", "asm", "--block", "64", "-o", "-"];
     let code = Launch::carmine().arg("compile").arg(&program).args(options).succeeds().stdout;
     let named = |kernel: &str| {
         let name = kernel.lines().find(|line| line.contains(".amdhsa_kernel")).expect("a kernel has a name");
@@ -23,25 +23,31 @@ fn kernels(target: &str) -> Vec<(String, String)> {
 }
 
 #[test]
-fn radeon_multiplies_loaded_factors_on_matrix_cores() {
+fn radeon_multiplies_all_but_tf32_on_matrix_cores() {
     for (name, code) in ["gfx1100", "gfx1201"].into_iter().flat_map(kernels) {
-        let has_instruction = !name.contains("mma_shallow") && !name.contains("mma_tf32");
-        assert_eq!(code.contains("v_wmma_"), has_instruction && name.contains("ILb0E"), "{name}");
+        assert_eq!(code.contains("v_wmma_"), !name.contains("mma_tf32"), "{name}");
     }
 }
 
 #[test]
-fn instinct_multiplies_on_matrix_cores_and_in_software_only_for_a_warp_that_is_alone() {
+fn rdna_2_multiplies_with_dot_instructions() {
+    for (name, code) in kernels("gfx1030") {
+        assert_eq!(code.contains("v_dot"), !name.contains("f32") && !name.contains("bf16"), "{name}");
+    }
+}
+
+#[test]
+fn instinct_has_the_full_rate_where_both_warps_are_proved_to_be_there() {
     for (name, code) in kernels("gfx942") {
-        assert!(code.contains("v_mfma_"), "{name}");
-        assert_eq!(code.contains("ds_swizzle"), !name.contains("in_step"), "{name}");
+        let size = if name.contains("in_step") { "_16x16x" } else { "_4x4x" };
+        assert!(code.contains(size), "{name}");
     }
 }
 
 #[test]
-fn mi200_keeps_halves_from_its_matrix_cores_which_would_flush_them() {
+fn mi200_widens_halves_which_its_matrix_cores_would_flush() {
     for (name, code) in kernels("gfx90a") {
-        let is_exact = ["mma_signed", "mma_tf32", "_bytes"].iter().any(|kernel| name.contains(kernel));
-        assert_eq!(code.contains("v_mfma_"), is_exact, "{name}");
+        let products: Vec<_> = code.split_whitespace().filter(|word| word.starts_with("v_mfma_")).collect();
+        assert!(!products.is_empty() && products.iter().all(|product| !product.contains("f16")), "{name}");
     }
 }

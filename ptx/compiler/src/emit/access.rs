@@ -139,6 +139,13 @@ impl<'c> Emitter<'c> {
         }
     }
 
+    /// A fence among the block that leaves accesses to global memory under way.
+    pub fn fence_shared(&self, ordering: Ordering) {
+        llvm::build_fence(self.context, &self.builder, ordering, Among::Block.sync_scope());
+        let tag = ["amdgpu-synchronize-as", "local"].map(|text| self.context.metadata_string(text).into());
+        built(self.last_instruction().set_metadata(self.context.metadata_node(&tag), self.context.get_kind_id("mmra")));
+    }
+
     /// The instruction that was emitted last, which must be one that LLVM cannot have folded away.
     pub fn last_instruction(&self) -> InstructionValue<'c> {
         self.builder.get_insert_block().and_then(|block| block.get_last_instruction()).expect("code was emitted")

@@ -1,7 +1,7 @@
 //! Control flow inside one instruction's lowering, and the mutable cells that carry values across it.
 
 use inkwell::basic_block::BasicBlock;
-use inkwell::values::{BasicValue, InstructionOpcode as Opcode, InstructionValue};
+use inkwell::values::{BasicValue, InstructionOpcode as Opcode};
 
 use super::{Emitter, Space, Term, Type, Value, built};
 
@@ -100,24 +100,6 @@ impl<'c> Emitter<'c> {
         let current = self.builder.get_insert_block().expect("a function is being emitted");
         self.enter(self.frame().prologue);
         let result = body();
-        self.enter(current);
-        result
-    }
-
-    /// Emits straight-line code just after an earlier instruction.
-    pub fn after<T>(&self, earlier: InstructionValue<'c>, body: impl FnOnce() -> T) -> T {
-        let current = self.builder.get_insert_block().expect("a function is being emitted");
-        let Some(next) = earlier.get_next_instruction() else { return body() };
-        // A place in the middle of a block would be lost if `body` defined a subroutine.
-        let draft = self.block();
-        self.enter(draft);
-        let result = body();
-        self.builder.position_before(&next);
-        while let Some(instruction) = draft.get_first_instruction() {
-            instruction.remove_from_basic_block();
-            self.builder.insert_instruction(&instruction, None);
-        }
-        built(draft.remove_from_function().map_err(|()| "a block has no function"));
         self.enter(current);
         result
     }

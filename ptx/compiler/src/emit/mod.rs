@@ -38,7 +38,6 @@ pub use values::Term;
 
 use crate::gpu::Gpu;
 use crate::local::RegisterArray;
-use crate::lower::Loaded;
 use crate::shared::SharedLayout;
 
 pub struct Emitter<'c> {
@@ -57,7 +56,6 @@ pub struct Emitter<'c> {
     orders_across_blocks: bool,
     /// What the code so far needs of the runtime.
     pub uses: RefCell<Uses>,
-    pub loaded: RefCell<Loaded<'c>>,
     table: RefCell<Vec<Slot>>,
     frame: RefCell<Option<Rc<Frame<'c>>>>,
 }
@@ -66,8 +64,6 @@ pub struct Emitter<'c> {
 pub struct Frame<'c> {
     pub source: &'c Function,
     pub function: FunctionValue<'c>,
-    /// That of the block that is being emitted: see [`ptx_ir::Block::wave_is_whole`].
-    pub wave_is_whole: std::cell::Cell<bool>,
     /// Allocates and initialises; it gets its terminator when the function is complete.
     prologue: BasicBlock<'c>,
     registers: Vec<Home<'c>>,
@@ -106,7 +102,6 @@ impl<'c> Emitter<'c> {
                 .instructions()
                 .any(|instruction| instruction.effects().orders_across_blocks()),
             uses: RefCell::default(),
-            loaded: RefCell::default(),
             table: RefCell::default(),
             frame: RefCell::default(),
         })
@@ -120,7 +115,6 @@ impl<'c> Emitter<'c> {
         self.frame.replace(Some(Rc::new(Frame {
             source,
             function,
-            wave_is_whole: false.into(),
             prologue,
             registers: source.assigned_once().into_iter().map(home).collect(),
             cells: RefCell::default(),

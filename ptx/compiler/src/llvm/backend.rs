@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::collections::hash_map::Entry;
 use std::ffi::{CStr, c_char, c_void};
-use std::iter;
 use std::rc::Rc;
 use std::sync::{Once, OnceLock};
 
@@ -12,7 +11,6 @@ use inkwell::context::Context;
 use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{self, CodeModel, FileType, InitializationConfig, RelocMode, TargetMachine, TargetTriple};
-use inkwell::values::BasicValue;
 use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::{
     LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity,
@@ -32,10 +30,6 @@ const OPTIONS: &[&CStr] = &[
     c"-nvptx-short-ptr",
 ];
 
-/// After full optimisation, register allocation can take minutes around hundreds of calls to a software product. Those
-/// calls are most of such a kernel's work, and optimisation does not shorten them.
-const MOST_PRODUCTS_OPTIMIZED: usize = 128;
-
 thread_local! {
     /// The first error that LLVM has reported and carried on from.
     static REPORTED: RefCell<Option<String>> = const { RefCell::new(None) };
@@ -52,7 +46,7 @@ pub enum Machine {
 
 pub struct Backend {
     machine: TargetMachine,
-    is_amds: bool,
+    kind: Machine,
     optimize: bool,
 }
 
@@ -80,13 +74,13 @@ impl Backend {
             Machine::Nvidia => ("nvptx64-nvidia-cuda", "sm_90", "+ptx78"),
         };
         let triple = TargetTriple::create(triple);
-        let is_amds = machine != Machine::Nvidia;
+        let kind = machine;
         let level = if optimize { OptimizationLevel::Aggressive } else { OptimizationLevel::Less };
         let machine = targets::Target::from_triple(&triple)
             .map_err(CompileError::internal)?
             .create_target_machine(&triple, processor, features, level, RelocMode::PIC, CodeModel::Default)
             .ok_or_else(|| CompileError::internal(format!("LLVM cannot compile for {processor}")))?;
-        Ok(Self { machine, is_amds, optimize })
+        Ok(Self { machine, kind, optimize })
     }
 
     pub fn new_module<'c>(&self, context: &'c Context) -> Module<'c> {
@@ -100,19 +94,13 @@ impl Backend {
         module
     }
 
-    pub fn optimize(&self, module: &Module) -> Result<()> {
-        // See exchanges.cpp.
-        if module.get_functions().any(|function| function.get_name().to_bytes().starts_with(b"exchange.")) {
-            self.run(module, "function(mem2reg,loop-simplify)")?;
-            super::cancel_exchanges(module);
-            self.run(module, "function(adce,instsimplify,loop-simplify)")?;
-            super::move_exchanges_out_of_loops(module);
-        }
+    /// Unless it is `worthwhile`, this does little more than put values into registers.
+    pub fn optimize(&self, module: &Module, worthwhile: bool) -> Result<()> {
         let options = PassBuilderOptions::create();
         options.set_loop_vectorization(false);
         options.set_loop_interleaving(false);
         options.set_loop_slp_vectorization(true);
-        let fully = self.optimize && software_products(module) <= MOST_PRODUCTS_OPTIMIZED;
+        let fully = self.optimize && worthwhile;
         let passes = if fully { "default<O3>" } else { "function(sroa),globaldce,amdgpu-attributor" };
         module.run_passes(passes, &self.machine, options).map_err(CompileError::internal)?;
         // The code generator would repair such loops itself, but LLVM 22 gives phis the wrong values when one branch
@@ -120,8 +108,8 @@ impl Backend {
         if super::is_irreducible(module) {
             self.run(module, "function(lower-switch,break-crit-edges,fix-irreducible)")?;
         }
-        if self.is_amds {
-            super::keep_zeros(module);
+        if let Machine::Amd(target) = self.kind {
+            super::keep_zeros(module, target.is_instinct());
         }
         reported()
     }
@@ -134,14 +122,6 @@ impl Backend {
         let buffer = self.machine.write_to_memory_buffer(module, form).map_err(CompileError::internal)?;
         reported().map(|()| buffer.as_slice().to_vec())
     }
-}
-
-/// The calls to the subroutines that multiply matrices.
-fn software_products(module: &Module) -> usize {
-    let multipliers =
-        module.get_functions().filter(|function| function.get_name().to_bytes().starts_with(b"multiply."));
-    let first_uses = multipliers.map(|function| function.as_global_value().get_first_use());
-    first_uses.flat_map(|first| iter::successors(first, |each| each.get_next_use())).count()
 }
 
 fn reported() -> Result<()> {

@@ -30,10 +30,7 @@ unsafe extern "C" {
     ) -> LLVMValueRef;
     fn carmine_forbid_unrolling(back_edge: LLVMValueRef);
     fn carmine_is_irreducible(module: LLVMModuleRef) -> bool;
-    fn carmine_cancel_exchanges(module: LLVMModuleRef);
-    fn carmine_sink_exchanges(module: LLVMModuleRef);
-    fn carmine_hoist_exchanges(module: LLVMModuleRef);
-    fn carmine_keep_zeros(module: LLVMModuleRef);
+    fn carmine_keep_zeros(module: LLVMModuleRef, is_instinct: bool);
     fn carmine_link(object_path: *const c_char, receiver: *mut c_void, receive: Receive) -> bool;
     fn carmine_kernel_property(metadata: *const u8, length: usize, key: *const u8, key_length: usize) -> i64;
 }
@@ -56,22 +53,9 @@ fn is_irreducible(module: &Module) -> bool {
     unsafe { carmine_is_irreducible(module.as_mut_ptr()) }
 }
 
-fn cancel_exchanges(module: &Module) {
+fn keep_zeros(module: &Module, is_instinct: bool) {
     // SAFETY: the module is live and verified.
-    unsafe { carmine_cancel_exchanges(module.as_mut_ptr()) }
-}
-
-fn move_exchanges_out_of_loops(module: &Module) {
-    // SAFETY: the module is live and verified.
-    unsafe {
-        carmine_sink_exchanges(module.as_mut_ptr());
-        carmine_hoist_exchanges(module.as_mut_ptr());
-    }
-}
-
-fn keep_zeros(module: &Module) {
-    // SAFETY: the module is live and verified.
-    unsafe { carmine_keep_zeros(module.as_mut_ptr()) }
+    unsafe { carmine_keep_zeros(module.as_mut_ptr(), is_instinct) }
 }
 
 /// Unlike inkwell's, this also updates floats and vectors.

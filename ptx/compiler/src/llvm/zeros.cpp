@@ -1,4 +1,4 @@
-// Keeps LLVM 22's AMDGPU code generator from three shortcuts that lose the sign of a zero.
+// Keeps LLVM 22's AMDGPU code generator from four shortcuts that lose the sign of a zero.
 //
 // This runs after the optimiser, which may have been the one to find the constants.
 
@@ -50,12 +50,44 @@ bool selects_bound(Instruction &at) {
     return select->getTrueValue() == test->getOperand(0) || select->getFalseValue() == test->getOperand(0);
 }
 
+// Whether the code generator can see that a value comes from arithmetic.
+bool is_computed(Value *value) {
+    if (isa<BinaryOperator>(value))
+        return value->getType()->isFPOrFPVectorTy();
+    if (match(value, m_CombineOr(m_Intrinsic<Intrinsic::fma>(), m_Intrinsic<Intrinsic::fmuladd>())))
+        return true;
+    const bool passes_on = isa<UnaryOperator, BitCastInst, ExtractElementInst, InsertElementInst, ShuffleVectorInst>(value) ||
+                           match(value, m_CombineOr(m_FAbs(m_Value()), m_FCanonicalize(m_Value())));
+    return passes_on && any_of(cast<User>(value)->operands(), is_computed);
+}
+
+// A product that is narrowed to f16 would become one mixed-precision instruction, which adds +0 and may round once.
+bool narrows_arithmetic(Instruction &at) {
+    return isa<FPTruncInst>(at) && at.getType()->getScalarType()->isHalfTy() &&
+           at.getOperand(0)->getType()->getScalarType()->isFloatTy() && is_computed(at.getOperand(0));
+}
+
+// Naming the rounding costs nothing, where assembly would cost a wait state on Instinct. But from RDNA 3 on, LLVM 22
+// gives it an encoding that cannot name half of the registers.
+void narrow_alone(Instruction &at, bool is_instinct) {
+    if (is_instinct) {
+        LLVMContext &context = at.getContext();
+        Value *value = at.getOperand(0), *mode = MetadataAsValue::get(context, MDString::get(context, "round.tonearest"));
+        at.replaceAllUsesWith(
+            IRBuilder<>(&at).CreateIntrinsic(Intrinsic::fptrunc_round, {at.getType(), value->getType()}, {value, mode}));
+    } else {
+        hide(at, 0);
+    }
+}
+
 } // namespace
 
-extern "C" void carmine_keep_zeros(LLVMModuleRef module) {
+extern "C" void carmine_keep_zeros(LLVMModuleRef module, bool is_instinct) {
     for (Function &function : *unwrap(module))
         for (Instruction &at : instructions(function)) {
-            if (subtracts_from_zero(at) || (builds_pair(at) && ends_in_negative_zero(at.getOperand(0))))
+            if (narrows_arithmetic(at))
+                narrow_alone(at, is_instinct);
+            else if (subtracts_from_zero(at) || (builds_pair(at) && ends_in_negative_zero(at.getOperand(0))))
                 hide(at, 0);
             else if (builds_pair(at) && ends_in_negative_zero(at.getOperand(1)))
                 hide(at, 1);

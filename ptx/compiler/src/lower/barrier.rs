@@ -50,6 +50,13 @@ pub fn wait_for_block(e: &Emitter) {
     e.fence(Ordering::Acquire, Among::Block);
 }
 
+/// The same, for shared memory alone.
+pub fn wait_for_shared(e: &Emitter) {
+    e.fence_shared(Ordering::Release);
+    e.perform("llvm.amdgcn.s.barrier", &[]);
+    e.fence_shared(Ordering::Acquire);
+}
+
 /// The tally is never cleared: its growth between two barriers is the count, whoever has exited and whatever it held.
 pub fn count_in_block<'c>(e: &Emitter<'c>, vote: Value<'c>) -> Value<'c> {
     let tally = e.offset(e.reserved_shared(), reserved::TALLY);

@@ -34,6 +34,10 @@ pub fn lower(e: &Emitter, Step { kind, results, arguments }: &Step) {
             watchdog(e);
             Vec::new()
         }
+        StepKind::SharedBarrier => {
+            barrier::wait_for_shared(e);
+            Vec::new()
+        }
         StepKind::Join => {
             e.join();
             Vec::new()

@@ -13,7 +13,6 @@ use crate::emit::{Emitter, Result, Space, Type, Value, built};
 use crate::llvm;
 
 const KERNEL_CONVENTION: u32 = 91;
-const MAX_THREADS: u32 = 1024;
 
 pub fn program(e: &Emitter) -> Result<()> {
     for id in e.program.functions.ids() {
@@ -66,7 +65,7 @@ fn describe_function(e: &Emitter, function: FunctionValue) {
         function.add_attribute(AttributeLoc::Function, e.attribute(attribute, 0));
     }
     set_attribute(e, function, "uniform-work-group-size", "true");
-    set_attribute(e, function, "amdgpu-flat-work-group-size", &format!("1,{}", max_threads(e.program)));
+    set_attribute(e, function, "amdgpu-flat-work-group-size", &format!("1,{}", e.program.most_threads()));
     if e.flushes_subnormals {
         set_attribute(e, function, "denormal-fp-math-f32", "preserve-sign,preserve-sign");
     }
@@ -88,11 +87,6 @@ fn set_attribute(e: &Emitter, function: FunctionValue, key: &str, value: &str) {
     function.add_attribute(AttributeLoc::Function, e.context.create_string_attribute(key, value));
 }
 
-fn max_threads(program: &Program) -> u32 {
-    let shape = program.tuning.required_threads.or(program.tuning.max_threads);
-    shape.map_or(MAX_THREADS, |shape| shape.into_iter().fold(1, u32::saturating_mul).clamp(1, MAX_THREADS))
-}
-
 fn body(e: &Emitter) -> Result<()> {
     let frame = e.frame();
     let source = frame.source;
@@ -110,7 +104,6 @@ fn body(e: &Emitter) -> Result<()> {
         let block = &source.blocks[id];
         emitted[id.index()] = true;
         e.enter(target(id));
-        frame.wave_is_whole.set(block.wave_is_whole);
         block.instructions.iter().try_for_each(|instruction| super::instruction(e, instruction))?;
         match &block.terminator {
             Terminator::Jump(next) => e.jump(target(*next)),
@@ -118,7 +111,7 @@ fn body(e: &Emitter) -> Result<()> {
                 e.branch(e.register(*condition), target(*then), target(*otherwise));
             }
             Terminator::Switch { value, cases, default } => {
-                let value = e.register(*value).0.into_int_value();
+                let value = e.to_bits(e.register(*value)).0.into_int_value();
                 let case = |&(number, next)| (value.get_type().const_int(number, false), target(next));
                 built(e.builder.build_switch(value, target(*default), &cases.iter().map(case).collect::<Vec<_>>()));
             }

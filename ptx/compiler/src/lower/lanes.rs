@@ -72,6 +72,7 @@ impl<'c> Emitter<'c> {
             7 => self.move_in_row(value, dpp::HALF_ROW_MIRROR),
             8 => self.move_in_row(value, dpp::ROW_ROTATE + 8),
             15 => self.move_in_row(value, dpp::ROW_MIRROR),
+            16 if self.gpu.has_row_xor() => self.swap_rows(value),
             _ => self.swizzle(value, WARP_SIZE - 1, 0, flip),
         }
     }
@@ -82,6 +83,27 @@ impl<'c> Emitter<'c> {
             0 if !self.has_two_warps() => self.apply("llvm.amdgcn.readlane", &[value, self.constant(I32, set)]),
             28 => self.move_in_row(value, set * 0b01_01_01_01),
             _ => self.swizzle(value, keep, set, 0),
+        }
+    }
+
+    /// The `I32` value of the lane that `lanes` lists for this one, and that `lane` holds too. A list of 32 counts
+    /// within each warp, and one of 64 across the wave.
+    pub fn permute(&self, value: Value<'c>, lanes: &[u8], lane: Value<'c>) -> Value<'c> {
+        let (first, is_wave) = (u32::from(lanes[0]), lanes.len() == self.gpu.wave_size() as usize);
+        let keep = (0..5).map(|bit| u32::from(lanes[1 << bit] ^ lanes[0]) & 1 << bit).sum::<u32>();
+        let follows = |(own, &source): (u32, &u8)| u32::from(source) == own & (keep | WARP_SIZE) ^ first;
+        if is_wave && lanes.iter().all(|&source| source == lanes[0]) {
+            self.apply("llvm.amdgcn.readlane", &[value, self.constant(I32, first)])
+        } else if first < WARP_SIZE && (0..).zip(lanes).all(follows) {
+            match (keep, first & keep) {
+                (31, flip) => self.shuffle_xor(value, flip),
+                (_, 0) => self.shuffle_within(value, keep, first),
+                (_, flip) => self.swizzle(value, keep, first & !keep, flip),
+            }
+        } else if is_wave {
+            self.apply("llvm.amdgcn.ds.bpermute", &[self.shl(lane, 2), value])
+        } else {
+            self.shuffle(value, lane)
         }
     }
 
@@ -124,6 +146,15 @@ impl<'c> Emitter<'c> {
     fn move_in_row(&self, value: Value<'c>, control: u32) -> Value<'c> {
         let [old, control, rows, banks] = [0, control, 0xf, 0xf].map(|number| self.constant(I32, number));
         self.apply("llvm.amdgcn.update.dpp", &[old, value, control, rows, banks, self.constant(I1, true)])
+    }
+
+    /// Reads lane `lane ^ 16`.
+    fn swap_rows(&self, value: Value<'c>) -> Value<'c> {
+        let [low, high] = [0x7654_3210_u32, 0xfedc_ba98].map(|lanes| self.constant(I32, lanes));
+        self.apply(
+            "llvm.amdgcn.permlanex16",
+            &[self.undefined(I32), value, low, high, self.zero(I1), self.constant(I1, true)],
+        )
     }
 
     /// Reads lane `(lane & keep | set) ^ flip`. The instruction works within 32 lanes, whatever the wave's size.

@@ -26,7 +26,7 @@ mod warp;
 
 pub use amd::Amd;
 pub use functions::program;
-pub use matrix::Loaded;
+pub use matrix::is_worth_optimizing;
 pub use nvidia::Nvidia;
 use ptx_ir::{Action, Callee, Instruction, Operand};
 use ptx_parser::Op;
@@ -45,6 +45,7 @@ fn instruction(e: &Emitter, instruction: &Instruction) -> Result<()> {
         Action::Call { callee: Callee::System(call), results, arguments } => system::call(e, *call, results, arguments),
         Action::Copy { to, from } => control::copy(e, to, from),
         Action::Step(step) => convergence::lower(e, step),
+        Action::Fragment(step) => matrix::cores::lower(e, step),
     }
     Ok(())
 }

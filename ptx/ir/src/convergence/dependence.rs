@@ -4,50 +4,29 @@
 //! lanes apart and read after they join. Registers are not in SSA form, and each gets one answer for all its writes:
 //! that is exact enough for compiler output, which writes most registers once, and errs on the safe side otherwise.
 
-use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use super::outline::{Effect, Outline};
 use super::split::Split;
 use crate::RegisterId;
 use crate::flow::{Flow, Node};
+use crate::liveness::{Access, Liveness};
 
 pub struct Dependence<'a> {
     outline: &'a Outline,
-    /// Numbers the registers that some block reads before writing them. Only those can be live between blocks.
-    numbers: Vec<Option<usize>>,
-    /// By those numbers, the registers that are live at the start of each block.
-    live: Vec<FixedBitSet>,
+    liveness: Liveness,
 }
 
 impl<'a> Dependence<'a> {
     pub fn new(outline: &'a Outline) -> Self {
-        let Outline { flow, blocks, registers, .. } = outline;
-        let (mut numbers, mut count) = (vec![None; *registers], 0);
-        let mut last_written_in = vec![None; *registers];
-        let mut live = vec![FixedBitSet::new(); flow.len()];
-        for &node in flow.order() {
-            let effects = blocks[node].effects.iter().map(|effect| (&effect.reads[..], &effect.writes[..]));
-            for (reads, writes) in effects.chain([(blocks[node].condition.as_slice(), &[][..])]) {
-                for &register in reads.iter().filter(|&&register| last_written_in[register] != Some(node)) {
-                    let number = *numbers[register].get_or_insert(count);
-                    count = count.max(number + 1);
-                    live[node].grow_and_insert(number);
-                }
-                writes.iter().for_each(|&register| last_written_in[register] = Some(node));
+        let liveness = Liveness::new(&outline.flow, outline.registers, |node, visit| {
+            for effect in &outline.blocks[node].effects {
+                effect.reads.iter().for_each(|&register| visit(Access::Read(register)));
+                effect.writes.iter().for_each(|&register| visit(Access::Write(register)));
             }
-        }
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for &node in flow.order().iter().rev() {
-                let mut after = FixedBitSet::with_capacity(count);
-                flow.successors(node).iter().for_each(|&next| after.union_with(&live[next]));
-                blocks[node].writes().filter_map(|register| numbers[register]).for_each(|number| after.remove(number));
-                changed |= !after.is_subset(&live[node]);
-                live[node].union_with(&after);
-            }
-        }
-        Self { outline, numbers, live }
+            outline.blocks[node].condition.into_iter().for_each(|register| visit(Access::Read(register)));
+        });
+        Self { outline, liveness }
     }
 
     /// The branches among `nodes` whose condition has a level above the default. `transfer` gives the level of what an
@@ -85,12 +64,12 @@ impl<'a> Dependence<'a> {
     /// write, in order.
     pub fn carried(&self, nodes: &[Node]) -> FxHashMap<Node, Vec<RegisterId>> {
         let written = nodes.iter().flat_map(|&node| self.outline.blocks[node].writes());
-        let mut written: Vec<_> = written.filter_map(|register| Some((register, self.numbers[register]?))).collect();
+        let mut written: Vec<_> = written.filter(|&register| self.liveness.crosses_blocks(register)).collect();
         written.sort_unstable();
         written.dedup();
         let live_at = |node: Node| {
-            let live = written.iter().filter(|&&(_, number)| self.live[node].contains(number));
-            (node, live.map(|&(register, _)| RegisterId::new(register)).collect())
+            let is_live = self.liveness.at_any(&[node]);
+            (node, written.iter().copied().filter(|&register| is_live(register)).map(RegisterId::new).collect())
         };
         let mut wanted: Vec<Node> =
             nodes.iter().flat_map(|&node| self.outline.flow.successors(node)).copied().collect();
@@ -102,11 +81,10 @@ impl<'a> Dependence<'a> {
 
     /// The registers whose value at a join tells which way a lane came.
     fn merged(&self, flow: &Flow, split: &Split) -> impl Iterator<Item = usize> {
-        let mut live = FixedBitSet::new();
-        split.joins.iter().for_each(|&join| live.union_with(&self.live[join]));
+        let is_live = self.liveness.at_any(&split.joins);
         let apart: Vec<Node> = if split.joins.is_empty() { Vec::new() } else { split.apart(flow).collect() };
         let written = apart.into_iter().flat_map(|node| self.outline.blocks[node].writes());
-        written.filter(move |&register| self.numbers[register].is_some_and(|number| live.contains(number)))
+        written.filter(move |&register| is_live(register))
     }
 }
 

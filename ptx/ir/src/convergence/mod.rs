@@ -17,9 +17,9 @@ mod schedule;
 mod split;
 mod spread;
 mod step;
-mod whole;
 
 use ptx_parser::{Axis, SpecialRegister};
+pub(crate) use split::Split;
 pub use step::{FIRST_MEETING, GONE, Meeting, RUNNABLE, Step, StepKind, reserved};
 
 use self::origins::Origins;
@@ -62,8 +62,7 @@ pub fn settle(program: &mut Program, wave_size: u32) {
     let rows_are_whole_warps = rows_are_whole_warps(program);
     let traps = |block: &Block| matches!(block.terminator, Terminator::Trap(_));
     let may_trap = program.functions.values().any(|function| function.blocks.values().any(traps));
-    let functions = program.functions.values_mut().enumerate();
-    for (index, function) in functions.filter(|(_, function)| function.instructions().any(is_synchronising)) {
+    for function in program.functions.values_mut().filter(|function| function.instructions().any(is_synchronising)) {
         origins::expose_thread_index(function);
         let origins = Origins::of(function);
         origins.fold_into_collectives(function);
@@ -71,12 +70,6 @@ pub fn settle(program: &mut Program, wave_size: u32) {
         let facts = Facts { variables: &program.variables, origins, rows_are_whole_warps };
         let outline = Outline::of(function, &facts);
         let plan = plan::plan(&outline, wave_size, barriers_are_aligned);
-        if wave_size > 32
-            && Id::new(index) == Program::KERNEL
-            && function.instructions().any(|at| at.is_matrix_product())
-        {
-            whole::mark(function, &outline, &plan.regions);
-        }
         schedule::schedule(function, &plan.regions);
         // After scheduling, which looks for a meeting at the start of each block.
         let watchdogs = plan.waits.into_iter().filter(|_| may_trap).map(|head| (head, StepKind::Watchdog));

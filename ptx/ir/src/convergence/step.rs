@@ -2,7 +2,7 @@
 
 use ptx_parser::instruction::warp::WarpOp;
 
-use crate::{Action, Instruction, Operand};
+use crate::{Action, Instruction, Operand, RegisterId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
@@ -32,6 +32,8 @@ pub enum Meeting {
 pub enum StepKind {
     /// Holds a meeting among the lanes that are here.
     Meet(Meeting),
+    /// `=`: a [`Meeting::Barrier`] that need order only shared memory.
+    SharedBarrier,
     /// `released, count =`: whether the barrier at which the warp last arrived is complete, and its true votes.
     Released,
     /// `=`: clears the state of the barriers that count threads. A barrier must follow.
@@ -77,6 +79,14 @@ impl Meeting {
     /// Whether it is among all lanes of the wave, not just those of a warp.
     pub fn is_barrier(self) -> bool {
         matches!(self, Self::Barrier | Self::Count)
+    }
+}
+
+impl Instruction {
+    /// Leaves registers undefined.
+    pub(crate) fn forget<'a>(registers: impl Iterator<Item = &'a RegisterId>) -> Self {
+        let (results, arguments) = registers.map(|&register| (register.into(), Operand::Sink)).unzip();
+        StepKind::Carry.with(results, arguments, 0)
     }
 }
 

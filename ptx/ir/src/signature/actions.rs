@@ -2,8 +2,9 @@
 
 use ptx_parser::Scope;
 
-use super::{Effects, Memory, Ordering, Participants, State, Uniformity, warp};
+use super::{Effects, Memory, Ordering, Participants, State, Subnormals, Uniformity, matrix, warp};
 use crate::convergence::{Meeting, StepKind};
+use crate::matrix::FragmentOp;
 use crate::{Action, Address, Base, Callee, Instruction, Operand};
 
 impl Instruction {
@@ -17,6 +18,9 @@ impl Instruction {
             },
             Action::Call { callee: Callee::System(call), .. } => call.effects(),
             Action::Copy { to, from } => copy(to, from),
+            Action::Fragment(_) => {
+                Effects { participants: Participants::Warp, uniformity: Uniformity::Divergent, ..Effects::NONE }
+            }
             Action::Step(step) => {
                 let effects = of_step(&step.kind);
                 Effects { state: effects.state | State::SCHEDULER, ..effects }
@@ -29,6 +33,17 @@ impl Instruction {
         };
         self.operands().1.iter().for_each(|source| source.for_each_leaf(&mut visit));
         effects
+    }
+
+    pub fn subnormals(&self) -> Subnormals {
+        match &self.action {
+            Action::Ptx { signature, .. } => signature.subnormals,
+            Action::Fragment(step) => match step.op {
+                FragmentOp::Multiply(_, factors) => matrix::subnormals(factors.left),
+                FragmentOp::Permute(_) => Subnormals::Either,
+            },
+            Action::Call { .. } | Action::Copy { .. } | Action::Step(_) => Subnormals::Either,
+        }
     }
 }
 
@@ -44,7 +59,7 @@ fn of_step(kind: &StepKind) -> Effects {
     let among_lanes = |uniformity| Effects { participants: Participants::ActiveLanes, uniformity, ..Effects::NONE };
     match *kind {
         StepKind::Meet(Meeting::Warp(op)) => warp::effects(op),
-        StepKind::Meet(Meeting::Barrier | Meeting::Count | Meeting::Arrival { .. }) => {
+        StepKind::Meet(Meeting::Barrier | Meeting::Count | Meeting::Arrival { .. }) | StepKind::SharedBarrier => {
             Effects::barrier(Participants::Block, Uniformity::Block)
         }
         StepKind::Meet(Meeting::Gate(_)) => Effects { participants: Participants::Warp, ..Effects::NONE },

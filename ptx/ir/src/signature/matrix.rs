@@ -44,7 +44,7 @@ fn multiply(op: Multiply) -> Signature {
     };
     Signature {
         inexact: (!op.d.is_integer()).then(|| register_type(Accumulator, op.d)),
-        subnormals: if matches!(op.a, Element::BF16 | Element::TF32) { Subnormals::Keep } else { Subnormals::Either },
+        subnormals: subnormals(op.a),
         ..Signature::exact(
             fragment(geometry, Accumulator, op.d),
             matrices.into_iter().chain(sparsity),
@@ -69,4 +69,9 @@ fn register_type(role: matrix::Role, element: Element) -> ScalarType {
         F16 if role == Accumulator => F16x2,
         B1 | U4 | S4 | U8 | S8 | S32 | E4M3 | E5M2 | F16 | BF16 | TF32 => B32,
     }
+}
+
+/// What a product of these factors needs.
+pub fn subnormals(factor: Element) -> Subnormals {
+    if matches!(factor, Element::BF16 | Element::TF32) { Subnormals::Keep } else { Subnormals::Either }
 }

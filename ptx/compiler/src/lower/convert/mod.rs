@@ -3,7 +3,6 @@
 pub mod float8;
 
 use inkwell::FloatPredicate::{OGT, OLT};
-use inkwell::intrinsics::Intrinsic;
 use inkwell::values::InstructionOpcode as Opcode;
 use ptx_ir::Operand;
 use ptx_parser::instruction::convert::{ConvertOp, FloatConversion};
@@ -15,7 +14,7 @@ use super::bits::leading_zeros;
 use super::float::{self, as_integers, each_lane, is_nan, magnitude, precision, rounding, subnormals};
 use super::half::{clamp, widen, widen_bfloat};
 use super::integer::{self, at_most, clamp_to};
-use crate::emit::{BF16, Emitter, F16, F32, F64, I8, I32, I64, Type, Value, built};
+use crate::emit::{BF16, Emitter, F16, F32, F64, I8, I32, I64, Type, Value};
 
 pub fn lower(e: &Emitter, op: &ConvertOp, operands: &[Operand]) {
     let source = |ty: ScalarType| e.sources::<1>(operands, ty)[0];
@@ -158,22 +157,13 @@ fn narrow<'c>(e: &Emitter<'c>, value: Value<'c>, to: Type, rounding: Rounding) -
     if (value.ty(), to) == (F64, BF16) {
         return narrow(e, rounding::to_odd(e, |direction| narrow(e, value, F32, direction)), to, rounding);
     }
-    let nearest = if (value.ty(), to) == (F32, F16) { to_f16(e, value) } else { e.fptrunc(value, to) };
+    let nearest = e.fptrunc(value, to);
     if rounding == Rounding::NearestEven {
         return nearest;
     }
     let back = if to == BF16 { widen_bfloat(e, nearest) } else { e.fpext(nearest, value.ty()) };
     let [got, exact] = [back, value].map(|value| magnitude(e, value));
     rounding::redirect(e, nearest, [e.fcmp(OLT, got, exact), e.fcmp(OGT, got, exact)], rounding)
-}
-
-/// LLVM would merge a plain `fptrunc` with a product before it, into an instruction that loses the sign of zero.
-fn to_f16<'c>(e: &Emitter<'c>, value: Value<'c>) -> Value<'c> {
-    let types = [F16, F32].map(|ty| e.llvm_type(ty));
-    let function = Intrinsic::find("llvm.fptrunc.round").and_then(|it| it.get_declaration(&e.module, &types));
-    let arguments = [value.0.into(), e.context.metadata_string("round.tonearest").into()];
-    let call = built(e.builder.build_call(function.expect("LLVM has this intrinsic"), &arguments, ""));
-    e.select(float::is_constant(e, value), e.fptrunc(value, F16), Value(call.try_as_basic_value().unwrap_basic()))
 }
 
 /// tf32 is an f32 whose low 13 bits are zero.

@@ -1,9 +1,9 @@
 //! Loads, stores and transposes fragments.
 
 use ptx_ir::Operand;
-use ptx_parser::instruction::matrix::{Form, FragmentAccess, Layout, Role, TileAccess};
+use ptx_ir::matrix::{packed_stride, runs_along_lines};
+use ptx_parser::instruction::matrix::{Form, FragmentAccess, TileAccess};
 
-use super::cores::{self, Source};
 use super::layout::{Geometry, Place};
 use super::register_type;
 use crate::emit::{Emitter, I16, I32, Space, Type, Value, exactly};
@@ -12,19 +12,18 @@ use crate::lower::bits::pick_bytes;
 pub fn load_fragment(e: &Emitter, access: FragmentAccess, operands: &[Operand]) {
     let (fragment, address, stride) = with_stride(operands);
     let FragmentAccess { role, element, .. } = access;
-    let (pointers, piece, source) = pieces(e, access, address, stride);
+    let (pointers, piece) = pieces(e, access, address, stride);
     let ty = register_type(role, element);
     let loaded: Vec<_> = pointers.into_iter().map(|pointer| e.load(pointer, piece)).collect();
     let registers: Vec<_> = loaded.chunks((ty.bits() / piece.bits()) as usize).map(|parts| e.pack(parts)).collect();
     let count = geometry(access).registers(role, element) as usize;
     e.write_vector(fragment, &registers.into_iter().cycle().take(count).collect::<Vec<_>>());
-    cores::remember(e, fragment, source)
 }
 
 pub fn store_fragment(e: &Emitter, access: FragmentAccess, operands: &[Operand]) {
     let (address, fragment, stride) = with_stride(operands);
     let FragmentAccess { role, element, .. } = access;
-    let (pointers, piece, _) = pieces(e, access, address, stride);
+    let (pointers, piece) = pieces(e, access, address, stride);
     let ty = register_type(role, element);
     let registers = e.read_vector(fragment, ty, geometry(access).registers(role, element) as usize);
     let parts = registers.into_iter().flat_map(|it| e.unpack(e.bitcast(it, piece.vector(ty.bits() / piece.bits()))));
@@ -46,15 +45,13 @@ fn pieces<'c>(
     access: FragmentAccess,
     address: &Operand,
     stride: Option<&Operand>,
-) -> (Vec<Value<'c>>, Type, Source<'c>) {
+) -> (Vec<Value<'c>>, Type) {
     let (FragmentAccess { role, element, .. }, geometry) = (access, geometry(access));
-    let lines_are_rows = Role::A == if role == Role::Accumulator { geometry.left() } else { role };
-    let along_lines = lines_are_rows == (access.layout == Layout::RowMajor);
-    let ((lines, length), run) = (geometry.extent(role), geometry.run(role));
+    let (along_lines, run) = (runs_along_lines(access), geometry.run(role));
     let piece = Type::integer(if along_lines { register_type(role, element).bits() } else { element.bits() });
 
     let base = e.address(address, access.space);
-    let stride = stride.map_or(e.constant(I32, if along_lines { length } else { lines }), |it| e.read(it, I32));
+    let stride = stride.map_or(e.constant(I32, packed_stride(access)), |it| e.read(it, I32));
     let pitch = e.lshr(e.mul(e.zext(stride, base.ty().as_integers()), element.bits()), 3);
     let advance = |pointer, line: Value<'c>, position: Value<'c>| {
         let (major, minor) = if along_lines { (line, position) } else { (position, line) };
@@ -68,7 +65,7 @@ fn pieces<'c>(
         starts.map(move |start| (8 * tile.line, 4 * run * tile.along + start))
     });
     let pointers = pointers.map(|(line, position)| advance(first, e.constant(I32, line), e.constant(I32, position)));
-    (pointers.collect(), piece, Source::Fragment { access, base, pitch, along_lines })
+    (pointers.collect(), piece)
 }
 
 pub fn load_tiles(e: &Emitter, access: TileAccess, operands: &[Operand]) {
@@ -77,7 +74,6 @@ pub fn load_tiles(e: &Emitter, access: TileAccess, operands: &[Operand]) {
     let load = |pointers: Vec<_>| e.pack(&pointers.into_iter().map(|it| e.load(it, piece)).collect::<Vec<_>>());
     let own_row = own_row(e, access, address);
     e.write_vector(tiles, &tile_pieces(e, access, own_row).into_iter().map(load).collect::<Vec<_>>());
-    cores::remember(e, tiles, Source::Tiles { own_row, transposed: access.transposed })
 }
 
 pub fn store_tiles(e: &Emitter, access: TileAccess, operands: &[Operand]) {

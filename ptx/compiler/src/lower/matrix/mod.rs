@@ -1,19 +1,18 @@
 //! Warp-wide matrix instructions, with NVIDIA's assignment of elements to lanes and registers.
 //!
-//! [`layout`] says where elements are, [`memory`] moves them, and [`software`] multiplies with lane exchanges and
-//! ordinary arithmetic where [`cores`] cannot. This file reads and writes the operands, so a multiplier sees only
-//! [`Fragments`].
+//! `ptx_ir::matrix` has turned dense products into instructions for the [`cores`]. What is left is here: [`memory`]
+//! moves fragments in PTX's layout, and [`software`] multiplies with lane exchanges and ordinary arithmetic.
 
-mod cores;
+pub mod cores;
 mod layout;
 mod memory;
 mod software;
 
 use std::hash::{BuildHasher, Hash};
 
-pub use cores::Loaded;
 use layout::Geometry;
-use ptx_ir::Operand;
+use ptx_ir::matrix::{Core, FragmentOp};
+use ptx_ir::{Action, Instruction, Operand, Program};
 use ptx_parser::instruction::matrix::{Element, Form, MatrixOp, Multiply, Role};
 use rustc_hash::FxBuildHasher;
 
@@ -21,6 +20,9 @@ use super::functions;
 use crate::emit::{Emitter, F16, F32, F64, I32, Type, Value, exactly, literal};
 
 const MOST_INLINED: usize = 8;
+/// After full optimisation, register allocation can take minutes around hundreds of calls to a software product. Those
+/// calls are most of such a kernel's work, and optimisation does not shorten them.
+const MOST_OPTIMIZED: usize = 128;
 
 /// One lane's share of a multiplication.
 struct Fragments<'c> {
@@ -58,7 +60,7 @@ fn multiply(e: &Emitter, op: Multiply, operands: &[Operand]) {
     };
     let (a, b, c) = (read(a, Role::A, op.a), read(b, Role::B, op.b), read(c, Role::Accumulator, op.c));
     let fragments = Fragments { a, b, c, sparsity };
-    let results = cores::multiply(e, op, &fragments).unwrap_or_else(|| in_software(e, op, geometry, &fragments));
+    let results = in_software(e, op, geometry, &fragments);
     e.write_vector(d, &results)
 }
 
@@ -85,10 +87,19 @@ fn multiplier<'c>(
     let name = format!("multiply.{:x}", FxBuildHasher.hash_one(kind));
     let function = e.module.get_function(&name).unwrap_or_else(|| {
         let ty = e.function_type(results, arguments.iter().map(|argument| argument.ty()));
-        let inline = e.program.instructions().filter(|at| at.is_matrix_product()).count() <= MOST_INLINED;
+        let inline = software_products(e.program) <= MOST_INLINED;
         functions::subroutine(e, &name, ty, inline, body)
     });
     e.call(function, arguments)
+}
+
+pub fn is_worth_optimizing(program: &Program) -> bool {
+    software_products(program) <= MOST_OPTIMIZED
+}
+
+fn software_products(program: &Program) -> usize {
+    let may_be_alone = |at: &Instruction| matches!(&at.action, Action::Fragment(step) if matches!(step.op, FragmentOp::Multiply(Core::Mfma4, _)));
+    program.instructions().filter(|at| at.is_matrix_product() || may_be_alone(at)).count()
 }
 
 fn register_type(role: Role, element: Element) -> Type {

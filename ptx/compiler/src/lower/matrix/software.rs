@@ -4,6 +4,7 @@
 //! multiply-adds in f32 or f64, integers exactly. Exchanges stay within a warp, so the other warp of a wave64 may be
 //! anywhere.
 
+use ptx_ir::matrix::Factors;
 use ptx_parser::Rounding;
 use ptx_parser::instruction::bits::Logic;
 use ptx_parser::instruction::convert::Float8Pair;
@@ -12,7 +13,7 @@ use ptx_parser::instruction::matrix::{Element, Layout, Multiply, Role};
 
 use super::Fragments;
 use super::layout::{Geometry, Place, Tile};
-use crate::emit::{BF16, Emitter, F16, F32, I8, I32, I64, Value};
+use crate::emit::{BF16, Emitter, F16, F32, I1, I8, I32, I64, Value};
 use crate::lower::bits::{logic, pick_bytes};
 use crate::lower::convert::float8;
 use crate::lower::float::{self, rounding};
@@ -34,13 +35,13 @@ pub fn multiply<'c>(e: &Emitter<'c>, op: Multiply, fragments: &Fragments<'c>) ->
 }
 
 /// The elements of C, with f16 as f32.
-pub fn widen_accumulator<'c>(e: &Emitter<'c>, op: Multiply, registers: &[Value<'c>]) -> Vec<Value<'c>> {
+fn widen_accumulator<'c>(e: &Emitter<'c>, op: Multiply, registers: &[Value<'c>]) -> Vec<Value<'c>> {
     let widen = |&register| if op.c == Element::F16 { e.unpack(half::widen(e, register)) } else { vec![register] };
     registers.iter().flat_map(widen).collect()
 }
 
 /// The registers of D.
-pub fn narrow_accumulator<'c>(e: &Emitter<'c>, op: Multiply, sums: &[Value<'c>]) -> Vec<Value<'c>> {
+fn narrow_accumulator<'c>(e: &Emitter<'c>, op: Multiply, sums: &[Value<'c>]) -> Vec<Value<'c>> {
     let finish = |sums: &[Value<'c>]| {
         let register = if op.d == Element::F16 { e.fptrunc(e.pack(sums), F16.vector(2)) } else { sums[0] };
         if op.saturate && register.ty().is_float() { make_finite(e, register) } else { register }
@@ -153,15 +154,49 @@ fn quad_pairs<'c>(e: &Emitter<'c>, op: Multiply, fragments: &Fragments<'c>, star
 }
 
 /// `start` plus the products of two lines.
-pub fn dot<'c>(e: &Emitter<'c>, op: Multiply, a: &[Value<'c>], b: &[Value<'c>], start: Value<'c>) -> Value<'c> {
+fn dot<'c>(e: &Emitter<'c>, op: Multiply, a: &[Value<'c>], b: &[Value<'c>], start: Value<'c>) -> Value<'c> {
     if op.a.is_integer() {
         let products = |start| a.iter().zip(b).fold(start, |sum, (&a, &b)| integer_products(e, op, [a, b], sum));
         return if op.saturate { e.apply("llvm.sadd.sat", &[start, products(e.zero(I32))]) } else { products(start) };
     }
-    let numbers = |words: &[Value<'c>], element| -> Vec<_> {
-        words.iter().flat_map(|&word| e.unpack(floats(e, word, element))).collect()
-    };
-    numbers(a, op.a).into_iter().zip(numbers(b, op.b)).fold(start, |sum, (a, b)| match op.rounding {
+    fused_products(e, [(a, op.a), (b, op.b)], start, op.rounding)
+}
+
+/// The same, for the kinds of product that matrix cores have. It does not saturate.
+pub fn dense_dot<'c>(
+    e: &Emitter<'c>,
+    factors: Factors,
+    left: &[Value<'c>],
+    right: &[Value<'c>],
+    start: Value<'c>,
+) -> Value<'c> {
+    let words = left.iter().copied().zip(right.iter().copied());
+    match factors.left {
+        Element::S8 | Element::U8 => {
+            let [left, right] = [factors.left, factors.right].map(|element| element == Element::S8);
+            words.fold(start, |sum, (a, b)| dot_bytes(e, (a, left), (b, right), sum))
+        }
+        // The instruction flushes a subnormal sum. No products of halves make one, but `start` may be one.
+        Element::F16 if e.gpu.has_exact_half_dot() => {
+            let step = |sum, words: (Value<'c>, Value<'c>)| {
+                let [a, b] = [words.0, words.1].map(|word| e.bitcast(word, F16.vector(2)));
+                e.intrinsic("llvm.amdgcn.fdot2", F32, &[a, b, sum, e.zero(I1)])
+            };
+            e.fadd(start, words.fold(e.zero(F32), step))
+        }
+        _ => fused_products(e, [(left, factors.left), (right, factors.right)], start, Rounding::NearestEven),
+    }
+}
+
+fn fused_products<'c>(
+    e: &Emitter<'c>,
+    lines: [(&[Value<'c>], Element); 2],
+    start: Value<'c>,
+    rounding: Rounding,
+) -> Value<'c> {
+    let [a, b] = lines
+        .map(|(words, element)| words.iter().flat_map(|&word| e.unpack(floats(e, word, element))).collect::<Vec<_>>());
+    a.into_iter().zip(b).fold(start, |sum, (a, b)| match rounding {
         Rounding::NearestEven => e.apply("llvm.fma", &[a, b, sum]),
         direction => rounding::directed(e, Arithmetic::MultiplyAdd, &[a, b, sum], direction),
     })

@@ -1,125 +1,133 @@
 //! Instinct's MFMA instructions.
 //!
-//! The large shapes spread one product over all 64 lanes, which here belong to two warps, each with a product of its
-//! own. The 4 × 4 shape gives every quad a product, and can lend one quad's first factor to the other three of its
-//! row of 16 lanes. So each lane holds a whole row of A, and the quads of a row take turns to lend parts of four
-//! columns of B. Nothing crosses between the warps.
-//!
-//! MFMA writes to all lanes, executing or not, and LLVM may keep a value for the lanes that stand in the very register
-//! that it writes. So where a warp may be alone, the product looks, and if it is, does the same sums in software.
+//! The large shapes spread one product over all 64 lanes. The 4 × 4 shape gives every quad a product, and can lend one
+//! quad's first operand to the other three of its row of 16 lanes. So each lane holds a whole row of the left factor,
+//! the quads of a row take turns to lend their part of four columns, and nothing crosses between the warps.
 
-use ptx_ir::Program;
-use ptx_parser::instruction::matrix::{Element, Multiply, Role};
+use ptx_ir::matrix::{Core, Factors};
+use ptx_parser::instruction::matrix::Element;
 
-use super::factor::Share;
-use super::line_bytes;
-use crate::emit::{Emitter, F16, F32, I1, I16, I32, I64, Value};
+use super::{Lines, operands};
+use crate::emit::{BF16, Emitter, F16, F32, F64, I1, I16, I32, I64, Type, Value};
 use crate::lower::matrix::{multiplier, software};
 
 /// The quads in a row of lanes.
 const QUADS: u32 = 4;
 
-pub fn has(e: &Emitter, op: Multiply) -> bool {
-    match op.a {
-        Element::F16 | Element::BF16 => !e.gpu.mfma_flushes_halves(),
-        Element::TF32 | Element::S8 | Element::U8 => true,
-        _ => false,
+/// An intrinsic, and the type of its factors.
+struct Form {
+    name: String,
+    ty: Type,
+}
+
+impl Form {
+    /// The fastest for a square of this size, whose lanes each have `words` words of a line.
+    fn new(e: &Emitter, size: u32, element: Element, words: usize) -> Self {
+        let is_double = e.gpu.has_double_depth_mfma() && words == 4;
+        let (sum, suffix, ty, elements) = match element {
+            Element::F16 | Element::BF16 if e.gpu.mfma_flushes_halves() => ("f32", "f32", F32, 1),
+            Element::F16 if is_double => ("f32", ".f16", F16.vector(8), 8),
+            Element::BF16 if is_double => ("f32", ".bf16", BF16.vector(8), 8),
+            Element::F16 => ("f32", "f16", F16.vector(4), 4),
+            Element::BF16 => ("f32", "bf16.1k", I16.vector(4), 4),
+            Element::TF32 if e.gpu.has_xf32_mfma() && size > 4 => ("f32", ".xf32", F32.vector(2), 2),
+            Element::TF32 => ("f32", "f32", F32, 1),
+            Element::F64 => ("f64", "f64", F64, 1),
+            _ if is_double => ("i32", ".i8", I32.vector(4), 16),
+            _ if e.gpu.has_wide_byte_mfma() && size > 4 => ("i32", ".i8", I64, 8),
+            _ => ("i32", "i8", I32, 4),
+        };
+        let depth = if size == 4 { elements } else { elements * 64 / size };
+        Self { name: format!("llvm.amdgcn.mfma.{sum}.{size}x{size}x{depth}{suffix}"), ty }
+    }
+
+    fn operands<'c>(&self, e: &Emitter<'c>, line: &[Value<'c>], element: Element) -> Vec<Value<'c>> {
+        match self.ty {
+            F32 => line.iter().flat_map(|&word| e.unpack(software::floats(e, word, element))).collect(),
+            ty => operands(e, line, ty),
+        }
+    }
+
+    /// Each of `1 << sharing` blocks takes its first operand from the block `lender` of them.
+    fn emit<'c>(
+        &self,
+        e: &Emitter<'c>,
+        [left, right]: [Value<'c>; 2],
+        sums: Value<'c>,
+        sharing: u32,
+        lender: u32,
+    ) -> Value<'c> {
+        let [sharing, lender, no_swizzle] = [sharing, lender, 0].map(|number| e.constant(I32, number));
+        e.intrinsic(&self.name, sums.ty(), &[right, left, sums, sharing, lender, no_swizzle])
     }
 }
 
-/// How B is dealt out in a row: quad `part * groups + group` has that part of the columns from `8 * group`.
-#[derive(Clone, Copy)]
-struct Deal {
-    groups: u32,
-    part_bytes: u32,
-    /// What one instruction takes of a line.
-    step_bytes: u32,
-}
-
-impl Deal {
-    fn new(op: Multiply) -> Self {
-        let (groups, step_bytes) = (op.shape.n / 8, if op.a.bits() == 16 { 8 } else { 4 });
-        Self { groups, part_bytes: (line_bytes(op) * groups / QUADS).max(step_bytes), step_bytes }
-    }
-
-    /// The quad that has a word of a group's columns, and that word's place in the quad's share.
-    fn find(self, group: u32, word: usize) -> (u32, usize) {
-        let part_words = self.part_bytes as usize / 4;
-        ((word / part_words) as u32 * self.groups + group, word % part_words)
-    }
-}
-
-pub fn share<'c>(e: &Emitter<'c>, op: Multiply, role: Role) -> Share<'c> {
-    let lane = e.lane();
-    if role == Role::A {
-        return Share { line: e.and(lane, 15), first_byte: e.zero(I32), bytes: line_bytes(op) };
-    }
-    let (Deal { groups, part_bytes, .. }, quad) = (Deal::new(op), e.urem(e.lshr(lane, 2), QUADS));
-    let line = e.or(e.or(e.mul(e.urem(quad, groups), 8), e.shl(e.lshr(lane, 4), 2)), e.and(lane, 3));
-    Share { line, first_byte: e.urem(e.mul(e.udiv(quad, groups), part_bytes), line_bytes(op)), bytes: part_bytes }
-}
-
-pub fn product<'c>(e: &Emitter<'c>, op: Multiply, a: &[Value<'c>], b: &[Value<'c>], start: Value<'c>) -> Value<'c> {
-    let on_cores = || with_any_signs(e, op, a, b, start);
-    if e.frame().wave_is_whole.get() {
-        return on_cores();
-    }
-    let lanes_here = || e.wave_ballot(e.constant(I1, true));
-    let is_kernel = std::ptr::eq(e.frame().source, &e.program.functions[Program::KERNEL]);
-    let all_lanes = if is_kernel { e.in_prologue(lanes_here) } else { e.constant(I64, -1) };
-    let is_whole = e.apply("llvm.expect", &[e.eq(lanes_here(), all_lanes), e.constant(I1, true)]);
-    e.choose(is_whole, on_cores, || {
-        let body =
-            |given: Vec<Value<'c>>| vec![in_software(e, op, &given[1..][..a.len()], &given[1..][a.len()..], given[0])];
-        multiplier(e, ("alone", op), &[start.ty()], &[&[start], a, b].concat(), body)[0]
+pub fn across_wave<'c>(
+    e: &Emitter<'c>,
+    core: Core,
+    factors: Factors,
+    lines: &Lines<'c>,
+    start: Value<'c>,
+) -> Value<'c> {
+    let form = Form::new(e, if core == Core::Mfma32 { 32 } else { 16 }, factors.left, lines[0].len());
+    with_any_signs(e, factors, lines, start, &|lines, start| {
+        let [left, right] = lines.each_ref().map(|line| form.operands(e, line, factors.left));
+        left.into_iter().zip(right).fold(start, |sums, (left, right)| form.emit(e, [left, right], sums, 0, 0))
     })
 }
 
-/// MFMA's bytes are signed. An unsigned one is 128 more than the same byte with its top bit flipped.
-fn with_any_signs<'c>(e: &Emitter<'c>, op: Multiply, a: &[Value<'c>], b: &[Value<'c>], start: Value<'c>) -> Value<'c> {
-    let top_bits = e.constant(I32, 0x8080_8080_u32);
-    let flipped = |words: &[Value<'c>]| words.iter().map(|&word| e.xor(word, top_bits)).collect::<Vec<_>>();
-    let (minus_128, zero) = (|words: &[Value<'c>]| vec![top_bits; words.len()], e.zero(start.ty()));
-    if op.a == Element::U8 {
-        let signed = |a: &[_], start| with_any_signs(e, Multiply { a: Element::S8, ..op }, a, b, start);
-        e.sub(signed(&flipped(a), start), signed(&minus_128(a), zero))
-    } else if op.b == Element::U8 {
-        e.sub(on_cores(e, op, a, &flipped(b), start), on_cores(e, op, a, &minus_128(b), zero))
-    } else {
-        on_cores(e, op, a, b, start)
-    }
-}
-
-fn on_cores<'c>(e: &Emitter<'c>, op: Multiply, a: &[Value<'c>], b: &[Value<'c>], start: Value<'c>) -> Value<'c> {
-    let (name, ty) = match op.a {
-        Element::F16 => ("llvm.amdgcn.mfma.f32.4x4x4f16", F16.vector(4)),
-        Element::BF16 => ("llvm.amdgcn.mfma.f32.4x4x4bf16.1k", I16.vector(4)),
-        Element::TF32 => ("llvm.amdgcn.mfma.f32.4x4x1f32", F32),
-        _ => ("llvm.amdgcn.mfma.i32.4x4x4i8", I32),
+/// MFMA writes to all lanes, executing or not, and LLVM may keep a value for the lanes that stand in the very register
+/// that it writes. So the product looks whether its warp is alone, and if so does the same sums in software.
+pub fn within_warp<'c>(e: &Emitter<'c>, factors: Factors, lines: &Lines<'c>, start: Value<'c>) -> Value<'c> {
+    let (form, part_words) = (Form::new(e, 4, factors.left, 1), lines[1].len());
+    let in_blocks = |[left, right]: &Lines<'c>, start| {
+        let right = form.operands(e, right, factors.left);
+        (0..).zip(left.chunks(part_words)).fold(start, |sums, (quad, left)| {
+            let steps = form.operands(e, left, factors.left).into_iter().zip(&right);
+            steps.fold(sums, |sums, (left, &right)| form.emit(e, [left, right], sums, QUADS.ilog2(), quad))
+        })
     };
-    let deal = Deal::new(op);
-    let step = deal.step_bytes as usize / 4;
-    let operand = |words: &[Value<'c>]| match op.a {
-        Element::TF32 => software::floats(e, words[0], op.a),
-        _ => e.bitcast(e.pack(&words[..step]), ty),
-    };
-    let sum = |(group, start): (u32, &[Value<'c>])| {
-        e.unpack((0..a.len()).step_by(step).fold(e.pack(start), |sums, word| {
-            let (quad, place) = deal.find(group, word);
-            let [among, lender, no_swizzle] = [QUADS.ilog2(), quad, 0].map(|number| e.constant(I32, number));
-            e.intrinsic(name, sums.ty(), &[operand(&b[place..]), operand(&a[word..]), sums, among, lender, no_swizzle])
-        }))
-    };
-    e.pack(&(0..).zip(e.unpack(start).chunks(4)).flat_map(sum).collect::<Vec<_>>())
-}
-
-fn in_software<'c>(e: &Emitter<'c>, op: Multiply, a: &[Value<'c>], b: &[Value<'c>], start: Value<'c>) -> Value<'c> {
-    let sum = |(register, start): (u32, Value<'c>)| {
-        let word = |word| {
-            let (quad, place) = Deal::new(op).find(register / 4, word);
-            e.shuffle_within(b[place], 16, 4 * quad + register % 4)
+    let in_software = |given: Vec<Value<'c>>| {
+        let (left, right) = given[1..].split_at(lines[0].len());
+        let sum = |(column, start): (u32, Value<'c>)| {
+            let part = |quad| right.iter().map(move |&word| e.shuffle_within(word, 16, 4 * quad + column));
+            software::dense_dot(e, factors, left, &(0..QUADS).flat_map(part).collect::<Vec<_>>(), start)
         };
-        software::dot(e, Multiply { saturate: false, ..op }, a, &(0..a.len()).map(word).collect::<Vec<_>>(), start)
+        vec![e.pack(&(0..).zip(e.unpack(given[0])).map(sum).collect::<Vec<_>>())]
     };
-    e.pack(&(0..).zip(e.unpack(start)).map(sum).collect::<Vec<_>>())
+    let lanes_here = || e.wave_ballot(e.constant(I1, true));
+    let is_whole = e.apply("llvm.expect", &[e.eq(lanes_here(), e.in_prologue(lanes_here)), e.constant(I1, true)]);
+    e.choose(
+        is_whole,
+        || with_any_signs(e, factors, lines, start, &in_blocks),
+        || {
+            multiplier(
+                e,
+                (factors, part_words),
+                &[start.ty()],
+                &[&[start], &*lines[0], &lines[1]].concat(),
+                in_software,
+            )[0]
+        },
+    )
+}
+
+/// MFMA's bytes are signed. An unsigned one is 128 more than the same byte with its top bit flipped.
+fn with_any_signs<'c>(
+    e: &Emitter<'c>,
+    factors: Factors,
+    lines: &Lines<'c>,
+    start: Value<'c>,
+    of_signed: &dyn Fn(&Lines<'c>, Value<'c>) -> Value<'c>,
+) -> Value<'c> {
+    let (side, rest) = match (factors.left, factors.right) {
+        (Element::U8, _) => (0, Factors { left: Element::S8, ..factors }),
+        (_, Element::U8) => (1, Factors { right: Element::S8, ..factors }),
+        _ => return of_signed(lines, start),
+    };
+    let (top_bits, mut flipped, mut minus_128) = (e.constant(I32, 0x8080_8080_u32), lines.clone(), lines.clone());
+    flipped[side].iter_mut().for_each(|word| *word = e.xor(*word, top_bits));
+    minus_128[side].fill(top_bits);
+    let correction = with_any_signs(e, rest, &minus_128, e.zero(start.ty()), of_signed);
+    e.sub(with_any_signs(e, rest, &flipped, start, of_signed), correction)
 }

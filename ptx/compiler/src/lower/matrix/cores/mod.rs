@@ -1,81 +1,63 @@
-//! Multiplies on matrix cores: by [`wmma`] on Radeon and by [`mfma`] on Instinct.
+//! The instructions of `ptx_ir::matrix`, whose operands are in the layouts that the hardware wants.
 //!
-//! AMD spreads a matrix over the lanes in another way than NVIDIA, so each [`factor`] and the [`accumulator`] must be
-//! brought to that layout. The hardware computes the transposed product, which gives every GPU the same layout of the
-//! accumulator, and lets a shape with 8 columns use only the first half of it.
+//! The hardware computes the transposed product, so its first operand is the right factor.
 
-mod accumulator;
-mod factor;
 mod mfma;
 mod wmma;
 
-pub use factor::{Loaded, Source, remember};
-use inkwell::attributes::AttributeLoc;
-use ptx_parser::instruction::matrix::{Form, Multiply, Role};
+use ptx_ir::Operand;
+use ptx_ir::matrix::{Core, Factors, FragmentOp, FragmentStep};
 
-use self::factor::Factor;
-use super::Fragments;
-use super::software::{narrow_accumulator, widen_accumulator};
-use crate::emit::{Emitter, I32, Type, Value};
-use crate::gpu::MatrixCores;
-use crate::lower::functions;
+use super::software;
+use crate::emit::{Emitter, I32, Type, Value, exactly};
 
-/// The registers of D, unless this product is not for the matrix cores.
-pub fn multiply<'c>(e: &Emitter<'c>, op: Multiply, fragments: &Fragments<'c>) -> Option<Vec<Value<'c>>> {
-    let cores = e.gpu.matrix_cores()?;
-    if op.shape.m != 16 || op.form == Form::Sparse || op.saturate && !op.a.is_integer() {
-        return None;
-    }
-    let [a, b] = [(Role::A, &fragments.a), (Role::B, &fragments.b)].map(|(role, own)| Factor::new(e, op, role, own));
-    let registers = match cores {
-        // To exchange both factors for WMMA would cost more than to multiply in software.
-        MatrixCores::Wmma(_) if wmma::has(op) && (a.is_loaded() || b.is_loaded()) => 8,
-        MatrixCores::Mfma if mfma::has(e, op) => op.shape.n / 2,
-        _ => return None,
-    };
-    let share = |role| match cores {
-        MatrixCores::Wmma(lines) => wmma::share(e, op, lines, role),
-        MatrixCores::Mfma => mfma::share(e, op, role),
-    };
-    let (a, b) = (a.words(e, || share(Role::A)), b.words(e, || share(Role::B)));
-    let product = |start| match cores {
-        MatrixCores::Wmma(_) => wmma::product(e, op, &a, &b, start),
-        MatrixCores::Mfma => mfma::product(e, op, &a, &b, start),
-    };
-
-    let starts = widen_accumulator(e, op, &fragments.c);
-    let (ty, words) = (starts[0].ty(), starts.iter().map(|&start| e.to_bits(start)).collect::<Vec<_>>());
-    let start = e.bitcast(accumulator::enter(e, &words, registers), ty.vector(registers));
-    let sums = match op.saturate {
-        true => e.apply("llvm.sadd.sat", &[start, product(e.zero(start.ty()))]),
-        false => product(start),
-    };
-    let sums = accumulator::leave(e, e.bitcast(sums, I32.vector(registers)), starts.len());
-    Some(narrow_accumulator(e, op, &sums.into_iter().map(|word| e.bitcast(word, ty)).collect::<Vec<_>>()))
-}
-
-/// The length of a row of A or a column of B.
-fn line_bytes(op: Multiply) -> u32 {
-    op.shape.k * op.a.bits() / 8
-}
-
-/// Calls a subroutine that only moves values between lanes. `llvm/exchanges.cpp` knows each by its name.
-fn exchange<'c>(
-    e: &Emitter<'c>,
-    name: &str,
-    results: &[Type],
-    arguments: &[Value<'c>],
-    body: impl FnOnce(Vec<Value<'c>>) -> Vec<Value<'c>>,
-) -> Vec<Value<'c>> {
-    let name = &format!("exchange.{name}");
-    let function = e.module.get_function(name).unwrap_or_else(|| {
-        let ty = e.function_type(results, arguments.iter().map(|argument| argument.ty()));
-        let function = functions::subroutine(e, name, ty, true, body);
-        // A `memory` attribute of zero allows no access.
-        for attribute in ["memory", "willreturn"] {
-            function.add_attribute(AttributeLoc::Function, e.attribute(attribute, 0));
+pub fn lower(e: &Emitter, FragmentStep { op, results, arguments }: &FragmentStep) {
+    let values = match *op {
+        FragmentOp::Multiply(core, factors) => {
+            let [left, right, sums] = exactly(arguments);
+            let word = if factors.left.bits() == 64 { Type::from(factors.sum()) } else { I32 };
+            let read = |operand: &Operand, ty: Type| {
+                let read =
+                    |element: &Operand| if *element == Operand::Sink { e.undefined(ty) } else { e.read(element, ty) };
+                operand.elements().iter().map(read).collect::<Vec<_>>()
+            };
+            let lines = [read(left, word), read(right, word)];
+            e.unpack(multiply(e, core, factors, &lines, e.pack(&read(sums, factors.sum().into()))))
         }
-        function
-    });
-    e.call(function, arguments)
+        FragmentOp::Permute(ref lanes) => {
+            let [&Operand::Register(value), lane] = exactly(arguments).each_ref() else {
+                unreachable!("it moves a value")
+            };
+            let (value, lane) = (e.to_bits(e.register(value)), e.read(lane, I32));
+            let whole = Type::integer(value.bits().max(I32.bits()));
+            let words = e.unpack(e.bitcast(e.zext(value, whole), I32.vector(whole.bits() / 32)));
+            let moved: Vec<_> = words.into_iter().map(|word| e.permute(word, lanes, lane)).collect();
+            vec![e.trunc(e.to_bits(e.pack(&moved)), value.ty())]
+        }
+    };
+    results.iter().zip(values).for_each(|(result, value)| e.write(result, value))
+}
+
+/// This lane's words of the left factor, and of the right.
+type Lines<'c> = [Vec<Value<'c>>; 2];
+
+fn multiply<'c>(e: &Emitter<'c>, core: Core, factors: Factors, lines: &Lines<'c>, start: Value<'c>) -> Value<'c> {
+    // NVIDIA clamps only the final sum.
+    if factors.saturate {
+        let product = multiply(e, core, Factors { saturate: false, ..factors }, lines, e.zero(start.ty()));
+        return e.apply("llvm.sadd.sat", &[start, product]);
+    }
+    match core {
+        Core::Wmma11 | Core::Wmma12 => wmma::multiply(e, core, factors, lines, start),
+        Core::Mfma16 | Core::Mfma32 => mfma::across_wave(e, core, factors, lines, start),
+        Core::Mfma4 => mfma::within_warp(e, factors, lines, start),
+        Core::Scalar => software::dense_dot(e, factors, &lines[0], &lines[1], start),
+    }
+}
+
+/// Cuts a line into operands of `ty`. Zeros fill the last.
+fn operands<'c>(e: &Emitter<'c>, line: &[Value<'c>], ty: Type) -> Vec<Value<'c>> {
+    let words = (ty.bits() / line[0].bits()) as usize;
+    let filled = |part: &[Value<'c>]| part.iter().copied().chain([e.zero(I32); 8]).take(words).collect::<Vec<_>>();
+    line.chunks(words).map(|part| e.bitcast(e.pack(&filled(part)), ty)).collect()
 }

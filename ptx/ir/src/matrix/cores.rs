@@ -1,0 +1,109 @@
+//! How AMD's matrix instructions spread their operands over the lanes.
+//!
+//! The hardware computes the transposed product, so that a lane has sums of one row only. The lanes form groups with
+//! one lane for each row. Each group has a run of neighbouring columns of every strip, and its own part of K.
+
+use ptx_parser::instruction::matrix::Element;
+
+use super::fragment::{Layout, Source};
+use crate::ssa::Divergence;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Core {
+    /// RDNA 3's WMMA, whose two groups both hold all of K.
+    Wmma11,
+    /// RDNA 4's WMMA.
+    Wmma12,
+    /// MFMA of 16 × 16. Each instruction takes the whole wave for one warp's product.
+    Mfma16,
+    /// The same, of 32 × 32.
+    Mfma32,
+    /// MFMA in blocks of 4 × 4, which keeps each warp's product in its own lanes, at half the rate.
+    Mfma4,
+    /// Each lane sums for itself, in PTX's layout.
+    Scalar,
+}
+
+impl Core {
+    /// The lanes that take part in a product.
+    pub fn lanes(self) -> usize {
+        if matches!(self, Self::Mfma16 | Self::Mfma32) { 64 } else { 32 }
+    }
+
+    pub(super) fn scope(self) -> Divergence {
+        if self.lanes() == 64 { Divergence::WarpPair } else { Divergence::Warp }
+    }
+
+    pub(super) fn warps(self) -> usize {
+        self.lanes() / 32
+    }
+
+    /// The rows of one instruction.
+    pub(super) fn rows(self) -> usize {
+        if self == Self::Mfma32 { 32 } else { 16 }
+    }
+
+    /// The strips of one instruction.
+    pub(super) fn strips(self) -> usize {
+        if self == Self::Mfma4 { 1 } else { self.rows() / 8 }
+    }
+
+    fn groups(self) -> usize {
+        self.lanes() / self.rows()
+    }
+
+    /// How many neighbouring columns of a strip a lane has.
+    pub(super) fn run(self) -> usize {
+        8 / self.groups()
+    }
+
+    /// The registers that as many sums as a lane has of one column in PTX's layout take in this one.
+    pub(super) fn words(self) -> usize {
+        self.warps() * self.run() / 2
+    }
+
+    /// The layout of one of those registers, for a column that is `lines` values in PTX's layout. Register
+    /// `warp * run / 2 + n` has that warp's sums, of columns `2n` and `2n + 1` of each run.
+    pub(super) fn sums(self, lines: usize, word: usize) -> Layout {
+        let per_warp = self.run() / 2;
+        Layout::new(self.lanes(), |lane| {
+            let (row, member) = (lane % self.rows(), lane / self.rows() * per_warp + word % per_warp);
+            Source::new(row / 8 % lines, 32 * (word / per_warp) + 4 * (row % 8) + member)
+        })
+    }
+
+    /// The opposite of [`sums`](Self::sums): the register and lane that have what `lane` has of a line in PTX's
+    /// layout. Where lines are repeated, that is the copy which lies as the `reader` does.
+    pub(super) fn find_sum(self, lines: usize, line: usize, lane: usize, reader: usize) -> (usize, usize) {
+        let (per_warp, warp, quad, member) = (self.run() / 2, lane / 32, lane % 32 / 4, lane % 4);
+        let row = 8 * (reader % self.rows() / 8 / lines * lines + line) + quad;
+        (warp * per_warp + member % per_warp, member / per_warp * self.rows() + row)
+    }
+
+    /// Into how many parts each row of the left factor is divided among lanes, and each column of the right.
+    pub(super) fn parts(self) -> [usize; 2] {
+        match self {
+            Self::Wmma11 | Self::Scalar => [1, 1],
+            Self::Mfma4 => [1, 4],
+            Self::Wmma12 | Self::Mfma16 | Self::Mfma32 => [self.groups(); 2],
+        }
+    }
+
+    /// The row of the left factor that a lane supplies, and its part of that.
+    pub(super) fn left(self, lane: usize) -> (usize, usize) {
+        (lane % self.rows(), lane / self.rows() % self.parts()[0])
+    }
+
+    /// The group and the register that get the column of the right factor that a lane supplies, and its part of that.
+    pub(super) fn right(self, lane: usize, element: Element) -> (usize, usize, usize) {
+        let (column, group) = (lane % self.rows(), lane / self.rows());
+        match self {
+            Self::Wmma11 | Self::Scalar => (column % 2, column / 2, 0),
+            Self::Wmma12 => (column / 8, column % 8, group),
+            Self::Mfma16 if element == Element::F64 => (column % 4, column / 4, group),
+            Self::Mfma16 => (column / 4, column % 4, group),
+            Self::Mfma32 => (column / 4 % 2, column / 8 * 4 + column % 4, group),
+            Self::Mfma4 => (group, column % 4, column / 4),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Gathers strips into grids, in which every line of the left factor meets every line of the right, and picks the core.
+
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
+
+use ptx_abi::{Family, Target};
+use ptx_parser::instruction::matrix::Element;
+use rustc_hash::FxHashMap;
+
+use super::fragment::Values;
+use super::packs::Depths;
+use super::strips::{Cell, Line, Strip};
+use super::{Core, Factors};
+use crate::RegisterId;
+use crate::ssa::{Divergence, Divergences, Place};
+
+/// Its strips are in one segment, and none depends on another.
+#[derive(Clone)]
+pub struct Grid {
+    pub core: Core,
+    pub place: Place,
+    pub source_line: u32,
+    pub factors: Factors,
+    /// As many lines as the core has rows for, or fewer.
+    pub left: Vec<Line>,
+    pub right: Vec<Line>,
+    /// By line of the right factor, and then of the left.
+    pub cells: Vec<Vec<Cell>>,
+}
+
+impl Grid {
+    /// The values that make up each column of sums, in the order of the rows.
+    pub fn columns(&self, of: fn(&Cell) -> [RegisterId; 2]) -> impl Iterator<Item = Values> {
+        self.cells
+            .iter()
+            .flat_map(move |cells| [0, 1].map(|column| cells.iter().map(|cell| of(cell)[column]).collect()))
+    }
+}
+
+/// One core serves the whole kernel, so that sums have one layout. Products of types that it lacks are scalar.
+pub fn form(strips: Vec<Strip>, depths: &Depths, divergences: &Divergences, target: Target) -> (Core, Vec<Grid>) {
+    let has_both_warps = strips.iter().all(|strip| divergences.block(strip.place.block()) <= Divergence::WarpPair);
+    let level = |place: Place, cell: &Cell| (place.segment, depths.get(cell.after[0]));
+    let bands = group(strips, |strip| (level(strip.place, &strip.cells[0]), strip.factors, strip.left.clone()));
+    let bands = bands.into_iter().map(|strips| Grid {
+        core: Core::Scalar,
+        place: strips[0].place,
+        source_line: strips[0].source_line,
+        factors: strips[0].factors,
+        left: strips[0].left.clone(),
+        right: strips.iter().map(|strip| strip.right.clone()).collect(),
+        cells: strips.into_iter().map(|strip| strip.cells).collect(),
+    });
+    let stacks =
+        group(bands, |band| (level(band.place, &band.cells[0][0]), band.factors, band.right.clone(), band.left.len()));
+
+    let fills_32 = |stack: &Vec<Grid>| {
+        let Grid { left, right, factors, .. } = &stack[0];
+        (stack.len() * left.len()).is_multiple_of(4) && right.len().is_multiple_of(4) && factors.left != Element::F64
+    };
+    let core = match target.family() {
+        Family::Rdna2 => Core::Scalar,
+        Family::Rdna3 => Core::Wmma11,
+        Family::Rdna4 => Core::Wmma12,
+        Family::Cdna2 | Family::Cdna3 | Family::Cdna4 if !has_both_warps => Core::Mfma4,
+        Family::Cdna2 | Family::Cdna3 | Family::Cdna4 if stacks.iter().all(fills_32) => Core::Mfma32,
+        Family::Cdna2 | Family::Cdna3 | Family::Cdna4 => Core::Mfma16,
+    };
+    let grids = stacks.iter().flat_map(|stack| stack.chunks(core.rows() / 8 / stack[0].left.len()));
+    (core, grids.map(|bands| stacked(bands, core)).collect())
+}
+
+fn stacked(bands: &[Grid], core: Core) -> Grid {
+    let is_on_core = match (core, bands[0].factors.left) {
+        (Core::Wmma11 | Core::Wmma12, element) => element.bits() <= 16,
+        (Core::Mfma4, element) => element != Element::F64,
+        (Core::Mfma16 | Core::Mfma32 | Core::Scalar, _) => true,
+    };
+    let mut grid = Grid { core: if is_on_core { core } else { Core::Scalar }, ..bands[0].clone() };
+    for band in &bands[1..] {
+        grid.left.extend_from_slice(&band.left);
+        grid.cells.iter_mut().zip(&band.cells).for_each(|(cells, more)| cells.extend(more));
+    }
+    grid
+}
+
+/// Keeps the order of the items within each group, and of the groups' first items.
+fn group<T, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+    let (mut groups, mut places) = (Vec::<Vec<T>>::new(), FxHashMap::<K, usize>::default());
+    for item in items {
+        match places.entry(key(&item)) {
+            Entry::Occupied(place) => groups[*place.get()].push(item),
+            Entry::Vacant(place) => {
+                place.insert(groups.len());
+                groups.push(vec![item]);
+            }
+        }
+    }
+    groups
+}
