@@ -91,6 +91,23 @@ KERNEL divergent_search(int count, const int* __restrict__ sorted, const int* __
     places[index] = found;
 }
 
+// Each thread keeps the best of its column in order, in small arrays that it indexes by a variable.
+KERNEL top_eight(int rows, int columns, const float* __restrict__ scores, int* winners) {
+    constexpr int KEPT = 8;
+    int column = blockIdx.x * blockDim.x + threadIdx.x, best_rows[KEPT];
+    float best[KEPT];
+    for (int place = 0; place < KEPT; place++) best[place] = -1, best_rows[place] = -1;
+    for (int row = 0; row < rows; row++) {
+        float score = scores[row * columns + column];
+        if (score <= best[KEPT - 1]) continue;
+        int place = KEPT - 1;
+        for (; place > 0 && best[place - 1] < score; place--)
+            best[place] = best[place - 1], best_rows[place] = best_rows[place - 1];
+        best[place] = score, best_rows[place] = row;
+    }
+    for (int place = 0; place < KEPT; place++) winners[place * columns + column] = best_rows[place];
+}
+
 __device__ inline float normal_share(float x) { return 0.5f * (1 + erff(x * 0.70710678f)); }
 
 KERNEL option_prices(int count, const float* spots, const float* strikes, const float* years, float* prices) {
@@ -148,4 +165,8 @@ inline void run_compute_kernels() {
     auto wanted = below<int>(32768, 1024), places = zeros<int>(1024);
     divergent_search<<<4, 256>>>(16384, sorted, wanted, places);
     report("divergent_search", places);
+
+    auto winners = zeros<int>(8 * 256);
+    top_eight<<<2, 128>>>(64, 256, a, winners);
+    report("top_eight", winners);
 }

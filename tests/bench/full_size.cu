@@ -71,6 +71,7 @@ int main() {
     MEASURE(strided_gelu, out, (BLOCKS, 256), COUNT, 3, View{{256, 256, 512}, {1, 131072, 256}}, x, out);
     Array<int> sorted(COUNT / 2, [](size_t index) { return 2 * index; });
     MEASURE(divergent_search, integers, (BLOCKS / 8, 256), COUNT / 2, sorted, places, integers);
+    MEASURE(top_eight, integers, (1024, 128), 256, COUNT / 256, x, integers);
     MEASURE(tensor_wmma, out, (dim3(SIZE / SIDE, SIZE / SIDE), 128), SIZE, halves, halves, out);
     MEASURE(tensor_mma, out, (dim3(SIZE / SIDE, SIZE / SIDE), 128), SIZE, halves, halves, out);
 }

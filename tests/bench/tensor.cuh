@@ -52,6 +52,19 @@ __device__ inline void native_gemm(int depth, const __half* a, const __half* b, 
         for (int j = 0; j < 2; j++)
             for (int n = 0; n < 8; n++)
                 *result(c, top + 16 * i + 2 * n + threadIdx.x / 16 % 2, side + 16 * j + line) = sums[i][j][n];
+#elif defined(__GFX12__)
+    int top = threadIdx.x / 64 * 32, side = threadIdx.x / 32 % 2 * 32, eight = threadIdx.x / 16 % 2 * 8;
+    Vector<float, 8> sums[2][2] = {};
+    for_each_step(depth, a, b, [&](Tile& left, Tile& right, int k) {
+        for (int i = 0; i < 2; i++)
+            for (int j = 0; j < 2; j++)
+                sums[i][j] = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(
+                    *(Vector<_Float16, 8>*)&left[top + 16 * i + line][k + eight],
+                    *(Vector<_Float16, 8>*)&right[side + 16 * j + line][k + eight], sums[i][j]);
+    });
+    for (int i = 0; i < 2; i++)
+        for (int j = 0; j < 2; j++)
+            for (int n = 0; n < 8; n++) *result(c, top + 16 * i + eight + n, side + 16 * j + line) = sums[i][j][n];
 #elif defined(__GFX9__)
     int top = threadIdx.x / 64 * 32, four = threadIdx.x / 16 % 4 * 4;
     Vector<float, 4> sums[2][4] = {};

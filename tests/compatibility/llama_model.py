@@ -1,6 +1,7 @@
-"""Downloads SmolLM2-135M-Instruct and writes it for llama.cpp: llama_model.py QUANTISATION prints the file's path.
+"""Downloads SmolLM2-135M-Instruct and writes it for llama.cpp: llama_model.py QUANTISATION [cut] prints the file's path.
 
-llama.cpp's own converter would need PyTorch.
+llama.cpp's own converter would need PyTorch. A cut model is for benchmarks: it has 2 of the 30 like layers, and about
+the same share of the vocabulary, so that the output layer keeps its share of the work. It has no tokenizer.
 """
 
 import json
@@ -16,6 +17,7 @@ from huggingface_hub import snapshot_download
 from safetensors.numpy import load_file
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CUT = {"num_hidden_layers": 2, "vocab_size": 3328}
 
 
 def add_shape(writer, config):
@@ -44,19 +46,29 @@ def add_weights(writer, source, config):
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
     for name, weights in load_file(source / "model.safetensors").items():
+        target = names.get_name(name, try_suffixes=[".weight"])
+        if target is None:
+            assert int(name.split(".")[2]) >= config["num_hidden_layers"], f"llama.cpp has no name for {name}"
+            continue
+        if "embed_tokens" in name:
+            weights = weights[: config["vocab_size"]]
         if "q_proj" in name or "k_proj" in name:
             # llama.cpp rotates neighbouring rows of a head, where the original pairs its two halves.
             weights = weights.reshape(-1, 2, head_size // 2, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
         precision = numpy.float32 if weights.ndim == 1 else numpy.float16
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weights.astype(precision))
+        writer.add_tensor(target, weights.astype(precision))
 
 
-def convert(path):
+def convert(path, cut):
     source = Path(snapshot_download(MODEL, allow_patterns=["config.json", "tokenizer*.json", "model.safetensors"]))
-    config = json.loads((source / "config.json").read_text())
+    config = json.loads((source / "config.json").read_text()) | (CUT if cut else {})
     writer = gguf.GGUFWriter(path, "llama")
     add_shape(writer, config)
-    add_vocabulary(writer, source)
+    if cut:
+        writer.add_tokenizer_model("none")
+        writer.add_vocab_size(config["vocab_size"])
+    else:
+        add_vocabulary(writer, source)
     add_weights(writer, source, config)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -64,14 +76,14 @@ def convert(path):
     writer.close()
 
 
-def model_file(quantisation):
-    path = Path(os.environ["JOB_DATA"]) / f"SmolLM2-135M-{quantisation}.gguf"
+def model_file(quantisation, cut=False):
+    path = Path(os.environ["JOB_DATA"]) / f"SmolLM2-135M-{quantisation}{'-cut' if cut else ''}.gguf"
     if not path.exists():
         unfinished = path.with_suffix(".unfinished")
         if quantisation == "F16":
-            convert(unfinished)
+            convert(unfinished, cut)
         else:
-            command = ["llama-quantize", model_file("F16"), unfinished, quantisation]
+            command = ["llama-quantize", model_file("F16", cut), unfinished, quantisation]
             outcome = subprocess.run(command, capture_output=True, text=True, check=False)
             assert outcome.returncode == 0, outcome.stderr
         unfinished.rename(path)
@@ -79,4 +91,4 @@ def model_file(quantisation):
 
 
 if __name__ == "__main__":
-    print(model_file(sys.argv[1]))
+    print(model_file(sys.argv[1], "cut" in sys.argv[2:]))

@@ -149,5 +149,6 @@ const FOR_TESTS: &[Component] = &[
         title: "CuPy, NumPy and the NVML bindings",
         source: Source::Pip(&["cupy-cuda13x==14.2.0", "numpy", "nvidia-ml-py"]),
     },
+    Component { name: "triton", title: "Triton", source: Source::Pip(&["triton==3.9.0", "numpy>=2", "ml-dtypes"]) },
     Component { name: "linters", title: "ruff and mypy", source: Source::Pip(&["ruff==0.17.8", "mypy==2.5.0"]) },
 ];

@@ -17,8 +17,8 @@ use crate::setup::{self, Component};
 use crate::shell::announce;
 use crate::stats::Kernels;
 use crate::tree::{self, Profile};
-pub use jobs::LLAMA;
 use jobs::{Job, PROGRAMS, Program, ROCM_WITH_LIBRARIES};
+pub use jobs::{LLAMA, LLAMA_PACKAGES};
 use table::{Row, Verdict};
 pub use workplace::{Workplace, script};
 
