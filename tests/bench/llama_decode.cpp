@@ -1,4 +1,4 @@
-// Gives llama.cpp fixed tokens, and prints the logits after the last: llama_decode BACK_END MODEL TOKENS BATCH
+// Gives llama.cpp a sentence over and over, and prints the last logits: llama_decode BACK_END MODEL TOKENS BATCH
 // llama-bench does the same work, but does not show its results.
 
 #include <cstdio>
@@ -6,6 +6,11 @@
 #include <vector>
 
 #include <llama.h>
+
+// "The people of the city go to work every day, and their children learn to read at school." in SmolLM2's vocabulary.
+// On random tokens, the model magnifies differences in rounding more.
+static const std::vector<llama_token> SENTENCE = {378, 701, 282, 260,  2240, 685, 288,  746, 897,  1194,
+                                                  28,  284, 480, 1122, 835,  288, 1012, 418, 1125, 30};
 
 static void require(bool holds, const char* failure) {
     if (holds) return;
@@ -28,12 +33,12 @@ int main(int count, char** arguments) {
     llama_context* context = llama_init_from_model(model, options);
     require(context, "cannot create a context");
 
-    int vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(model));
     std::vector<llama_token> tokens;
-    for (int place = 0; place < length; place++) tokens.push_back((1000 + 617 * place) % vocabulary);
+    for (int place = 0; place < length; place++) tokens.push_back(SENTENCE[place % SENTENCE.size()]);
     for (int start = 0; start + batch <= length; start += batch)
         require(llama_decode(context, llama_batch_get_one(&tokens[start], batch)) == 0, "cannot decode");
     const float* logits = llama_get_logits_ith(context, -1);
+    int vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(model));
     for (int token = 0; token < vocabulary; token++) std::printf("%.9g\n", logits[token]);
     llama_free(context);
     llama_model_free(model);

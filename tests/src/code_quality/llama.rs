@@ -14,7 +14,8 @@ pub struct Size {
     /// For `llama_model.py`.
     args: &'static [&'static str],
     /// The root mean square by which the two sides' logits may differ, as a share of their standard deviation. Each
-    /// layer quantises its inputs again, so a difference in rounding grows with the depth.
+    /// layer quantises its inputs again, so a difference in rounding grows with the depth: the HIP back end's own
+    /// logits on the two GPUs differ by up to 0.15 for the whole model, and 0.013 for the cut one.
     tolerance: f64,
 }
 
