@@ -1,6 +1,8 @@
-"""PyTorch against its own CPU kernels: pytorch_job.py operators|linear-algebra|classifier [float16|bfloat16]"""
+"""PyTorch against its own CPU kernels: pytorch_job.py operators|linear-algebra|compiled|classifier [PRECISION]"""
 
 import copy
+import json
+import os
 import sys
 
 import torch
@@ -97,6 +99,36 @@ def linear_algebra():
         assert_close(outputs.cpu(), layer(values).relu() @ layer.weight)
 
 
+def compiled():
+    """Inductor writes both as Triton kernels, whose products must run on matrix cores."""
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.abspath("inductor")
+    from torch._inductor import config, utils
+    from torch.nn.attention.flex_attention import flex_attention
+
+    # Inductor leaves products to cuBLAS on a GPU as small as the emulated one, and would time a score of tilings.
+    utils.is_big_gpu = lambda *_: True
+    config.test_configs.max_mm_configs = 1
+    options = {"max_autotune_gemm": True, "max_autotune_gemm_backends": "TRITON", "compile_threads": 1}
+
+    def agrees_compiled(function, *inputs):
+        found = torch.compile(function, options=options)(*(each.cuda() for each in inputs))
+        expected = function(*(each.float() for each in inputs))
+        assert_close(found, expected, check_device=False, check_dtype=False, rtol=2e-3, atol=2e-3)
+
+    def causal(score, batch, head, query, key):
+        return torch.where(query >= key, score, -torch.inf)
+
+    inputs, weights, bias = torch.randn(128, 256).half(), torch.randn(192, 256).half() / 16, torch.randn(192).half()
+    agrees_compiled(lambda *x: nn.functional.linear(*x).relu(), inputs, weights, bias)
+    agrees_compiled(lambda *x: flex_attention(*x, score_mod=causal), *torch.randn(3, 1, 2, 256, 64).half())
+
+    with open(os.environ["CARMINE_STATS"]) as stats:
+        templates = [each for each in map(json.loads, stats) if each["kernel"].startswith("triton_tem_")]
+    assert len(templates) >= 2, templates
+    # RDNA 2 has no matrix cores.
+    assert all(each["executed"]["matrix"] or each["target"].startswith("gfx103") for each in templates), templates
+
+
 def classifier(low_precision=None):
     features = [nn.Conv2d(3, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
     features += [nn.Conv2d(8, 16, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
@@ -105,4 +137,5 @@ def classifier(low_precision=None):
     trains_alike(model, images, labels, low_precision and getattr(torch, low_precision))
 
 
-{"operators": operators, "linear-algebra": linear_algebra, "classifier": classifier}[sys.argv[1]](*sys.argv[2:])
+JOBS = {"operators": operators, "linear-algebra": linear_algebra, "compiled": compiled, "classifier": classifier}
+JOBS[sys.argv[1]](*sys.argv[2:])

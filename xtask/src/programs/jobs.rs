@@ -193,7 +193,12 @@ pub const PROGRAMS: &[Program] = &[
         title: "PyTorch 2.10.0",
         registry: "conda-forge",
         wheels: None,
-        prefix: conda("programs/pytorch", "PyTorch", &["pytorch ==2.10.0 cuda129*", "python 3.13.*", "numpy"]),
+        // Triton builds its launcher against `cuda.h`.
+        prefix: conda(
+            "programs/pytorch",
+            "PyTorch",
+            &["pytorch ==2.10.0 cuda129*", "python 3.13.*", "numpy", "cuda-cudart-dev"],
+        ),
         jobs: &[],
         library_jobs: &[
             Job {
@@ -205,6 +210,11 @@ pub const PROGRAMS: &[Program] = &[
                 title: "batched solves, FFT, a CUDA graph",
                 args: &["linear-algebra"],
                 kernels: &["getf2", "fft_rtc"],
+            },
+            Job {
+                title: "`torch.compile` of a product and attention in f16",
+                args: &["compiled"],
+                kernels: &["triton_tem_fused_addmm", "flex_attention"],
             },
             Job { title: "two steps of an image classifier", args: &["classifier"], kernels: TRAINING },
             Job { title: "the same under autocast to f16", args: &["classifier", "float16"], kernels: TRAINING },
