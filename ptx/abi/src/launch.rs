@@ -3,15 +3,23 @@
 //!
 //! HIP sees the buffer as a single argument, and kernels use none of HIP's own hidden arguments.
 
+use std::ops::RangeInclusive;
+
 use crate::texture::Descriptor;
 use crate::{Kernel, Parameter};
 
 /// CUDA's limit on the size of a kernel's parameters.
 pub const MAX_PARAMETER_BYTES: u32 = 32764;
 
-/// CUDA's limits on a block's threads, and on each of its dimensions.
+/// CUDA's limits on a block's threads, and on each dimension of a block and a grid.
 pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+
+/// The most threads that a block may have, given the shape that bounds it.
+pub fn max_threads(bound: Option<[u32; 3]>) -> u32 {
+    bound.map_or(MAX_THREADS, |shape| shape.into_iter().fold(1, u32::saturating_mul).clamp(1, MAX_THREADS))
+}
 
 pub fn is_valid_block(block: [u32; 3]) -> bool {
     block.iter().zip(MAX_BLOCK).all(|(size, max)| (1..=max).contains(size))
@@ -73,6 +81,15 @@ impl Value {
             Self::DynamicSharedBytes => 28,
             Self::Id => 32,
             Self::Workspace => 40,
+        }
+    }
+
+    /// What CUDA's limits allow, for those that count threads or blocks.
+    pub fn bounds(self) -> Option<RangeInclusive<u32>> {
+        match self {
+            Self::Grid(dimension) => Some(1..=MAX_GRID[dimension as usize]),
+            Self::Block(dimension) => Some(1..=MAX_BLOCK[dimension as usize]),
+            Self::FirstBlockX | Self::DynamicSharedBytes | Self::Id | Self::Workspace => None,
         }
     }
 

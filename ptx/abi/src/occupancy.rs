@@ -17,10 +17,28 @@ impl Store {
     }
 }
 
+impl Target {
+    /// The waves that a SIMD holds if each has this many vector registers.
+    pub fn waves_with(self, registers: u32) -> u32 {
+        vector_registers(self).shares_of(registers).min(if self.is_instinct() { 8 } else { 16 })
+    }
+
+    /// The vector registers that each wave can have while a SIMD holds half as many waves as it could. The largest block
+    /// still fits then.
+    pub fn registers_at_half_occupancy(self) -> u32 {
+        vector_registers(self).size / (self.waves_with(0) / 2)
+    }
+
+    /// The waves of a block that its fullest SIMD holds.
+    pub fn waves_for_block(self, threads: u32) -> u32 {
+        threads.div_ceil(self.wave_size() * SIMDS)
+    }
+}
+
 impl Resources {
     /// `dynamic_shared` must be within [`Target::max_shared_bytes`].
     pub fn resident_blocks(&self, target: Target, threads: u32, dynamic_shared: u32) -> u32 {
-        let waves = vector_registers(target).shares_of(self.vector_registers).min(self.wave_slots(target));
+        let waves = target.waves_with(self.vector_registers).min(self.wave_slots(target));
         let by_waves = SIMDS * waves / threads.max(1).div_ceil(target.wave_size());
         by_waves.min(lds(target).shares_of(self.lds_bytes + dynamic_shared))
     }
@@ -35,7 +53,7 @@ impl Resources {
     fn wave_slots(&self, target: Target) -> u32 {
         const FOR_THE_TRAP_HANDLER: u32 = 16;
         let by_registers = Store { size: 800, step: 16 }.shares_of(self.scalar_registers + FOR_THE_TRAP_HANDLER);
-        if target.is_instinct() { by_registers.min(8) } else { 16 }
+        if target.is_instinct() { by_registers } else { u32::MAX }
     }
 }
 

@@ -21,6 +21,20 @@ impl Gpu {
         !self.0.is_instinct()
     }
 
+    /// Whether sums and shifts of 64 bits, and products of 32, take one instruction at the full rate.
+    pub fn has_fast_wide_integers(self) -> bool {
+        matches!(self.0.family(), Family::Cdna3 | Family::Cdna4)
+    }
+
+    /// A global access can add a constant of less than this size, of either sign.
+    pub fn global_offset_limit(self) -> u32 {
+        match self.0.family() {
+            Family::Rdna2 => 1 << 11,
+            Family::Rdna3 | Family::Cdna2 | Family::Cdna3 | Family::Cdna4 => 1 << 12,
+            Family::Rdna4 => 1 << 23,
+        }
+    }
+
     /// RDNA 3 counts cycles in 20 bits, which wrap in under a millisecond.
     pub fn has_wide_cycle_counter(self) -> bool {
         self.0.family() != Family::Rdna3

@@ -6,8 +6,8 @@ mod code_object;
 mod emit;
 mod gpu;
 mod llvm;
-mod local;
 mod lower;
+mod optimize;
 mod shared;
 mod subnormals;
 
@@ -37,12 +37,13 @@ pub fn compile(request: &Request) -> Response {
     let table = emitter.finish()?;
     let module = &emitter.module;
     // Before optimisation, which would turn a mistake of ours into a crash or into wrong code.
-    module.verify().map_err(|error| CompileError::internal(error.to_string().trim().replace('\n', " ")))?;
+    llvm::verify(module)?;
     if request.emit == Emit::Verify {
         return Ok(Output::Verified { scheduled: program.is_scheduled() });
     }
 
-    backend.optimize(module, request.emit == Emit::Nvidia || lower::is_worth_optimizing(&program))?;
+    let is_worthwhile = request.emit == Emit::Nvidia || lower::is_worth_optimizing(&program);
+    optimize::module(&emitter, &backend, is_worthwhile && !request.options.unoptimized)?;
     Ok(match request.emit {
         Emit::Llvm => Output::Text(module.to_string()),
         Emit::Assembly | Emit::Nvidia => {

@@ -172,9 +172,7 @@ impl Program {
 
     /// The most threads that a block can have.
     pub fn most_threads(&self) -> u32 {
-        const LIMIT: u32 = 1024;
-        let shape = self.tuning.required_threads.or(self.tuning.max_threads);
-        shape.map_or(LIMIT, |shape| shape.into_iter().fold(1, u32::saturating_mul).clamp(1, LIMIT))
+        ptx_abi::launch::max_threads(self.tuning.required_threads.or(self.tuning.max_threads))
     }
 
     /// Whether some of it runs under a scheduler.

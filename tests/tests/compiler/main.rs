@@ -3,6 +3,7 @@
 mod block_shapes;
 mod matrix_cores;
 mod memory_model;
+mod optimizer;
 mod programs;
 mod refusals;
 mod subnormals;

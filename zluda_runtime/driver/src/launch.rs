@@ -8,11 +8,11 @@ use std::sync::Arc;
 use cuda_api::*;
 use hip_backend::Shape;
 use ptx_abi::Arguments;
-use ptx_abi::launch::{MAX_PARAMETER_BYTES, ShortBuffer, is_valid_block};
+use ptx_abi::launch::{MAX_GRID, MAX_PARAMETER_BYTES, ShortBuffer, is_valid_block};
 use smallvec::SmallVec;
 
 use crate::code::{Function, Variant};
-use crate::device::{MAX_GRID, SHARED_BYTES};
+use crate::device::SHARED_BYTES;
 use crate::error::{Error, Result, ensure};
 use crate::stream::Stream;
 

@@ -37,7 +37,6 @@ impl<'c> Emitter<'c> {
             Base::Zero => self.zero(ty),
             Base::Register(register) => self.resize(self.to_bits(self.register(register)), Type::integer(bits), false),
             Base::Variable(variable) | Base::Element(variable, _) => match self.program.variables[variable].storage {
-                Storage::Frame if self.register_array.is_some() => self.zero(ty),
                 Storage::Frame => self.address_of(self.variable_pointer(variable)),
                 _ => self.platform.variable_address(self, variable),
             },

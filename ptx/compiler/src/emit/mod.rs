@@ -9,7 +9,6 @@ mod calls;
 mod flow;
 mod operands;
 mod platform;
-mod register_array;
 mod runtime;
 mod types;
 mod values;
@@ -37,7 +36,6 @@ pub use types::{BF16, F16, F32, F64, I1, I8, I16, I32, I64, Space, Type, Value};
 pub use values::Term;
 
 use crate::gpu::Gpu;
-use crate::local::RegisterArray;
 use crate::shared::SharedLayout;
 
 pub struct Emitter<'c> {
@@ -49,7 +47,6 @@ pub struct Emitter<'c> {
     pub platform: &'c dyn Platform,
     pub options: Options,
     pub shared: SharedLayout,
-    register_array: Option<RegisterArray>,
     /// Whether the hardware flushes f32 subnormals in this program.
     pub flushes_subnormals: bool,
     /// Whether the program has a fence, acquire or release that reaches beyond a block.
@@ -96,7 +93,6 @@ impl<'c> Emitter<'c> {
             platform,
             options: request.options,
             shared: SharedLayout::new(program, gpu)?,
-            register_array: RegisterArray::find(program).filter(|_| platform.indexes_registers()),
             flushes_subnormals: crate::subnormals::may_flush(program),
             orders_across_blocks: program
                 .instructions()

@@ -9,9 +9,6 @@ use super::{Emitter, Result, Value};
 
 /// All that differs between code for AMD's GPUs and code that becomes PTX again.
 pub trait Platform {
-    /// Whether a small array can live in registers.
-    fn indexes_registers(&self) -> bool;
-
     /// Gives the kernel, or a device function, its linkage and calling convention.
     fn describe(&self, e: &Emitter, function: FunctionValue, is_kernel: bool);
 

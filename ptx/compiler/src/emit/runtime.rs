@@ -10,7 +10,7 @@ use ptx_abi::services::Service;
 use ptx_abi::{CompileError, Slot, Symbol, launch};
 use ptx_ir::{Storage, VariableId};
 
-use super::{Emitter, I64, Result, Space, Type, Value};
+use super::{Emitter, I32, I64, Result, Space, Type, Value};
 
 /// The table's symbol, which no PTX name can equal.
 pub const TABLE: &str = "carmine.table";
@@ -33,7 +33,16 @@ impl<'c> Emitter<'c> {
     pub fn launch_value(&self, value: launch::Value) -> Value<'c> {
         self.uses.borrow_mut().workspace |= value == launch::Value::Workspace;
         let pointer = self.offset(self.arguments(), self.launch_values_offset() + value.offset());
-        self.load(pointer, Type::integer(value.bits()))
+        let loaded = self.load(pointer, Type::integer(value.bits()));
+        if let Some(bounds) = value.bounds() {
+            self.annotate_last("range", &[*bounds.start(), bounds.end() + 1].map(|bound| self.constant(I32, bound)));
+        }
+        loaded
+    }
+
+    /// The size of the argument buffer.
+    pub fn argument_bytes(&self) -> u32 {
+        launch::buffer_bytes(self.launch_values_offset(), self.references().count())
     }
 
     /// The program's texture and surface references, in the order of their descriptors in the argument buffer.

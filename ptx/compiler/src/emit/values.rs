@@ -194,7 +194,7 @@ impl<'c> Emitter<'c> {
     }
 
     pub fn cast(&self, opcode: Opcode, value: Value<'c>, ty: Type) -> Value<'c> {
-        if value.ty() == ty {
+        if value.0.get_type() == self.llvm_type(ty) {
             return value;
         }
         Value(built(self.builder.build_cast(opcode, value.0, self.llvm_type(ty), "")))

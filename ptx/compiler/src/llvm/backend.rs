@@ -11,6 +11,7 @@ use inkwell::context::Context;
 use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{self, CodeModel, FileType, InitializationConfig, RelocMode, TargetMachine, TargetTriple};
+use inkwell::values::FunctionValue;
 use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::{
     LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity,
@@ -21,6 +22,8 @@ use llvm_sys::support::LLVMParseCommandLineOptions;
 use ptx_abi::{CompileError, ErrorKind, Target};
 use ptx_ir::Result;
 use rustc_hash::FxHashMap;
+
+use super::Facts;
 
 const OPTIONS: &[&CStr] = &[
     c"carmine-compiler",
@@ -47,7 +50,6 @@ pub enum Machine {
 pub struct Backend {
     machine: TargetMachine,
     kind: Machine,
-    optimize: bool,
 }
 
 impl Backend {
@@ -80,7 +82,7 @@ impl Backend {
             .map_err(CompileError::internal)?
             .create_target_machine(&triple, processor, features, level, RelocMode::PIC, CodeModel::Default)
             .ok_or_else(|| CompileError::internal(format!("LLVM cannot compile for {processor}")))?;
-        Ok(Self { machine, kind, optimize })
+        Ok(Self { machine, kind })
     }
 
     pub fn new_module<'c>(&self, context: &'c Context) -> Module<'c> {
@@ -94,15 +96,18 @@ impl Backend {
         module
     }
 
-    /// Unless it is `worthwhile`, this does little more than put values into registers.
-    pub fn optimize(&self, module: &Module, worthwhile: bool) -> Result<()> {
+    /// Unless `fully`, this does little more than put values into registers.
+    pub fn optimize(&self, module: &Module, fully: bool) -> Result<()> {
         let options = PassBuilderOptions::create();
         options.set_loop_vectorization(false);
         options.set_loop_interleaving(false);
         options.set_loop_slp_vectorization(true);
-        let fully = self.optimize && worthwhile;
         let passes = if fully { "default<O3>" } else { "function(sroa),globaldce,amdgpu-attributor" };
-        module.run_passes(passes, &self.machine, options).map_err(CompileError::internal)?;
+        module.run_passes(passes, &self.machine, options).map_err(CompileError::internal)
+    }
+
+    /// Works round the code generator's faults. No pass may follow it.
+    pub fn legalize(&self, module: &Module) -> Result<()> {
         // The code generator would repair such loops itself, but LLVM 22 gives phis the wrong values when one branch
         // leads to two entries of a loop. Once critical edges are split, none does.
         if super::is_irreducible(module) {
@@ -114,7 +119,15 @@ impl Backend {
         reported()
     }
 
-    fn run(&self, module: &Module, passes: &str) -> Result<()> {
+    pub fn is_amds(&self) -> bool {
+        self.kind != Machine::Nvidia
+    }
+
+    pub fn facts(&self, function: FunctionValue) -> Facts<'_> {
+        Facts::new(function, &self.machine)
+    }
+
+    pub fn run(&self, module: &Module, passes: &str) -> Result<()> {
         module.run_passes(passes, &self.machine, PassBuilderOptions::create()).map_err(CompileError::internal)
     }
 

@@ -1,10 +1,12 @@
-// What LLVM's C interface lacks. The declarations are in mod.rs.
+// What LLVM's C interface lacks. The declarations are in mod.rs and node.rs.
 
 #include "lld/Common/Driver.h"
 #include "llvm-c/Core.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/CFG.h"
+#include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Dominators.h"
@@ -16,6 +18,8 @@
 LLD_HAS_DRIVER(elf)
 
 using namespace llvm;
+
+constexpr StringLiteral NO_UNROLLING = "llvm.loop.unroll.disable";
 
 // Returns null unless an intrinsic of this name can have this type.
 extern "C" LLVMValueRef carmine_declare_intrinsic(LLVMModuleRef module, const char *name, size_t length,
@@ -31,10 +35,40 @@ extern "C" LLVMValueRef carmine_declare_intrinsic(LLVMModuleRef module, const ch
 extern "C" void carmine_forbid_unrolling(LLVMValueRef back_edge) {
     auto *branch = unwrap<Instruction>(back_edge);
     LLVMContext &context = branch->getContext();
-    Metadata *rule = MDNode::get(context, MDString::get(context, "llvm.loop.unroll.disable"));
+    Metadata *rule = MDNode::get(context, MDString::get(context, NO_UNROLLING));
     MDNode *loop = MDNode::getDistinct(context, {nullptr, rule});
     loop->replaceOperandWith(0, loop);
     branch->setMetadata(LLVMContext::MD_loop, loop);
+}
+
+extern "C" bool carmine_forbids_unrolling(LLVMValueRef back_edge) {
+    MDNode *loop = unwrap<Instruction>(back_edge)->getMetadata(LLVMContext::MD_loop);
+    return loop && findOptionMDForLoopID(loop, NO_UNROLLING);
+}
+
+extern "C" bool carmine_can_speculate(LLVMValueRef value) {
+    auto *instruction = unwrap<Instruction>(value);
+    auto *call = dyn_cast<CallBase>(instruction);
+    return !instruction->mayReadOrWriteMemory() && !(call && call->isConvergent()) &&
+           isSafeToSpeculativelyExecute(instruction);
+}
+
+// -1 if it is not known.
+extern "C" int carmine_constant_byte(LLVMValueRef value, unsigned at, LLVMModuleRef module) {
+    auto *whole = dyn_cast<Constant>(unwrap(value));
+    Type *type = Type::getInt8Ty(unwrap(module)->getContext());
+    Constant *byte = whole ? ConstantFoldLoadFromConst(whole, type, APInt(64, at), unwrap(module)->getDataLayout()) : nullptr;
+    return isa_and_nonnull<ConstantInt>(byte) ? cast<ConstantInt>(byte)->getZExtValue() : -1;
+}
+
+// 0 for an allocation whose size or number is not fixed.
+extern "C" uint64_t carmine_allocated_bytes(LLVMValueRef value) {
+    auto *allocation = unwrap<AllocaInst>(value);
+    return allocation->isStaticAlloca() ? allocation->getAllocationSize(allocation->getDataLayout())->getFixedValue() : 0;
+}
+
+extern "C" void carmine_rename_predecessor(LLVMBasicBlockRef block, LLVMBasicBlockRef old, LLVMBasicBlockRef fresh) {
+    unwrap(block)->replacePhiUsesWith(unwrap(old), unwrap(fresh));
 }
 
 // Whether some loop can be entered in several places.

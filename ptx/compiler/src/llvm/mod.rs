@@ -1,6 +1,8 @@
 //! The boundary with LLVM and lld: what inkwell lacks, made safe, and the back end.
 
 mod backend;
+mod facts;
+mod node;
 
 use std::ffi::{CString, c_char, c_void};
 use std::fs::File;
@@ -8,6 +10,8 @@ use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 
 pub use backend::{Backend, Machine, on_fatal_error};
+pub use facts::Facts;
+use inkwell::basic_block::BasicBlock;
 use inkwell::builder::Builder;
 use inkwell::context::Context;
 use inkwell::module::Module;
@@ -15,7 +19,9 @@ use inkwell::types::{AsTypeRef, FunctionType};
 use inkwell::values::{AsValueRef, BasicValueEnum, FunctionValue, InstructionValue, PointerValue};
 use inkwell::{AtomicOrdering, AtomicRMWBinOp};
 use llvm_sys::core::{LLVMBuildAtomicRMW, LLVMBuildFenceSyncScope, LLVMGetSyncScopeID, LLVMSetAtomicSyncScopeID};
-use llvm_sys::prelude::{LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
+use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
+pub use node::Node;
+use ptx_abi::CompileError;
 // LLVM's archives need zstd's symbols.
 use zstd as _;
 
@@ -29,6 +35,7 @@ unsafe extern "C" {
         ty: LLVMTypeRef,
     ) -> LLVMValueRef;
     fn carmine_forbid_unrolling(back_edge: LLVMValueRef);
+    fn carmine_rename_predecessor(block: LLVMBasicBlockRef, old: LLVMBasicBlockRef, new: LLVMBasicBlockRef);
     fn carmine_is_irreducible(module: LLVMModuleRef) -> bool;
     fn carmine_keep_zeros(module: LLVMModuleRef, is_instinct: bool);
     fn carmine_link(object_path: *const c_char, receiver: *mut c_void, receive: Receive) -> bool;
@@ -43,9 +50,19 @@ pub fn declare_intrinsic<'c>(module: &Module<'c>, name: &str, ty: FunctionType<'
     }
 }
 
+pub fn verify(module: &Module) -> Result<(), CompileError> {
+    module.verify().map_err(|error| CompileError::internal(error.to_string().trim().replace('\n', " ")))
+}
+
 pub fn forbid_unrolling(back_edge: InstructionValue) {
     // SAFETY: the value is a live instruction.
     unsafe { carmine_forbid_unrolling(back_edge.as_value_ref()) }
+}
+
+/// Tells a block's phis that what came from `old` now comes from `new`.
+pub fn rename_predecessor(block: BasicBlock, old: BasicBlock, new: BasicBlock) {
+    // SAFETY: the blocks are live.
+    unsafe { carmine_rename_predecessor(block.as_mut_ptr(), old.as_mut_ptr(), new.as_mut_ptr()) }
 }
 
 fn is_irreducible(module: &Module) -> bool {

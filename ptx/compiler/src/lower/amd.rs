@@ -15,10 +15,6 @@ use crate::emit::{Emitter, I32, Platform, Result, Space, Value};
 pub struct Amd;
 
 impl Platform for Amd {
-    fn indexes_registers(&self) -> bool {
-        true
-    }
-
     fn describe(&self, e: &Emitter, function: FunctionValue, is_kernel: bool) {
         if is_kernel {
             functions::describe_kernel(e, function);

@@ -5,7 +5,6 @@ use inkwell::basic_block::BasicBlock;
 use inkwell::module::Linkage;
 use inkwell::types::{AnyType, FunctionType};
 use inkwell::values::FunctionValue;
-use ptx_abi::launch;
 use ptx_ir::{FunctionId, Program, Terminator};
 
 use super::control;
@@ -73,7 +72,7 @@ fn describe_function(e: &Emitter, function: FunctionValue) {
 
 pub fn describe_kernel(e: &Emitter, kernel: FunctionValue) {
     kernel.set_call_conventions(KERNEL_CONVENTION);
-    let buffer = e.context.i8_type().array_type(launch::buffer_bytes(e.launch_values_offset(), e.references().count()));
+    let buffer = e.context.i8_type().array_type(e.argument_bytes());
     let by_reference = Attribute::get_named_enum_kind_id("byref");
     kernel.add_attribute(
         AttributeLoc::Param(0),

@@ -78,10 +78,7 @@ fn element_type(ty: ScalarType) -> Type {
 fn load(e: &Emitter, access: Access, operands: &[Operand]) {
     let [d, a] = exactly(operands);
     let ty = element_type(access.ty).vector(access.lanes);
-    let value = match e.word_at(a, access.space) {
-        Some(word) => e.load_words(word, ty),
-        None => fetch(e, access, e.address(a, access.space), ty),
-    };
+    let value = fetch(e, access, e.address(a, access.space), ty);
     if let Strength::Ordered(scope) = access.strength {
         e.fence(Ordering::Acquire, among(scope));
     }
@@ -103,10 +100,6 @@ fn fetch<'c>(e: &Emitter<'c>, access: Access, pointer: Value<'c>, ty: Type) -> V
 
 fn store(e: &Emitter, access: Access, operands: &[Operand]) {
     let [a, b] = exactly(operands);
-    if let Some(word) = e.word_at(a, access.space) {
-        e.store_words(word, e.pack(&e.read_vector(b, element_type(access.ty), access.lanes as usize)));
-        return;
-    }
     let pointer = e.address(a, access.space);
     if let Strength::Ordered(scope) = access.strength {
         e.fence(Ordering::Release, among(scope));

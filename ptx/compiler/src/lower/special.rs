@@ -19,8 +19,7 @@ pub fn read<'c>(e: &Emitter<'c>, register: SpecialRegister) -> Value<'c> {
     match register {
         ThreadIndex(axis) => thread_index(e, axis),
         BlockSize(axis) => block_size(e, axis),
-        BlockIndex(Axis::X) => e.add(index(e, "workgroup", Axis::X), e.launch_value(launch::Value::FirstBlockX)),
-        BlockIndex(axis) => index(e, "workgroup", axis),
+        BlockIndex(axis) => block_index(e, axis),
         GridSize(axis) => e.launch_value(launch::Value::Grid(axis as u32)),
         Lane => e.lane(),
         LaneMask(relation) => lane_mask(e, relation),
@@ -65,6 +64,12 @@ pub fn lane_mask<'c>(e: &Emitter<'c>, relation: LaneRelation) -> Value<'c> {
 
 fn thread_index<'c>(e: &Emitter<'c>, axis: Axis) -> Value<'c> {
     index(e, "workitem", axis)
+}
+
+fn block_index<'c>(e: &Emitter<'c>, axis: Axis) -> Value<'c> {
+    let own = index(e, "workgroup", axis);
+    e.annotate_last("range", &[0, launch::MAX_GRID[axis as usize]].map(|bound| e.constant(I32, bound)));
+    if axis == Axis::X { e.add(own, e.launch_value(launch::Value::FirstBlockX)) } else { own }
 }
 
 fn index<'c>(e: &Emitter<'c>, of: &str, axis: Axis) -> Value<'c> {

@@ -1,6 +1,6 @@
 //! What is known of a kernel before it is compiled.
 
-use ptx_abi::launch::{MAX_PARAMETER_BYTES, MAX_THREADS};
+use ptx_abi::launch::{MAX_PARAMETER_BYTES, max_threads};
 use ptx_abi::{CompileError, ErrorKind, Parameter};
 use ptx_parser::index::EntryKind;
 use ptx_parser::{Header, Tuning};
@@ -21,8 +21,7 @@ pub struct KernelInfo {
 impl KernelInfo {
     /// The most threads that its directives allow a block.
     pub fn max_threads(&self) -> u32 {
-        let shape = self.tuning.required_threads.or(self.tuning.max_threads);
-        shape.map_or(MAX_THREADS, |shape| shape.into_iter().fold(1, u32::saturating_mul).clamp(1, MAX_THREADS))
+        max_threads(self.tuning.required_threads.or(self.tuning.max_threads))
     }
 
     /// Whether its directives allow a block that is within CUDA's limits.

@@ -5,14 +5,13 @@
 
 use cuda_api::*;
 use hip_backend::raw as hip;
-use ptx_abi::launch::{MAX_BLOCK, MAX_THREADS};
+use ptx_abi::launch::{MAX_BLOCK, MAX_GRID, MAX_THREADS};
 
 use super::Device;
 use crate::error::{Error, Result};
 
 /// The compute capability, as 10 * major + minor. It must be a real one, or run-time compilers refuse it.
 pub const CAPABILITY: u32 = ptx_jit::CAPABILITY;
-pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 pub const MAX_BLOCKS_PER_MULTIPROCESSOR: u32 = 16;
 /// The shared memory that a block may have without opting in to more.
 pub const SHARED_BYTES: u32 = 48 << 10;

@@ -13,7 +13,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use ptx_abi::{Family, Target};
 
-pub use attributes::{CAPABILITY, MAX_BLOCKS_PER_MULTIPROCESSOR, MAX_GRID, SHARED_BYTES};
+pub use attributes::{CAPABILITY, MAX_BLOCKS_PER_MULTIPROCESSOR, SHARED_BYTES};
 pub use partition::{Mask, Partition};
 use stack::Stack;
 

@@ -72,7 +72,7 @@ fn reciprocal<'c>(e: &Emitter<'c>, x: Value<'c>) -> Value<'c> {
 }
 
 fn is_tiny<'c>(e: &Emitter<'c>, x: Value<'c>) -> Value<'c> {
-    e.fcmp(OLT, magnitude(e, x), SMALLEST_NORMAL)
+    is_among(e, x, classes::SUBNORMAL)
 }
 
 fn scale_if<'c>(e: &Emitter<'c>, condition: Value<'c>, factor: f64) -> Value<'c> {

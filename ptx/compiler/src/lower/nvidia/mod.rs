@@ -41,10 +41,6 @@ impl Nvidia {
 }
 
 impl Platform for Nvidia {
-    fn indexes_registers(&self) -> bool {
-        false
-    }
-
     fn describe(&self, e: &Emitter, function: FunctionValue, is_kernel: bool) {
         if is_kernel {
             function.set_call_conventions(KERNEL_CONVENTION);
