@@ -51,10 +51,11 @@ fn after_llvm(e: &Emitter, backend: &Backend) -> Result<()> {
         spread::multiply(e, function);
         overlap::loads(e, function);
     }
-    arguments::load_together(e, kernel(e));
     // What has been replaced would count as a use of an address's parts.
     backend.run(&e.module, "function(instsimplify,dce)")?;
     functions(e).for_each(|function| address::rebuild(e, backend, function));
+    // Only now, as the bounds of the launch's values are lost with their loads.
+    arguments::load_together(e, kernel(e));
     // The code generator joins neighbouring accesses too, but only after giving each a pointer of its own.
     backend.run(&e.module, "function(early-cse,loop-mssa(licm),load-store-vectorizer,dce)")?;
     for function in functions(e) {

@@ -128,9 +128,13 @@ impl<'c> Home<'_, 'c> {
     fn index(&self, access: &Access<'c>) {
         let (e, data, count) = (self.e, data(access.node), access.bytes / 4);
         let mut first = e.lshr(e.sub(access.offset(e), self.start), 2);
-        if access.may_overrun {
-            // It would reach other registers.
-            first = e.apply("llvm.umin", &[first, e.constant(I32, self.words - count)]);
+        // An index out of range would overwrite other registers, and LLVM may move a store out of the branch that keeps
+        // its index in range.
+        if access.may_overrun || access.node.is(Opcode::Store) {
+            first = e.apply(
+                "llvm.umin",
+                &[value(Node::from(first).frozen(&e.builder)), e.constant(I32, self.words - count)],
+            );
         }
         let all = e.load_aligned(self.variable, I32.vector(self.words), 4);
         if access.node.is(Opcode::Load) {
