@@ -67,6 +67,15 @@ impl Gpu {
         matches!(self.0.family(), Family::Rdna3 | Family::Rdna4)
     }
 
+    /// The last word of a descriptor for a buffer of bytes, whose range is checked by the offset alone.
+    pub fn raw_buffer_format(self) -> u32 {
+        match self.0.family() {
+            Family::Rdna2 => 0x3101_4000,
+            Family::Rdna3 | Family::Rdna4 => 0x3100_4000,
+            Family::Cdna2 | Family::Cdna3 | Family::Cdna4 => 0x0002_0000,
+        }
+    }
+
     /// Whether there is a dot product of pairs of halves that keeps subnormal ones, and no matrix core to do better.
     pub fn has_exact_half_dot(self) -> bool {
         self.0.family() == Family::Rdna2

@@ -9,6 +9,10 @@ use ptx_parser::ScalarType::F32;
 use ptx_parser::instruction::float::FloatKind;
 use ptx_parser::{Op, Rounding};
 
+/// 2^-76. A sum with a part this large is never subnormal: if it cancels, it is a multiple of the last place of its
+/// smaller part, which is at least 2^-49 of the larger, even where one is an unrounded product.
+pub const LARGE_ADDEND: f32 = f32::from_bits((127 - 76) << 23);
+
 /// Whether the program runs with the hardware flushing f32 subnormals.
 pub fn may_flush(program: &Program) -> bool {
     let ops = || program.instructions().filter_map(Instruction::op);

@@ -1,63 +1,107 @@
-//! Finds the barriers that have only shared memory to order.
+//! Has each barrier order only the memory that it must.
 //!
 //! On Radeon, a barrier that orders global memory waits for every load that is under way, and empties the nearest
 //! cache. That would end the overlap of a pipelined loop.
+//!
+//! Each access is ordered by the first barrier after it. That is enough if all threads of the block pass the same
+//! barriers, since they then all acquire at the one where they release.
 
 use ptx_parser::Op;
 use ptx_parser::instruction::memory::{MemoryOp, Strength};
 
-use crate::convergence::{Meeting, Step, StepKind};
-use crate::signature::{Memory, Participants};
-use crate::ssa::{Divergence, Divergences, NodeKind, Ssa};
-use crate::{Action, Instruction, copies};
+use crate::convergence::{Meeting, StepKind};
+use crate::flow::Flow;
+use crate::signature::{Memory, Ordering, Participants};
+use crate::ssa::{Divergence, Divergences, Ssa};
+use crate::{Action, Function, Id, Instruction, copies};
 
-/// Each access to global memory is ordered by the first barrier after it. That is enough if all threads of the block
-/// pass the same barriers, since they then all acquire at the one where they release.
-pub(crate) fn narrow(ssa: &mut Ssa, divergences: &Divergences) {
-    let order = ssa.in_order();
-    let meets_apart = |&id: &_| {
-        let node = &ssa.nodes[id];
-        let meets = node
-            .instruction()
-            .is_some_and(|at| at.effects().participants == Participants::Block || at.callee().is_some());
-        meets && divergences.of_present(node.place.block()) > Divergence::Block
-    };
-    if order.iter().any(meets_apart) {
-        return;
-    }
-    // Whether global memory may have been accessed since the last barrier, at the end of each block.
-    let mut is_dirty_after = vec![false; ssa.flow.len()];
-    let mut bodies = vec![Vec::new(); ssa.flow.len()];
-    order.into_iter().for_each(|id| bodies[ssa.nodes[id].place.block()].push(id));
-    let (mut clean, mut changed) = (Vec::new(), true);
+/// The most that may have been accessed since the last barrier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Unordered {
+    Nothing,
+    Shared,
+    Global,
+}
+
+/// Whether all threads pass the same barriers, which the rest of this module needs.
+pub(crate) fn are_in_step(ssa: &Ssa, divergences: &Divergences) -> bool {
+    ssa.in_order().into_iter().map(|id| &ssa.nodes[id]).all(|node| {
+        let meets = |at: &Instruction| at.effects().participants == Participants::Block || at.callee().is_some();
+        !node.instruction().is_some_and(meets) || divergences.of_present(node.place.block()) == Divergence::Block
+    })
+}
+
+pub(crate) fn narrow(kernel: &mut Function) {
+    for_each_barrier(kernel, |barrier, unordered| {
+        if let Action::Step(step) = &mut barrier.action
+            && unordered < Unordered::Global
+        {
+            step.kind = StepKind::SharedBarrier;
+        }
+    });
+}
+
+/// Drops the barriers that follow another with no access in between.
+pub(crate) fn prune(kernel: &mut Function) {
+    for_each_barrier(kernel, |barrier, unordered| {
+        if unordered == Unordered::Nothing {
+            *barrier = Instruction::nothing();
+        }
+    });
+}
+
+fn for_each_barrier(kernel: &mut Function, mut visit: impl FnMut(&mut Instruction, Unordered)) {
+    let flow = Flow::of(kernel);
+    let step =
+        |before: Unordered, at: &Instruction| if is_barrier(at) { Unordered::Nothing } else { before.max(access(at)) };
+    let mut at_start = vec![Unordered::Nothing; flow.len()];
+    let mut changed = true;
     while std::mem::take(&mut changed) {
-        clean.clear();
-        for &block in ssa.flow.order() {
-            let mut is_dirty = ssa.flow.predecessors(block).iter().any(|&from| is_dirty_after[from]);
-            for (id, instruction) in bodies[block].iter().filter_map(|&id| Some((id, ssa.nodes[id].instruction()?))) {
-                if !matches!(instruction.action, Action::Step(Step { kind: StepKind::Meet(Meeting::Barrier), .. })) {
-                    is_dirty |= needs_ordering(instruction);
-                } else if !std::mem::take(&mut is_dirty) {
-                    clean.push(id);
-                }
+        for &block in flow.order() {
+            let at_end = kernel.blocks[Id::new(block)].instructions.iter().fold(at_start[block], step);
+            for &next in flow.successors(block) {
+                changed |= at_end > at_start[next];
+                at_start[next] = at_start[next].max(at_end);
             }
-            changed |= std::mem::replace(&mut is_dirty_after[block], is_dirty) != is_dirty;
         }
     }
-    for id in clean {
-        if let NodeKind::Instruction(Instruction { action: Action::Step(step), .. }) = &mut ssa.nodes[id].kind {
-            step.kind = StepKind::SharedBarrier;
+    for &block in flow.order() {
+        let mut unordered = at_start[block];
+        for instruction in &mut kernel.blocks[Id::new(block)].instructions {
+            let after = step(unordered, instruction);
+            if is_barrier(instruction) {
+                visit(instruction, unordered);
+            }
+            unordered = after;
         }
     }
 }
 
-/// No barrier orders an asynchronous copy, and nothing writes what is read as constant.
-fn needs_ordering(instruction: &Instruction) -> bool {
+fn is_barrier(instruction: &Instruction) -> bool {
+    matches!(&instruction.action, Action::Step(step) if matches!(step.kind, StepKind::Meet(Meeting::Barrier) | StepKind::SharedBarrier))
+}
+
+fn access(instruction: &Instruction) -> Unordered {
     let effects = instruction.effects();
-    let is_read_only =
-        matches!(instruction.op(), Some(Op::Memory(MemoryOp::Load(access))) if access.strength == Strength::ReadOnly);
-    let is_global = |memory| matches!(memory, Some(Memory::Global | Memory::Generic));
-    let is_other = effects.is_fence() || matches!(instruction.action, Action::Call { .. });
-    is_other
-        || (is_global(effects.reads) || is_global(effects.writes)) && !is_read_only && !copies::is_copy(instruction)
+    let of = |memory| match memory {
+        None | Some(Memory::Local | Memory::Constant) => Unordered::Nothing,
+        Some(Memory::Shared) => Unordered::Shared,
+        Some(Memory::Global | Memory::Generic) => Unordered::Global,
+    };
+    match (&instruction.action, instruction.op()) {
+        // No barrier orders what an asynchronous copy reads, and nothing writes what is read as constant.
+        (Action::Fetch(_), _) => Unordered::Nothing,
+        _ if copies::is_copy(instruction) => Unordered::Shared,
+        (_, Some(Op::Memory(MemoryOp::Load(access)))) if access.strength == Strength::ReadOnly => Unordered::Nothing,
+        (Action::Call { .. }, _) => Unordered::Global,
+        _ if effects.participants == Participants::Block
+            || !matches!(effects.ordering, Ordering::Weak | Ordering::Barrier) =>
+        {
+            Unordered::Global
+        }
+        (Action::Step(step), _) if step.kind == StepKind::ClearBarriers => Unordered::Shared,
+        // A program that times its threads wants them to meet.
+        _ if effects.state.contains(crate::signature::State::CLOCK) => Unordered::Shared,
+        _ => of(effects.reads).max(of(effects.writes)),
+    }
 }

@@ -25,9 +25,10 @@ mod ssa;
 mod verify;
 
 pub use arena::{Arena, Id};
+pub use copies::{Fetch, FetchSource};
 pub use operand::{Address, Base, Operand};
 pub use program::*;
-use ptx_abi::{CompileError, Emit, Request, Target};
+use ptx_abi::{CompileError, Emit, Request, Resources, Target};
 pub use signature::{Effects, Signature, Uniformity};
 
 use self::ssa::{Divergences, Ssa, ThreadValues};
@@ -46,17 +47,29 @@ pub fn translate(request: &Request) -> Result<Program> {
 
 fn tune_pipelines(program: &mut Program, target: Target) {
     let is_scheduled = program.is_scheduled();
-    let mut ssa = Ssa::new(std::mem::take(&mut program.functions[Program::KERNEL]));
+    let kernel = std::mem::take(&mut program.functions[Program::KERNEL]);
+    let mut ssa = Ssa::new(if is_scheduled { kernel } else { matrix::drop_needless_clamps(kernel) });
     // Before the analyses, which know only the values that are there when they run.
     let strips = matrix::strips(&mut ssa);
     let tables = ThreadValues::new(&ssa, program.tuning.required_threads);
     let divergences = Divergences::new(&ssa, &tables, is_scheduled);
-    // While loads are still as the program wrote them, and copies not yet loads.
-    fences::narrow(&mut ssa, &divergences);
+    let has_barriers_in_step = fences::are_in_step(&ssa, &divergences);
+    // Before layouts, which may have to give a fetch its operands back in PTX's.
+    copies::split(&mut ssa, &program.variables, &tables, &divergences);
     matrix::assign_layouts(&mut ssa, strips, &program.variables, &tables, &divergences, target);
-    program.functions[Program::KERNEL] = ssa.finish();
-    // Last, because it takes the registers that the rest leaves free.
-    copies::overlap(program, target);
+    let mut kernel = ssa.finish();
+    if has_barriers_in_step {
+        fences::narrow(&mut kernel);
+    }
+    copies::batch_loads(&mut kernel);
+    // After layouts, because it takes the registers that they leave free, and after narrowing, to pass barriers.
+    copies::overlap(&mut kernel, Resources::most_vector_registers(target, program.most_threads()));
+    if has_barriers_in_step {
+        fences::prune(&mut kernel);
+    }
+    kernel.sweep();
+    copies::anchor_sums(&mut kernel);
+    program.functions[Program::KERNEL] = kernel;
 }
 
 /// The first part of [`translate`], which finds all that the IR can find wrong with a kernel.

@@ -65,7 +65,7 @@ impl Liveness {
         Self { registers, numbers, live }
     }
 
-    pub fn at_start(&self, node: Node) -> impl Iterator<Item = usize> {
+    fn at_start(&self, node: Node) -> impl Iterator<Item = usize> {
         self.live[node].ones().map(|number| self.registers[number])
     }
 
@@ -80,4 +80,30 @@ impl Liveness {
         nodes.iter().for_each(|&node| live.union_with(&self.live[node]));
         move |register| self.numbers[register].is_some_and(|number| live.contains(number))
     }
+}
+
+/// For each block, the most 32-bit registers that are live at once.
+pub fn pressure(function: &Function) -> Vec<u32> {
+    let flow = Flow::of(function);
+    let liveness = Liveness::of(function, &flow);
+    let width = |register: usize| match function.registers[Id::new(register)].ty.bits() {
+        1 => 0,
+        bits => bits.div_ceil(32),
+    };
+    let of_block = |block: usize| {
+        let mut live = FixedBitSet::with_capacity(function.registers.len());
+        live.extend(flow.successors(block).iter().flat_map(|&next| liveness.at_start(next)));
+        let mut count: u32 = live.ones().map(width).sum();
+        let mut most = count;
+        for instruction in function.blocks[Id::new(block)].instructions.iter().rev() {
+            instruction.for_each_written(|at| {
+                count -= u32::from(live.contains(at.index())) * width(at.index());
+                live.remove(at.index());
+            });
+            instruction.for_each_read(|at| count += u32::from(!live.put(at.index())) * width(at.index()));
+            most = most.max(count);
+        }
+        most
+    };
+    (0..flow.len()).map(of_block).collect()
 }

@@ -44,6 +44,7 @@ impl Program {
             }
             Action::Copy { to, from } => format!("copy {to}, {from}"),
             Action::Fragment(step) => format!("{:?}({}) -> ({})", step.op, List(&step.arguments), List(&step.results)),
+            Action::Fetch(fetch) => format!("Fetch({}) -> ({})", List(&fetch.arguments), List(&fetch.results)),
             Action::Step(step) => format!("{:?}({}) -> ({})", step.kind, List(&step.arguments), List(&step.results)),
         }
     }

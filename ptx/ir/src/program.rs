@@ -12,7 +12,7 @@ use ptx_parser::{Op, ScalarType, StateSpace, Tuning};
 
 use crate::convergence::{Step, StepKind};
 use crate::matrix::FragmentStep;
-use crate::{Arena, Id, Operand, Signature};
+use crate::{Arena, Fetch, Id, Operand, Signature};
 
 pub type FunctionId = Id<Function>;
 pub type VariableId = Id<Variable>;
@@ -58,8 +58,6 @@ pub enum Storage {
     Frame,
     /// At this offset in the kernel's arguments.
     KernelParameter(u32),
-    /// Global memory that holds only zeros, and is part of the code.
-    Zeros,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -116,6 +114,7 @@ pub enum Action {
     },
     Step(Step),
     Fragment(FragmentStep),
+    Fetch(Fetch),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -212,7 +211,7 @@ impl Storage {
     /// The state space that the variable's address is in.
     pub fn space(&self) -> StateSpace {
         match self {
-            Self::Global(_) | Self::Reference(_) | Self::Zeros => StateSpace::Global,
+            Self::Global(_) | Self::Reference(_) => StateSpace::Global,
             Self::Constant(_) => StateSpace::Const,
             Self::Shared | Self::DynamicShared => StateSpace::Shared,
             Self::Frame => StateSpace::Local,
@@ -246,6 +245,11 @@ impl Function {
         let start = self.split_block(Self::ENTRY, 0);
         let targets = self.blocks.values_mut().flat_map(|block| block.terminator.successors_mut());
         targets.filter(|target| **target == Self::ENTRY).for_each(|target| *target = start);
+    }
+
+    pub fn sweep(&mut self) {
+        let nothing = Instruction::nothing();
+        self.blocks.values_mut().for_each(|block| block.instructions.retain(|instruction| *instruction != nothing));
     }
 
     /// Joins each block with the one that it jumps to, if nothing else does.
@@ -307,6 +311,11 @@ impl Instruction {
         Self { action: Action::Copy { to: to.into(), from: from.into() }, line }
     }
 
+    /// Takes the place of an instruction that is dropped, until [`Function::sweep`].
+    pub fn nothing() -> Self {
+        Self::copy(Operand::Sink, Operand::integer(0), 0)
+    }
+
     pub fn op(&self) -> Option<&Op> {
         match &self.action {
             Action::Ptx { op, .. } => Some(op),
@@ -328,12 +337,20 @@ impl Instruction {
             Action::Call { .. } | Action::Copy { .. } => "call",
             Action::Step(_) => "a synchronising instruction",
             Action::Fragment(_) => "a matrix instruction",
+            Action::Fetch(_) => "cp.async",
         };
         CompileError { message: format!("`{subject}` {}", error.message), ..error }.at(self.line)
     }
 
     pub fn is_matrix_product(&self) -> bool {
         matches!(self.op(), Some(Op::Matrix(MatrixOp::Multiply(_))))
+    }
+
+    pub fn reads_special(&self) -> bool {
+        let mut found = false;
+        let mut visit = |leaf: &Operand| found |= matches!(leaf, Operand::Special(_));
+        self.operands().1.iter().for_each(|source| source.for_each_leaf(&mut visit));
+        found
     }
 
     pub fn callee(&self) -> Option<FunctionId> {
@@ -349,7 +366,8 @@ impl Instruction {
             Action::Ptx { signature, operands, .. } => operands.split_at(signature.results()),
             Action::Call { results, arguments, .. }
             | Action::Step(Step { results, arguments, .. })
-            | Action::Fragment(FragmentStep { results, arguments, .. }) => (results, arguments),
+            | Action::Fragment(FragmentStep { results, arguments, .. })
+            | Action::Fetch(Fetch { results, arguments, .. }) => (results, arguments),
             Action::Copy { to, from } => (std::slice::from_ref(to), std::slice::from_ref(from)),
         }
     }
@@ -359,7 +377,8 @@ impl Instruction {
             Action::Ptx { signature, operands, .. } => operands.split_at_mut(signature.results()),
             Action::Call { results, arguments, .. }
             | Action::Step(Step { results, arguments, .. })
-            | Action::Fragment(FragmentStep { results, arguments, .. }) => (results, arguments),
+            | Action::Fragment(FragmentStep { results, arguments, .. })
+            | Action::Fetch(Fetch { results, arguments, .. }) => (results, arguments),
             Action::Copy { to, from } => (std::slice::from_mut(to), std::slice::from_mut(from)),
         }
     }

@@ -12,6 +12,8 @@ use crate::llvm;
 pub enum Effect {
     /// The results depend on this lane's operands alone: it may be merged, moved or dropped.
     None,
+    /// The same, but it keeps to its block, and so does what it reads.
+    Convergent,
     /// It stays where it is, with the lanes that it was written for.
     Ordered,
 }
@@ -74,7 +76,12 @@ impl<'c> Emitter<'c> {
         let code = self.context.create_inline_asm(ty, text.into(), constraints.into(), ordered, false, None, false);
         let call = built(self.builder.build_indirect_call(ty, code, &raw_arguments(arguments), ""));
         // A `memory` attribute of zero allows no access.
-        for name in ["nounwind", "willreturn", if ordered { "convergent" } else { "memory" }] {
+        let particular: &[_] = match effect {
+            Effect::None => &["memory"],
+            Effect::Convergent => &["memory", "convergent"],
+            Effect::Ordered => &["convergent"],
+        };
+        for name in ["nounwind", "willreturn"].iter().chain(particular) {
             call.add_attribute(AttributeLoc::Function, self.attribute(name, 0));
         }
         self.call_results(call)

@@ -31,6 +31,8 @@ const OPTIONS: &[&CStr] = &[
     c"-disable-promote-alloca-to-lds",
     // Shared and local addresses have 32 bits, as they do for AMD.
     c"-nvptx-short-ptr",
+    // The generic count of live registers misjudges tuples, so the scheduler would load more fragments than fit.
+    c"-amdgpu-use-amdgpu-trackers",
 ];
 
 thread_local! {

@@ -6,7 +6,7 @@ use inkwell::values::FunctionValue;
 use ptx_abi::services::Fault;
 use ptx_abi::texture::IS_REFERENCE;
 use ptx_abi::{Slot, Symbol};
-use ptx_ir::{Instruction, Storage, Variable, VariableId};
+use ptx_ir::{Instruction, Storage, VariableId};
 use ptx_parser::SpecialRegister;
 
 use super::{functions, special, system};
@@ -33,9 +33,7 @@ impl Platform for Amd {
             Storage::KernelParameter(offset) => e.constant(I32, offset),
             Storage::Shared | Storage::DynamicShared => e.constant(I32, e.shared.offset(id)),
             Storage::Reference(_) => e.constant(I32, IS_REFERENCE | e.reference_offset(id)),
-            Storage::Global(_) | Storage::Constant(_) | Storage::Frame | Storage::Zeros => {
-                e.address_of(e.variable_pointer(id))
-            }
+            Storage::Global(_) | Storage::Constant(_) | Storage::Frame => e.address_of(e.variable_pointer(id)),
         }
     }
 
@@ -46,7 +44,6 @@ impl Platform for Amd {
             Storage::Constant(symbol) => from_table(symbol, Space::Constant),
             Storage::Shared | Storage::DynamicShared => e.pointer(self.variable_address(e, id), Space::Shared),
             Storage::KernelParameter(offset) => e.offset(e.arguments(), *offset),
-            Storage::Zeros => zeros(e, &e.program.variables[id]),
             Storage::Reference(_) | Storage::Frame => unreachable!("it is not memory outside the frame"),
         }
     }
@@ -58,18 +55,4 @@ impl Platform for Amd {
     fn pass_through(&self, _: &Emitter, _: &Instruction) -> Result<bool> {
         Ok(false)
     }
-}
-
-fn zeros<'c>(e: &Emitter<'c>, variable: &Variable) -> Value<'c> {
-    const NAME: &str = "carmine.zeros";
-    let global = e.module.get_global(NAME).unwrap_or_else(|| {
-        let ty = e.context.i8_type().array_type(variable.size as u32);
-        let global = e.module.add_global(ty, Some(Space::Global.into()), NAME);
-        global.set_linkage(Linkage::Private);
-        global.set_constant(true);
-        global.set_initializer(&ty.const_zero());
-        global.set_alignment(variable.alignment);
-        global
-    });
-    Value(global.as_pointer_value().into())
 }

@@ -9,6 +9,7 @@ mod control;
 mod convergence;
 mod convert;
 mod descriptor;
+mod fetch;
 mod float;
 mod functions;
 mod half;
@@ -45,6 +46,7 @@ fn instruction(e: &Emitter, instruction: &Instruction) -> Result<()> {
         Action::Call { callee: Callee::System(call), results, arguments } => system::call(e, *call, results, arguments),
         Action::Copy { to, from } => control::copy(e, to, from),
         Action::Step(step) => convergence::lower(e, step),
+        Action::Fetch(fetch) => fetch::lower(e, fetch),
         Action::Fragment(step) => matrix::cores::lower(e, step),
     }
     Ok(())

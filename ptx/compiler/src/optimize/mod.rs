@@ -13,8 +13,10 @@ mod patterns;
 mod pressure;
 mod spread;
 
+use inkwell::attributes::AttributeLoc;
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::FunctionValue;
+use ptx_ir::Action;
 
 use crate::emit::{Emitter, Result, Space, Value};
 use crate::llvm::{self, Backend, Node};
@@ -28,7 +30,13 @@ pub fn module(e: &Emitter, backend: &Backend, fully: bool) -> Result<()> {
     if ours && local::is_needed(e.program) {
         before_llvm(e, backend)?;
     }
+    // The vectoriser moves what it packs down to its last use, and so undoes the order that keeps fragments in registers.
+    let no_vectors = e.attribute("noimplicitfloat", 0);
+    if e.program.instructions().any(|at| matches!(at.action, Action::Fragment(_))) {
+        kernel(e).add_attribute(AttributeLoc::Function, no_vectors);
+    }
     backend.optimize(&e.module, fully)?;
+    kernel(e).remove_enum_attribute(AttributeLoc::Function, no_vectors.get_enum_kind_id());
     if ours {
         after_llvm(e, backend)?;
     }

@@ -6,6 +6,7 @@ use super::linear::Linear;
 use super::{before, value};
 use crate::emit::{Emitter, F32, I1, Value};
 use crate::llvm::Node;
+use crate::subnormals::LARGE_ADDEND;
 
 /// The mask of `llvm.is.fpclass` for subnormals of either sign.
 const SUBNORMAL: i64 = 0x090;
@@ -13,7 +14,9 @@ const SUBNORMAL: i64 = 0x090;
 pub fn simplify<'c>(e: &Emitter<'c>, function: FunctionValue<'c>) {
     for node in Node::all_in(function) {
         before(e, node);
-        if let Some(simpler) = bitwise_choice(e, node).or_else(|| needless_guard(e, node)) {
+        if let Some(simpler) =
+            bitwise_choice(e, node).or_else(|| needless_guard(e, node)).or_else(|| quiet_extreme(node))
+        {
             node.replace_with(simpler);
         }
     }
@@ -35,17 +38,23 @@ fn bitwise_choice<'c>(e: &Emitter<'c>, node: Node<'c>) -> Option<Value<'c>> {
     })
 }
 
+/// The extreme of two quiet numbers need not be quieted again, and two of them are then one `v_max3` or `v_min3`.
+fn quiet_extreme(node: Node) -> Option<Value> {
+    let inner = node.calls("llvm.canonicalize").then(|| node.operand(0))?;
+    let name = ["llvm.maximumnum", "llvm.minimumnum"].into_iter().find(|name| inner.calls(name))?;
+    let is_quiet = |at| inner.operand(at).calls("llvm.canonicalize") || inner.operand(at).calls(name);
+    (is_quiet(0) && is_quiet(1)).then(|| value(inner))
+}
+
 /// Roots, reciprocals and flushes test for a subnormal operand, which one like `x + 1e-5` cannot be.
 fn needless_guard<'c>(e: &Emitter<'c>, node: Node<'c>) -> Option<Value<'c>> {
     let is_guard = node.calls("llvm.is.fpclass") && node.operand(1).constant() == Some(SUBNORMAL);
     (is_guard && value(node.operand(0)).ty() == F32 && is_never_subnormal(node.operand(0))).then(|| e.zero(I1))
 }
 
-/// A sum that cancels is a multiple of the last place of its smaller part. If one part is a constant, that is at least
-/// 2^-49 of it, even where the other is an unrounded product.
 fn is_never_subnormal(number: Node) -> bool {
     let is_large =
-        |index| number.operand(index).float_constant().is_some_and(|constant| constant.abs() >= 2f64.powi(-76));
+        |index| number.operand(index).float_constant().is_some_and(|constant| constant.abs() >= LARGE_ADDEND.into());
     match number.opcode() {
         Some(Opcode::FAdd | Opcode::FSub) => is_large(0) || is_large(1),
         _ => number.calls("llvm.fma") && is_large(2),

@@ -34,7 +34,7 @@ impl Checker<'_> {
             Action::Call { callee, results, arguments } => self.call(*callee, results, arguments),
             Action::Copy { to, from } => self.copy(to, from),
             // A step has only new registers, and operands that were checked in the instruction that it came from.
-            Action::Step(_) | Action::Fragment(_) => Ok(()),
+            Action::Step(_) | Action::Fragment(_) | Action::Fetch(_) => Ok(()),
         };
         outcome.map_err(|error| instruction.blame(error))
     }

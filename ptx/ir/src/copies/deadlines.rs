@@ -1,11 +1,11 @@
-//! Finds where a batch's stores must have been made.
+//! Finds where the stores of a fetch in a loop must have been made.
 
 use std::collections::BTreeSet;
 
 use ptx_parser::Op;
 use ptx_parser::instruction::memory::MemoryOp;
 
-use super::batch::{Batch, may_pass};
+use super::is_commit;
 use crate::flow::{Flow, Node};
 use crate::signature::State;
 use crate::{Function, Id, Instruction};
@@ -22,43 +22,36 @@ pub struct Point {
 
 #[derive(Default)]
 pub struct Deadlines {
+    /// The fetch itself is among them if it can be reached again first.
     pub points: BTreeSet<Point>,
-    /// The blocks in which the batch holds its registers.
+    /// The blocks in which the fetch holds its registers.
     pub spanned: BTreeSet<Node>,
+    /// How many instructions of the loop it overlaps with.
+    pub overlap: usize,
 }
 
 impl Deadlines {
-    /// After the copies that follow the batch, so that at least those overlap.
-    pub fn soon(kernel: &Function, batch: &Batch) -> Self {
-        let Point { block, index } = batch.last();
-        let passed = kernel.blocks[Id::new(block)].instructions[index..].iter().take_while(|at| may_pass(at));
-        let copies = passed.enumerate().filter(|(_, at)| super::is_copy(at));
-        let index = index + copies.last().map_or(0, |(distance, _)| distance) + 1;
-        Self { points: [Point { block, index }].into(), spanned: BTreeSet::new() }
-    }
-
-    /// As late as PTX allows, but neither into another loop nor out of its own.
-    pub fn latest(kernel: &Function, flow: &Flow, batch: &Batch) -> Self {
-        let (first, last) = (batch.first(), batch.last());
-        let instructions = |block: Node| &kernel.blocks[Id::new(block)].instructions;
-        let commits = instructions(last.block)[first.index..last.index].iter().filter(|at| is_commit(at)).count();
-        let own_loop = flow.enclosing(last.block).next();
+    /// As late as PTX allows, but neither into another loop nor out of its own. `age` counts the groups that have been
+    /// committed since a copy started, its own included.
+    pub fn new(kernel: &Function, flow: &Flow, fetch: Point, age: u64) -> Self {
+        let own_loop = flow.enclosing(fetch.block).next();
         let mut deadlines = Self::default();
-        // With the number of groups that have been committed since, the batch's own included.
-        let mut pending = vec![(Point { index: last.index + 1, ..last }, commits as u64)];
+        let mut pending = vec![(Point { index: fetch.index + 1, ..fetch }, age)];
         let mut oldest_at = vec![None; flow.len()];
         'paths: while let Some((Point { block, index }, mut age)) = pending.pop() {
+            let instructions = &kernel.blocks[Id::new(block)].instructions;
             deadlines.spanned.insert(block);
-            for (index, instruction) in instructions(block).iter().enumerate().skip(index) {
+            for (index, instruction) in instructions.iter().enumerate().skip(index) {
                 age += u64::from(is_commit(instruction));
-                if (Point { block, index }) == last || age > OLDEST || needs(instruction, age) {
+                if (Point { block, index }) == fetch || age > OLDEST || needs(instruction, age) {
                     deadlines.points.insert(Point { block, index });
                     continue 'paths;
                 }
+                deadlines.overlap += 1;
             }
             for &next in flow.successors(block) {
-                if flow.enclosing(next).any(|id| !flow.contains(id, last.block)) {
-                    deadlines.points.insert(Point { block, index: instructions(block).len() });
+                if flow.enclosing(next).any(|id| !flow.contains(id, fetch.block)) {
+                    deadlines.points.insert(Point { block, index: instructions.len() });
                 } else if flow.enclosing(next).next() != own_loop {
                     deadlines.points.insert(Point { block: next, index: 0 });
                 } else if oldest_at[next] < Some(age) {
@@ -69,10 +62,6 @@ impl Deadlines {
         }
         deadlines
     }
-}
-
-pub fn is_commit(instruction: &Instruction) -> bool {
-    instruction.op() == Some(&Op::Memory(MemoryOp::CommitCopies))
 }
 
 /// Whether copies of this age must be complete before an instruction.

@@ -45,6 +45,12 @@ impl Congruence {
         Self { modulus: 1 << known_bits.min(WIDEST_BYTES.ilog2()), remainder }
     }
 
+    /// What holds for both.
+    pub fn meet(self, other: Self) -> Self {
+        let agreeing = (self.remainder ^ other.remainder | self.modulus | other.modulus).trailing_zeros();
+        Self::new(agreeing, self.remainder)
+    }
+
     fn plus(self, offset: i64) -> Self {
         Self { remainder: self.remainder.wrapping_add_signed(offset), ..self }
     }
@@ -81,11 +87,13 @@ impl Gatherer<'_> {
 
     /// Notes that a byte will be accessed.
     pub fn note(&mut self, origins: &[Origin], layout: &Layout) -> Spot {
-        let (mut sum, alignment) = self.address(origins, layout);
-        let (memory, unused) = (origins[0].memory, 64 - sum.bits);
-        let offset =
-            sum.table.entries().map(|entry| (entry << unused).cast_signed() >> unused).fold(i64::MAX, i64::min);
-        sum.table = sum.table.map(|entry| low_bits(entry.wrapping_sub(offset.cast_unsigned()), sum.bits));
+        let (sum, alignment) = self.address(origins, layout);
+        self.note_at(origins[0].memory, sum, alignment)
+    }
+
+    pub fn note_at(&mut self, memory: Memory, mut sum: Sum, alignment: Congruence) -> Spot {
+        let offset;
+        (sum.table, offset) = sum.table.without_least(sum.bits);
         let (key, alignment) = ((memory, sum), alignment.plus(offset.wrapping_neg()));
         let id = self.runs.by_base.get(&key).copied().unwrap_or_else(|| {
             let base = self.add_up(&key.1, memory.segment.block);

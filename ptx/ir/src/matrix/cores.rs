@@ -34,6 +34,11 @@ impl Core {
         if self.lanes() == 64 { Divergence::WarpPair } else { Divergence::Warp }
     }
 
+    /// Whether to load factors a round ahead, where the program does. Radeon has other waves to run meanwhile.
+    pub(super) fn prefetches(self) -> bool {
+        matches!(self, Self::Mfma16 | Self::Mfma32 | Self::Mfma4)
+    }
+
     pub(super) fn warps(self) -> usize {
         self.lanes() / 32
     }

@@ -9,9 +9,11 @@ use super::fragment::{Layout, Source, Values};
 use super::isomorphism::{Facts, Isomorphism, Kind};
 use super::loads::Loads;
 use super::packs::{PackId, Packs};
+use super::sums::Sum;
+use super::symmetry::Symmetry;
 use super::{Core, Fragment};
 use crate::flow::Node;
-use crate::ssa::{Affines, Byte, Bytes, Divergence, NodeId, NodeKind, Place, Ssa, Table, untyped};
+use crate::ssa::{Affines, Byte, Bytes, Divergence, NodeId, Place, Ssa, Table, untyped};
 use crate::{Action, Arena, Id, RegisterId, Variable};
 
 /// Beyond this, to compute a value in every lane that needs it costs more than to hand it round.
@@ -28,8 +30,13 @@ pub struct Gatherer<'a> {
     pub runs: Runs,
     pub loads: Loads,
     pub tabulated: FxHashMap<(Table, u32, Node), RegisterId>,
+    /// By block, in order.
+    pub pinned_nodes: Vec<Vec<NodeId>>,
+    /// The phi for each block and uniform sums of its edges.
+    pub merged_sums: FxHashMap<(Node, Vec<Sum>), RegisterId>,
     /// By node: something other than a product or a pack needs it.
     is_needed: Vec<bool>,
+    symmetry: Symmetry,
     /// The registers that hold each fragment, in blocks of which none dominates a later one.
     made: FxHashMap<Fragment, SmallVec<[(RegisterId, Node); 1]>>,
     phis: FxHashMap<(Vec<Bytes>, Layout), RegisterId>,
@@ -41,8 +48,28 @@ impl<'a> Gatherer<'a> {
         let is_product = |value| matches!(ssa.instruction(value), Some(at) if matches!(at.action, Action::Fragment(_)));
         let is_needed = ssa.needed(|value| packs.contains(value) || is_product(value));
         let affines = Affines::new(variables, facts.tables, facts.divergences, facts.scope);
-        let (runs, loads, tabulated, made, phis, exchange_counts) = Default::default();
-        Self { ssa, facts, affines, core, packs, runs, loads, tabulated, is_needed, made, phis, exchange_counts }
+        let mut pinned_nodes = vec![Vec::new(); ssa.flow.len()];
+        for id in ssa.in_order().into_iter().filter(|&id| ssa.nodes[id].is_pinned()) {
+            pinned_nodes[ssa.nodes[id].place.block()].push(id);
+        }
+        let (runs, loads, merged_sums, tabulated, made, phis, exchange_counts) = Default::default();
+        Self {
+            symmetry: Symmetry::new(ssa, facts),
+            ssa,
+            facts,
+            affines,
+            core,
+            packs,
+            runs,
+            loads,
+            pinned_nodes,
+            merged_sums,
+            tabulated,
+            is_needed,
+            made,
+            phis,
+            exchange_counts,
+        }
     }
 
     /// A register that holds `values` in `layout`, for a reader in `block`.
@@ -61,6 +88,9 @@ impl<'a> Gatherer<'a> {
             if is_uniform_in_warp {
                 fragment.layout = fragment.layout.map(|source| Source::new(0, source.lane() & 32));
             }
+        }
+        if fragment.values.iter().all(|&value| self.symmetry.holds(value)) {
+            fragment.layout = fragment.layout.map(|source| Source::new(source.value(), source.lane() & !1));
         }
         let mut made = self.made.get(&fragment).into_iter().flatten();
         if let Some(&(register, _)) = made.find(|(_, place)| self.ssa.dominates(*place, block)) {
@@ -86,7 +116,7 @@ impl<'a> Gatherer<'a> {
         let isomorphism = self.facts.isomorphism(self.ssa, &values).expect("a pack is isomorphic");
         // The phi comes before its operands, which may lead back to it.
         if let Kind::Phi = isomorphism.kind {
-            let phi = self.add_phi(self.ssa.ty(values[0]), block);
+            let phi = self.ssa.add_phi(self.ssa.ty(values[0]), block);
             self.packs.all[pack].words[index] = Some(phi);
             self.fill_phi(phi, |gatherer, edge, from| gatherer.gather(&isomorphism.operands[edge], &layout, from));
             return phi;
@@ -159,7 +189,9 @@ impl<'a> Gatherer<'a> {
                 result = fresh;
             }
         });
-        let id = self.ssa.add_instruction(instruction, Place::on_demand(block));
+        // The program's own order leaves independent work between an instruction and its user, as one by demand does not.
+        let place = values.iter().map(|&value| self.ssa.place(value)).fold(Place::start_of(block), Ord::max);
+        let id = self.ssa.add_instruction(instruction, place);
         self.ssa.nodes[id].set_reads(reads);
         result
     }
@@ -235,16 +267,24 @@ impl<'a> Gatherer<'a> {
         if let Some(&phi) = self.phis.get(&key) {
             return phi;
         }
-        let phi = self.add_phi(untyped(8 * words[0].len() as u32), block);
+        let on_edge = |edge: usize| {
+            let earlier = |(phi, index)| self.trace(Byte::Of(self.ssa.node(phi).reads()[edge], index));
+            words
+                .iter()
+                .map(|word| word.iter().map(|byte| byte.source().map_or(Byte::Zero, earlier)).collect())
+                .collect()
+        };
+        let edges: Vec<Vec<Bytes>> = (0..self.ssa.flow.predecessors(block).len()).map(on_edge).collect();
+        if !self.core.prefetches()
+            && let Some(loaded) = self.reload(&edges, layout, block)
+        {
+            return *self.phis.entry(key).or_insert(loaded);
+        }
+        let phi = self.ssa.add_phi(untyped(8 * words[0].len() as u32), block);
         self.phis.insert(key, phi);
         self.fill_phi(phi, |gatherer, edge, from| {
-            let earlier = |byte: &Byte| {
-                byte.source().map_or(Byte::Zero, |(phi, index)| {
-                    gatherer.trace(Byte::Of(gatherer.ssa.node(phi).reads()[edge], index))
-                })
-            };
-            let words: Vec<Bytes> = words.iter().map(|word| word.iter().map(earlier).collect()).collect();
-            gatherer.load_or_carry(&words, layout).unwrap_or_else(|| {
+            let words = &edges[edge];
+            gatherer.load_or_carry(words, layout).unwrap_or_else(|| {
                 let values: Values = words.iter().map(|word| gatherer.assemble(word, from)).collect();
                 gatherer.gather(&values, layout, from)
             })
@@ -264,17 +304,10 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    fn add_phi(&mut self, ty: ptx_parser::ScalarType, block: Node) -> RegisterId {
-        let result = self.ssa.function.add_register(ty);
-        self.ssa.add(NodeKind::Phi { result, incoming: Vec::new() }, Place::start_of(block));
-        result
-    }
-
     /// `incoming` gets the number of each edge, and the block that it comes from.
-    fn fill_phi(&mut self, phi: RegisterId, mut incoming: impl FnMut(&mut Self, usize, Node) -> RegisterId) {
+    pub fn fill_phi(&mut self, phi: RegisterId, mut incoming: impl FnMut(&mut Self, usize, Node) -> RegisterId) {
         let edges = self.ssa.flow.predecessors(self.ssa.place(phi).block()).to_vec();
         let values = edges.into_iter().enumerate().map(|(edge, from)| incoming(self, edge, from)).collect();
-        let id = self.ssa.definition(phi);
-        self.ssa.nodes[id].set_reads(values);
+        self.ssa.set_incoming(phi, values);
     }
 }

@@ -12,13 +12,15 @@ use super::packs::Depths;
 use super::strips::{Cell, Line, Strip};
 use super::{Core, Factors};
 use crate::RegisterId;
+use crate::flow::Node;
 use crate::ssa::{Divergence, Divergences, Place};
 
 /// Its strips are in one segment, and none depends on another.
 #[derive(Clone)]
 pub struct Grid {
     pub core: Core,
-    pub place: Place,
+    /// By line of the right factor, where the program first multiplies it.
+    pub places: Vec<Place>,
     pub source_line: u32,
     pub factors: Factors,
     /// As many lines as the core has rows for, or fewer.
@@ -29,6 +31,10 @@ pub struct Grid {
 }
 
 impl Grid {
+    pub fn block(&self) -> Node {
+        self.places[0].block()
+    }
+
     /// The values that make up each column of sums, in the order of the rows.
     pub fn columns(&self, of: fn(&Cell) -> [RegisterId; 2]) -> impl Iterator<Item = Values> {
         self.cells
@@ -44,15 +50,16 @@ pub fn form(strips: Vec<Strip>, depths: &Depths, divergences: &Divergences, targ
     let bands = group(strips, |strip| (level(strip.place, &strip.cells[0]), strip.factors, strip.left.clone()));
     let bands = bands.into_iter().map(|strips| Grid {
         core: Core::Scalar,
-        place: strips[0].place,
+        places: strips.iter().map(|strip| strip.place).collect(),
         source_line: strips[0].source_line,
         factors: strips[0].factors,
         left: strips[0].left.clone(),
         right: strips.iter().map(|strip| strip.right.clone()).collect(),
         cells: strips.into_iter().map(|strip| strip.cells).collect(),
     });
-    let stacks =
-        group(bands, |band| (level(band.place, &band.cells[0][0]), band.factors, band.right.clone(), band.left.len()));
+    let stacks = group(bands, |band| {
+        (level(band.places[0], &band.cells[0][0]), band.factors, band.right.clone(), band.left.len())
+    });
 
     let fills_32 = |stack: &Vec<Grid>| {
         let Grid { left, right, factors, .. } = &stack[0];

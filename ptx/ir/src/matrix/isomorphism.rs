@@ -79,8 +79,7 @@ impl Facts<'_> {
 /// A lane-wise instruction's operands, without their registers. A special register would tie it to its own lane.
 fn pattern(instruction: &Instruction) -> Option<Vec<Operand>> {
     let (results, sources) = instruction.operands();
-    let mut is_tied = instruction.op().is_none() || !instruction.effects().is_lane_wise();
-    sources.iter().for_each(|source| source.for_each_leaf(&mut |leaf| is_tied |= matches!(leaf, Operand::Special(_))));
+    let is_tied = instruction.op().is_none() || !instruction.effects().is_lane_wise() || instruction.reads_special();
     let mut operands = (!is_tied).then(|| [results, sources].concat())?;
     operands.iter_mut().for_each(|operand| operand.for_each_register_mut(&mut |register| *register = Id::new(0)));
     Some(operands)

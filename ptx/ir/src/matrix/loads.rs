@@ -14,7 +14,7 @@ pub struct Loads {
     /// The register that is promised for each list of bytes, some of which may be zero.
     words: BTreeMap<Vec<Option<Spot>>, RegisterId>,
     /// Where a lane loads what another may have stored without a barrier.
-    fenced: BTreeSet<Segment>,
+    pub fenced: BTreeSet<Segment>,
 }
 
 impl Gatherer<'_> {
@@ -38,10 +38,16 @@ impl Gatherer<'_> {
             }
             Some(self.note(&origins, layout))
         };
-        let (spots, ty) = ((0..words[0].len()).map(note).collect(), untyped(8 * words[0].len() as u32));
+        let spots = (0..words[0].len()).map(note).collect();
+        Some(self.promise(spots, segment))
+    }
+
+    /// The register that will hold these bytes.
+    pub fn promise(&mut self, spots: Vec<Option<Spot>>, segment: Segment) -> RegisterId {
+        let ty = untyped(8 * spots.len() as u32);
         // The move stands in for the load until `Loads::finish`.
         let promise = || self.ssa.compute(&format!("mov{ty}"), ty, [Operand::integer(0)], segment.end());
-        Some(*self.loads.words.entry(spots).or_insert_with(promise))
+        *self.loads.words.entry(spots).or_insert_with(promise)
     }
 
     /// Whether a tile of small elements comes from memory that has its lines side by side, as `ldmatrix.trans` reads.
@@ -61,7 +67,7 @@ impl Gatherer<'_> {
         false
     }
 
-    fn origin(&self, byte: Byte) -> Option<Origin> {
+    pub fn origin(&self, byte: Byte) -> Option<Origin> {
         let (value, index) = byte.source()?;
         let register =
             self.ssa.instruction(value)?.operands().0.first()?.elements().iter().position(|at| *at == value.into())?;

@@ -12,6 +12,7 @@
 //! | [`products`] | emits the instructions, and asks for their operands |
 //! | [`stores`] | stores packs as they are |
 //! | [`gather`] | makes a fragment by computing it in its layout, by [`loads`], or by an [`exchange`] between lanes |
+//! | [`order`] | keeps few of them live at once |
 
 mod accesses;
 mod cores;
@@ -22,19 +23,24 @@ mod geometry;
 mod grids;
 mod isomorphism;
 mod loads;
+mod order;
 mod origin;
 mod packs;
+mod prefetch;
 mod products;
+mod saturation;
 mod step;
 mod stores;
 mod strips;
 mod sums;
+mod symmetry;
 
 pub use cores::Core;
 use fragment::Fragment;
 pub use geometry::{Geometry, Tile};
 pub use origin::{packed_stride, runs_along_lines};
 use ptx_abi::Target;
+pub(crate) use saturation::drop_needless_clamps;
 pub use step::{Factors, FragmentOp, FragmentStep};
 
 use self::gather::Gatherer;
@@ -64,4 +70,8 @@ pub(crate) fn assign_layouts(
     gatherer.multiply(&grids, &depths);
     gatherer.store_packs(&originals);
     gatherer.finish(&originals);
+    if !core.prefetches() {
+        order::hoist_products(ssa);
+    }
+    order::follow_products(ssa);
 }

@@ -16,6 +16,8 @@ pub struct Memory {
     pub space: Option<StateSpace>,
     pub is_store: bool,
     pub is_read_only: bool,
+    /// The lanes that leave a store out, as a mask.
+    pub idle: u64,
 }
 
 impl Memory {
@@ -93,7 +95,7 @@ impl Origin {
         };
         let may_be_local = space.is_none() && matches!(pattern, Pattern::Own);
         let is_reachable = matches!(space, None | Some(StateSpace::Shared | StateSpace::Global)) && !may_be_local;
-        let memory = Memory { segment: node.place.segment, space, is_store: results.is_empty(), is_read_only };
+        let memory = Memory { segment: node.place.segment, space, is_store: results.is_empty(), is_read_only, idle: 0 };
         let is_whole = !matches!(address.base, Base::Register(base) if ssa.ty(base).bits() < memory.address_bits());
         let is_accessed = u32::from(byte) < register_bytes;
         let byte = register as u32 * register_bytes + u32::from(byte);

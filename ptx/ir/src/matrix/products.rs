@@ -1,5 +1,7 @@
 //! Emits the instructions that multiply each grid.
 
+use std::ops::Range;
+
 use ptx_parser::instruction::matrix::Element;
 
 use super::fragment::{Layout, Source, Values};
@@ -9,10 +11,13 @@ use super::packs::Depths;
 use super::step::vector;
 use super::strips::{Cell, Line};
 use super::{Core, FragmentOp};
+use crate::flow::Node;
 use crate::{Operand, RegisterId};
 
 /// The tiles along K that one instruction takes at most.
 const STEP_TILES: usize = 2;
+/// The strips that are multiplied side by side without a core.
+const SCALAR_STRIPS: usize = 4;
 
 /// Which words along K the lanes that share a line have. Any order will do that both factors keep.
 #[derive(Clone, Copy, PartialEq)]
@@ -100,7 +105,7 @@ impl Gatherer<'_> {
     }
 
     fn multiply_on_core(&mut self, grid: &Grid, share: Share, order: Order) {
-        let (core, block) = (grid.core, grid.place.block());
+        let (core, block) = (grid.core, grid.block());
         let (mut sums, mut results) = (Vec::new(), Vec::new());
         for register in 0..core.strips() * core.run() {
             let (strip, column) = share.column(core, register);
@@ -126,7 +131,7 @@ impl Gatherer<'_> {
             (strip.min(grid.right.len() - 1), group * core.run() + column, part)
         };
         let [left_parts, right_parts] = core.parts();
-        self.chain(grid, sums, &results, |gatherer, start| {
+        self.chain(grid, share.first_strip, sums, &results, |gatherer, start| {
             let mut factor = |lines: &[Line], parts: usize, supplies: &dyn Fn(usize) -> (usize, usize, usize)| {
                 let tiles = STEP_TILES.min(lines[0].len() - start);
                 let values: Vec<_> = lines.iter().flat_map(|line| &line[start..start + tiles]).copied().collect();
@@ -150,38 +155,67 @@ impl Gatherer<'_> {
         });
     }
 
-    /// Each lane fetches the rows and columns of its own sums.
+    /// Each lane fetches the rows and columns of its own sums. Several sums advance together, so that none waits.
     fn multiply_in_lanes(&mut self, grid: &Grid) {
-        let cells = grid
-            .right
-            .iter()
-            .zip(&grid.cells)
-            .flat_map(|(right, cells)| grid.left.iter().zip(cells).map(move |(left, cell)| (left, right, cell)));
-        for (left, right, &Cell { before, after }) in cells {
-            for column in 0..2 {
-                let start = self.in_thread_layout(before[column], grid.place.block());
-                self.chain(grid, vec![start.into()], &[after[column]], |gatherer, start| {
-                    let mut factor = |line: &Line, quad: &dyn Fn(usize) -> usize| {
-                        let words = line[start..]
-                            .iter()
-                            .take(STEP_TILES)
-                            .flat_map(|&tile| (0..4).map(move |member| (tile, member)));
-                        let word = |(tile, member): (RegisterId, usize)| {
-                            let source = |lane: usize| Source::new(0, (lane & 32) + 4 * quad(lane % 32) + member);
-                            gatherer.gather(&[tile], &Layout::new(gatherer.core.lanes(), source), grid.place.block())
-                        };
-                        words.map(word).collect()
-                    };
-                    [factor(left, &|lane| lane / 4), factor(right, &|lane| lane % 4 * 2 + column)]
-                });
+        // A dot product has a cost for each instruction, and a fused multiply-add has none.
+        let step = if grid.factors.left.bits() < 32 { 4 * STEP_TILES } else { 1 };
+        let length = 4 * grid.left[0].len();
+        for first in (0..grid.right.len()).step_by(SCALAR_STRIPS) {
+            let mut sums = Vec::new();
+            for (line, left) in grid.left.iter().enumerate() {
+                for (strip, (right, cells)) in
+                    grid.right.iter().zip(&grid.cells).enumerate().skip(first).take(SCALAR_STRIPS)
+                {
+                    let Cell { before, after } = cells[line];
+                    let start = |column: usize| self.in_thread_layout(before[column], grid.block());
+                    sums.extend(
+                        [0, 1]
+                            .map(start)
+                            .into_iter()
+                            .zip(after)
+                            .enumerate()
+                            .map(|sum| (left, right, sum, (strip, sum.0 ^ line & 1))),
+                    );
+                }
+            }
+            // Radeon issues two at once only if they share no factor.
+            sums.sort_by_key(|&(.., place)| place);
+            for start in (0..length).step_by(step) {
+                let words = start..length.min(start + step);
+                for (left, right, (column, (sum, result)), _) in &mut sums {
+                    let left = self.words_of_quad(left, words.clone(), |lane| lane / 4, grid.block());
+                    let right = self.words_of_quad(right, words.clone(), |lane| lane % 4 * 2 + *column, grid.block());
+                    let next =
+                        if words.end < length { self.ssa.function.add_register(grid.factors.sum()) } else { *result };
+                    let arguments = vec![vector(&left), vector(&right), vector([&std::mem::replace(sum, next)])];
+                    let product =
+                        FragmentOp::Multiply(grid.core, grid.factors).with(&[next], arguments, grid.source_line);
+                    self.ssa.add_instruction(product, grid.places[first]);
+                }
             }
         }
+    }
+
+    /// Gives each lane some words of the row that a quad has.
+    fn words_of_quad(
+        &mut self,
+        line: &Line,
+        words: Range<usize>,
+        quad: impl Fn(usize) -> usize,
+        block: Node,
+    ) -> Vec<RegisterId> {
+        let word = |word: usize| {
+            let source = |lane: usize| Source::new(0, (lane & 32) + 4 * quad(lane % 32) + word % 4);
+            self.gather(&[line[word / 4]], &Layout::new(self.core.lanes(), source), block)
+        };
+        words.map(word).collect()
     }
 
     /// Adds an instruction for each step along K. `factors` gives the operands of the step that starts at a tile.
     fn chain(
         &mut self,
         grid: &Grid,
+        strip: usize,
         mut sums: Vec<Operand>,
         results: &[RegisterId],
         mut factors: impl FnMut(&mut Self, usize) -> [Vec<RegisterId>; 2],
@@ -196,7 +230,7 @@ impl Gatherer<'_> {
             let before = std::mem::replace(&mut sums, written.iter().map(|&sum| sum.into()).collect());
             let arguments = vec![vector(&left), vector(&right), Operand::Vector(before)];
             let product = FragmentOp::Multiply(grid.core, grid.factors).with(&written, arguments, grid.source_line);
-            self.ssa.add_instruction(product, grid.place);
+            self.ssa.add_instruction(product, grid.places[strip]);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use ptx_parser::StateSpace;
 use ptx_parser::instruction::matrix::Element;
 
 use super::Core;
@@ -23,6 +24,10 @@ pub enum FragmentOp {
     /// `value = value, lane`: reads the lane that the list names for this one, which `lane` holds too. A list of 32
     /// counts within each warp, and one of 64 across the wave.
     Permute(Rc<[u8]>),
+    /// `= condition, (address, {words...})...`: stores of so many bytes each, by the lanes whose condition holds.
+    StoreIf(Option<StateSpace>, Rc<[usize]>),
+    /// `= words...`: all of these must be in their registers here. It costs no instruction.
+    Anchor,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,7 +50,7 @@ impl Factors {
 }
 
 impl FragmentOp {
-    pub(super) fn with(self, results: &[RegisterId], arguments: Vec<Operand>, line: u32) -> Instruction {
+    pub(crate) fn with(self, results: &[RegisterId], arguments: Vec<Operand>, line: u32) -> Instruction {
         let results = results.iter().map(|&result| result.into()).collect();
         Instruction { action: Action::Fragment(FragmentStep { op: self, results, arguments }), line }
     }

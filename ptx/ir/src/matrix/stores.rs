@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::accesses::add_fence;
+use super::FragmentOp;
+use super::accesses::{Spot, add_fence};
+use super::fragment::Source;
 use super::gather::Gatherer;
-use super::origin::Origin;
+use super::origin::{Memory, Origin};
 use super::packs::PackId;
-use crate::ssa::{Byte, NodeId, NodeKind, low_bits};
+use crate::ssa::{Byte, NodeId, Table, low_bits};
 use crate::{Instruction, Operand, RegisterId};
 
 /// Stores in one block, with no other access between them, and none to a place that another has.
@@ -17,6 +19,13 @@ struct Store {
     /// That of its first byte.
     origin: Origin,
     values: Vec<RegisterId>,
+}
+
+/// One line of a pack, and the store and register that have it.
+struct Member {
+    line: usize,
+    node: NodeId,
+    register: usize,
 }
 
 impl Gatherer<'_> {
@@ -71,20 +80,19 @@ impl Gatherer<'_> {
     }
 
     fn replace(&mut self, mut group: Group) {
-        // A store stays as it is unless each of its values is stored, once, with all the others of its pack.
+        // A store stays as it is if the group stores one of its values twice.
         let members = loop {
-            let mut members = BTreeMap::<PackId, Vec<(usize, NodeId, usize)>>::new();
+            let mut members = BTreeMap::<PackId, Vec<Member>>::new();
             for Store { node, values, .. } in &group {
                 for (register, (pack, line)) in values.iter().filter_map(|&value| self.packs.find(value)).enumerate() {
-                    members.entry(pack).or_default().push((line, *node, register));
+                    members.entry(pack).or_default().push(Member { line, node: *node, register });
                 }
             }
-            members.values_mut().for_each(|stored| stored.sort_unstable());
-            let is_whole =
-                |pack: PackId| members[&pack].iter().map(|&(line, ..)| line).eq(0..self.packs.all[pack].values.len());
+            members.values_mut().for_each(|stored| stored.sort_unstable_by_key(|member| member.line));
+            let is_distinct = |pack: PackId| members[&pack].is_sorted_by(|a, b| a.line < b.line);
             let count = group.len();
             group.retain(|store| {
-                store.values.iter().filter_map(|&value| self.packs.find(value)).all(|(pack, _)| is_whole(pack))
+                store.values.iter().filter_map(|&value| self.packs.find(value)).all(|(pack, _)| is_distinct(pack))
             });
             if group.len() == count {
                 break members;
@@ -93,32 +101,52 @@ impl Gatherer<'_> {
         let Some(memory) = group.last().map(|last| last.origin.memory) else { return };
 
         let mut bytes = BTreeMap::new();
-        for (pack, stored) in members {
-            for index in 0..self.core.words() {
-                let (word, layout) = (self.word(pack, index), self.core.sums(stored.len(), index));
-                for byte in 0..self.ssa.ty(word).bytes() as u8 {
-                    let origin = |&(_, node, register): &_| {
-                        Origin::new(self.ssa, self.facts.tables, &self.ssa.nodes[node], register, byte)
-                    };
-                    let mut origins: Vec<Origin> =
-                        stored.iter().map(origin).collect::<Option<_>>().expect("these are stores");
-                    origins[0].memory = memory;
-                    bytes.insert(self.note(&origins, &layout), Byte::Of(word, byte));
-                }
-            }
-        }
+        members.into_iter().for_each(|(pack, stored)| self.note_pack(pack, &stored, memory, &mut bytes));
         let place = memory.segment.start();
         add_fence(self.ssa, place);
-        for (id, run) in self.runs.all.iter().filter(|(_, run)| run.memory == memory) {
+        let mut by_idle_lanes = BTreeMap::<u64, Vec<_>>::new();
+        for (id, run) in self.runs.all.iter().filter(|(_, run)| Memory { idle: 0, ..run.memory } == memory) {
             for piece in run.pieces() {
                 let data: Vec<Byte> = (piece.offset..).take(piece.size).map(|offset| bytes[&(id, offset)]).collect();
                 let words: Vec<_> = data.chunks(4).map(|word| self.ssa.concatenate(word, place)).collect();
-                self.ssa.add_instruction(run.access(piece, &words), place);
+                by_idle_lanes.entry(run.memory.idle).or_default().push((piece.size, run.access(piece, &words)));
             }
         }
+        by_idle_lanes.into_iter().for_each(|(idle, stores)| self.add_stores(Memory { idle, ..memory }, stores));
         add_fence(self.ssa, place);
-        for Store { node, .. } in group {
-            self.ssa.nodes[node].kind = NodeKind::Instruction(Instruction::copy(Operand::Sink, Operand::integer(0), 0));
+        group.into_iter().for_each(|store| self.ssa.remove(store.node));
+    }
+
+    /// Notes where each byte of a pack goes. The lanes that hold a line which is not stored are idle.
+    fn note_pack(&mut self, pack: PackId, stored: &[Member], memory: Memory, bytes: &mut BTreeMap<Spot, Byte>) {
+        let member = |source: Source| stored.iter().position(|member| member.line == source.value());
+        for index in 0..self.core.words() {
+            let (word, lines) = (self.word(pack, index), self.core.sums(self.packs.all[pack].values.len(), index));
+            let idle =
+                (0..).zip(lines.sources()).map(|(lane, source)| u64::from(member(source).is_none()) << lane).sum();
+            let layout = lines.map(|source| Source::new(member(source).unwrap_or(0), source.lane()));
+            for byte in 0..self.ssa.ty(word).bytes() as u8 {
+                let origin = |member: &Member| {
+                    Origin::new(self.ssa, self.facts.tables, &self.ssa.nodes[member.node], member.register, byte)
+                };
+                let mut origins: Vec<Origin> =
+                    stored.iter().map(origin).collect::<Option<_>>().expect("these are stores");
+                origins[0].memory = Memory { idle, ..memory };
+                bytes.insert(self.note(&origins, &layout), Byte::Of(word, byte));
+            }
         }
+    }
+
+    /// `stores` has the size of each.
+    fn add_stores(&mut self, memory: Memory, stores: Vec<(usize, Instruction)>) {
+        let (place, (sizes, mut stores)): (_, (Vec<_>, Vec<_>)) = (memory.segment.start(), stores.into_iter().unzip());
+        if memory.idle != 0 {
+            let is_busy = Table::new(self.core.lanes(), |lane| !memory.idle >> lane & 1);
+            let condition = self.tabulate(&is_busy, 1, place.block()).into();
+            let each = stores.iter().map(|store| Operand::Tuple(store.operands().1.into()));
+            let arguments = [condition].into_iter().chain(each).collect();
+            stores = vec![FragmentOp::StoreIf(memory.space, sizes.into()).with(&[], arguments, 0)];
+        }
+        stores.into_iter().for_each(|store| _ = self.ssa.add_instruction(store, place));
     }
 }

@@ -1,12 +1,10 @@
 //! Integers, mostly addresses, in another layout. Only the terms that are not understood have to change lanes.
 
-use ptx_parser::ScalarType;
-
 use super::fragment::{Layout, Source};
 use super::gather::Gatherer;
+use crate::RegisterId;
 use crate::flow::Node;
-use crate::ssa::{Affine, Divergence, Place, Table, Term, low_bits, untyped};
-use crate::{Operand, RegisterId};
+use crate::ssa::{Affine, Divergence, Place, Table, Term};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Sum {
@@ -22,6 +20,18 @@ pub struct Addend {
     layout: Option<Layout>,
     /// It is zero in the lanes whose value lacks the term.
     factor: Table,
+}
+
+impl Sum {
+    pub fn is_uniform_but_for_table(&self) -> bool {
+        self.terms.iter().all(|addend| addend.layout.is_none() && addend.factor.period() == 1)
+    }
+}
+
+impl Addend {
+    pub fn uniform(value: RegisterId) -> Self {
+        Self { term: Term::Value(value), layout: None, factor: Table::constant(1) }
+    }
 }
 
 impl Gatherer<'_> {
@@ -43,11 +53,9 @@ impl Gatherer<'_> {
     }
 
     pub fn addend(&self, term: Term, layout: &Layout, factor: Table) -> Addend {
-        let kept_bits = match term {
-            Term::Value(value) if self.facts.is_uniform(value) => None,
-            Term::Value(value) if self.facts.divergences.value(value) <= Divergence::Warp => Some(32),
-            Term::Value(_) => Some(63),
-            Term::Variable(_) | Term::Induction(..) => None,
+        let kept_bits = match term.value().filter(|&value| !self.facts.is_uniform(value)) {
+            Some(value) if self.facts.divergences.value(value) <= Divergence::Warp => Some(32),
+            varying => varying.and(Some(63)),
         };
         Addend { term, layout: kept_bits.map(|kept| layout.map(|source| Source::new(0, source.lane() & kept))), factor }
     }
@@ -63,36 +71,11 @@ impl Gatherer<'_> {
     }
 
     pub fn add_up(&mut self, Sum { bits, terms, table }: &Sum, block: Node) -> RegisterId {
-        let (bits, ty, place) = (*bits, untyped(*bits), Place::on_demand(block));
-        // The uniform part first, where scalar instructions can add it up.
-        let mut terms: Vec<&Addend> = terms.iter().collect();
-        terms.sort_by_key(|addend| addend.layout.is_some() || addend.factor.period() > 1);
-        let mut total = self.tabulate(&Table::constant(0), bits, block);
-        for Addend { term, layout, factor } in terms {
-            let value = match *term {
-                Term::Variable(variable) => {
-                    self.ssa.compute(&format!("mov.u{bits}"), ty, [Operand::variable(variable)], place)
-                }
-                Term::Value(value) => {
-                    let layout = layout.clone().unwrap_or_else(|| Layout::identity(self.core.lanes()));
-                    let value = self.gather(&[value], &layout, block);
-                    self.resize(value, ty, place)
-                }
-                Term::Induction(value, ref start) => {
-                    let value = self.in_thread_layout(value, block);
-                    let sources = [self.resize(value, ty, place), self.tabulate(start, bits, block)];
-                    self.ssa.compute(&format!("sub.u{bits}"), ty, sources.map(Operand::from), place)
-                }
-            };
-            let sources = [value, self.tabulate(factor, bits, block), total].map(Operand::from);
-            total = self.ssa.compute(&format!("mad.lo.u{bits}"), ty, sources, place);
-        }
-        let sources = [total, self.tabulate(&table.map(|entry| low_bits(entry, bits)), bits, block)];
-        self.ssa.compute(&format!("add.u{bits}"), ty, sources.map(Operand::from), place)
-    }
-
-    fn resize(&mut self, value: RegisterId, ty: ScalarType, place: Place) -> RegisterId {
-        let (from, to) = (self.ssa.ty(value).bits(), ty.bits());
-        if from == to { value } else { self.ssa.compute(&format!("cvt.u{to}.u{from}"), ty, [value.into()], place) }
+        let identity = Layout::identity(self.core.lanes());
+        let gathered = |Addend { term, layout, factor }: &Addend| {
+            (term.map_value(|value| self.gather(&[value], layout.as_ref().unwrap_or(&identity), block)), factor.clone())
+        };
+        let terms = terms.iter().map(gathered).collect();
+        self.affines.add_products(self.ssa, terms, table, *bits, Place::on_demand(block))
     }
 }

@@ -18,8 +18,16 @@ impl Instruction {
             },
             Action::Call { callee: Callee::System(call), .. } => call.effects(),
             Action::Copy { to, from } => copy(to, from),
-            Action::Fragment(_) => {
-                Effects { participants: Participants::Warp, uniformity: Uniformity::Divergent, ..Effects::NONE }
+            Action::Fragment(step) => match step.op {
+                FragmentOp::Multiply(..) | FragmentOp::Permute(_) => {
+                    Effects { participants: Participants::Warp, uniformity: Uniformity::Divergent, ..Effects::NONE }
+                }
+                FragmentOp::StoreIf(space, _) => Effects::store(Memory::of(space), Ordering::Weak),
+                FragmentOp::Anchor => Effects::touching(State::FETCHES, Uniformity::Divergent),
+            },
+            // Being under way is the state that keeps it in its place.
+            Action::Fetch(_) => {
+                Effects { reads: Some(Memory::Global), ..Effects::touching(State::FETCHES, Uniformity::Divergent) }
             }
             Action::Step(step) => {
                 let effects = of_step(&step.kind);
@@ -40,9 +48,9 @@ impl Instruction {
             Action::Ptx { signature, .. } => signature.subnormals,
             Action::Fragment(step) => match step.op {
                 FragmentOp::Multiply(_, factors) => matrix::subnormals(factors.left),
-                FragmentOp::Permute(_) => Subnormals::Either,
+                FragmentOp::Permute(_) | FragmentOp::StoreIf(..) | FragmentOp::Anchor => Subnormals::Either,
             },
-            Action::Call { .. } | Action::Copy { .. } | Action::Step(_) => Subnormals::Either,
+            Action::Call { .. } | Action::Copy { .. } | Action::Step(_) | Action::Fetch(_) => Subnormals::Either,
         }
     }
 }

@@ -93,6 +93,8 @@ bitflags! {
         const SCHEDULER = 1 << 8;
         /// Whatever the function that it calls does.
         const CALLEE = 1 << 9;
+        /// The loads of `cp.async` that are under way.
+        const FETCHES = 1 << 10;
         /// A whole variable of the frame, as a call passes it.
         const FRAME = 1 << 10;
     }
@@ -143,7 +145,7 @@ impl Effects {
         Self { reads: Some(memory), polls: ordering != Ordering::Weak, ordering, uniformity, ..Self::NONE }
     }
 
-    pub(super) fn store(memory: Memory, ordering: Ordering) -> Self {
+    pub(crate) fn store(memory: Memory, ordering: Ordering) -> Self {
         Self { writes: Some(memory), ordering, ..Self::NONE }
     }
 

@@ -1,21 +1,22 @@
 //! Takes an integer apart into a sum: multiples of values that are not understood, and a [`Table`].
 
 use ptx_parser::instruction::bits::{BitsOp, Direction, Logic};
+use ptx_parser::instruction::compare::CompareOp;
 use ptx_parser::instruction::convert::ConvertOp;
 use ptx_parser::instruction::integer::{IntegerOp, Product, ProductPart};
 use ptx_parser::instruction::memory::MemoryOp;
-use ptx_parser::{Op, StateSpace};
+use ptx_parser::{Op, ScalarType, StateSpace};
 use rustc_hash::FxHashMap;
 
 use super::thread_values::low_bits;
-use super::{Divergence, Divergences, NodeKind, Ssa, Table, ThreadValues};
-use crate::{Address, Arena, Base, Operand, RegisterId, Storage, Variable, VariableId};
+use super::{Divergence, Divergences, NodeKind, Place, Ssa, Table, ThreadValues, untyped};
+use crate::{Address, Arena, Base, Id, Operand, RegisterId, Storage, Variable, VariableId, flow};
 
 /// A longer sum would cost more to compute again than it could save.
-const MOST_TERMS: usize = 4;
+const MOST_TERMS: usize = 5;
 
 /// All arithmetic is modulo the width that was asked for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Affine {
     /// Each with its factor, in order.
     pub terms: Vec<(Term, u64)>,
@@ -28,10 +29,39 @@ pub struct Affine {
 pub enum Term {
     /// Its address.
     Variable(VariableId),
-    /// The low bits of a value that is at least as wide.
+    /// A value, cut or extended with zeros.
     Value(RegisterId),
-    /// A value less a table, which leaves it the same in all threads that run together.
-    Induction(RegisterId, Table),
+    /// A value, extended with its sign.
+    Signed(RegisterId),
+    /// How far a loop has advanced its pointers.
+    Drift(Id<Drift>),
+}
+
+/// What a loop has added to a phi since it was entered, if that is the same in all threads that run together.
+#[derive(PartialEq)]
+pub struct Drift {
+    head: flow::Node,
+    bits: u32,
+    /// For each edge to the head, the steps that it adds, or `None` for the way in.
+    steps: Vec<Option<Vec<Operand>>>,
+}
+
+impl Term {
+    /// `None` for the terms that are uniform by their nature.
+    pub fn value(&self) -> Option<RegisterId> {
+        match *self {
+            Self::Value(value) | Self::Signed(value) => Some(value),
+            Self::Variable(_) | Self::Drift(_) => None,
+        }
+    }
+
+    pub fn map_value(&self, function: impl FnOnce(RegisterId) -> RegisterId) -> Self {
+        match *self {
+            Self::Value(value) => Self::Value(function(value)),
+            Self::Signed(value) => Self::Signed(function(value)),
+            Self::Variable(_) | Self::Drift(_) => self.clone(),
+        }
+    }
 }
 
 impl Affine {
@@ -69,6 +99,12 @@ impl Affine {
         Self { table: self.table.map(|entry| low_bits(entry, bits)), ..self }
     }
 
+    /// Takes the least entry out of the table.
+    pub fn without_constant(self, bits: u32) -> (Self, i64) {
+        let (table, constant) = self.table.without_least(bits);
+        (Self { table, ..self }, constant)
+    }
+
     /// The low bits that are zero in every thread.
     fn alignment(&self) -> u32 {
         self.table.entries().map(u64::trailing_zeros).fold(self.zeros, u32::min)
@@ -83,6 +119,9 @@ pub struct Affines<'a> {
     /// The threads that run together.
     scope: Divergence,
     known: FxHashMap<(RegisterId, u32), Affine>,
+    drifts: Arena<Drift>,
+    /// The phi for each drift that has been needed.
+    phis: FxHashMap<Id<Drift>, RegisterId>,
 }
 
 impl<'a> Affines<'a> {
@@ -92,7 +131,15 @@ impl<'a> Affines<'a> {
         divergences: &'a Divergences,
         scope: Divergence,
     ) -> Self {
-        Self { variables, tables, divergences, scope, known: FxHashMap::default() }
+        Self {
+            variables,
+            tables,
+            divergences,
+            scope,
+            known: FxHashMap::default(),
+            drifts: Arena::default(),
+            phis: FxHashMap::default(),
+        }
     }
 
     /// The low `bits` bits of an address that has at least as many, and names no element of a variable.
@@ -117,9 +164,11 @@ impl<'a> Affines<'a> {
         }
         // Also the answer meanwhile, should a phi lead back here.
         self.known.insert((value, bits), Affine::term(Term::Value(value), 0));
+        let most_terms = if self.is_uniform(value) { 1 } else { MOST_TERMS };
         let sum = match self.expand(ssa, value, bits) {
-            Some(sum) if sum.terms.len() <= MOST_TERMS => sum.cut(bits),
-            long => Affine::term(Term::Value(value), long.map_or(0, |sum| sum.alignment())),
+            Some(sum) if sum.terms.len() <= most_terms => sum.cut(bits),
+            Some(long) => Affine::term(Term::Value(value), long.alignment()),
+            None => Affine::term(Term::Value(value), self.alignment_of_choice(ssa, value, bits).unwrap_or(0)),
         };
         self.known.insert((value, bits), sum.clone());
         sum
@@ -135,6 +184,18 @@ impl<'a> Affines<'a> {
         }
     }
 
+    /// The low bits that are zero in whatever a phi or a selection picks, as in the offset of a pipeline's stage.
+    fn alignment_of_choice(&mut self, ssa: &Ssa, value: RegisterId, bits: u32) -> Option<u32> {
+        let choices = match &ssa.node(value).kind {
+            NodeKind::Phi { incoming, .. } => incoming.iter().map(|&value| value.into()).collect(),
+            NodeKind::Instruction(at) if matches!(at.op(), Some(Op::Compare(CompareOp::Select(_)))) => {
+                at.operands().1[..2].to_vec()
+            }
+            NodeKind::Instruction(_) => return None,
+        };
+        choices.iter().map(|choice| Some(self.operand(ssa, choice, bits)?.alignment())).min()?
+    }
+
     fn expand(&mut self, ssa: &Ssa, value: RegisterId, bits: u32) -> Option<Affine> {
         let instruction = match &ssa.node(value).kind {
             NodeKind::Phi { incoming, .. } => return self.induction(ssa, value, incoming, bits),
@@ -142,12 +203,34 @@ impl<'a> Affines<'a> {
         };
         let ([Operand::Register(_)], sources) = instruction.operands() else { return None };
         let tables = self.tables;
-        let mut source = |index: usize| self.operand(ssa, &sources[index], bits);
-        let scaled = |Product { ty, part, narrow }, a: Affine, b: Affine| {
-            let (sum, factor) = if b.terms.is_empty() && b.table.period() == 1 { (a, b) } else { (b, a) };
-            let is_plain = !narrow && part != ProductPart::High && ty.bits() >= bits && factor.terms.is_empty();
-            Some(sum.times(factor.table.as_constant().filter(|_| is_plain)?))
+        let factor = |index: usize, ty: ScalarType| Some(extend(tables.constant(&sources[index])?, ty));
+        // Its own sum, if it has all the bits that are wanted, and otherwise one term.
+        let mut typed = |index: usize, ty: Option<ScalarType>| match (ty.filter(|ty| ty.bits() < bits), &sources[index])
+        {
+            (None, source) => self.operand(ssa, source, bits),
+            (Some(ty), source) if let Some(table) = tables.operand(source) => {
+                Some(Affine::table(table.map(|entry| extend(entry, ty))))
+            }
+            (Some(ty), &Operand::Register(source)) if ssa.ty(source).bits() == ty.bits() => {
+                Some(Affine::term(if ty.is_signed() { Term::Signed(source) } else { Term::Value(source) }, 0))
+            }
+            (Some(_), _) => None,
         };
+        if let Op::Integer(IntegerOp::Multiply(product) | IntegerOp::MultiplyAdd { product, saturate: false }) =
+            *instruction.op()?
+        {
+            let Product { ty, part, narrow: false } = product else { return None };
+            let is_whole =
+                part == ProductPart::Low && ty.bits() >= bits || part == ProductPart::Wide && 2 * ty.bits() >= bits;
+            let (index, factor) =
+                factor(1, ty).map(|it| (0, it)).or(factor(0, ty).map(|it| (1, it))).filter(|_| is_whole)?;
+            let product = typed(index, Some(ty))?.times(factor);
+            return Some(if sources.len() == 2 { product } else { product.plus(typed(2, None)?) });
+        }
+        if let Op::Convert(ConvertOp::Integer { to, from, saturate: false }) = *instruction.op()? {
+            return typed(0, Some(from)).filter(|_| to.bits() >= bits);
+        }
+        let mut source = |index: usize| typed(index, None);
         match *instruction.op()? {
             Op::Memory(MemoryOp::Move { ty, lanes: 1 }) if ty.bits() >= bits && !ty.is_float() => source(0),
             Op::Memory(MemoryOp::ToGeneric(space) | MemoryOp::FromGeneric(space))
@@ -155,18 +238,11 @@ impl<'a> Affines<'a> {
             {
                 source(0)
             }
-            Op::Convert(ConvertOp::Integer { to, from, saturate: false }) if to.bits().min(from.bits()) >= bits => {
-                source(0)
-            }
             Op::Integer(IntegerOp::Add { ty, saturate: false }) if ty.bits() >= bits => {
                 Some(source(0)?.plus(source(1)?))
             }
             Op::Integer(IntegerOp::Subtract { ty, saturate: false }) if ty.bits() >= bits => {
                 Some(source(0)?.plus(source(1)?.times(u64::MAX)))
-            }
-            Op::Integer(IntegerOp::Multiply(product)) => scaled(product, source(0)?, source(1)?),
-            Op::Integer(IntegerOp::MultiplyAdd { product, saturate: false }) => {
-                Some(scaled(product, source(0)?, source(1)?)?.plus(source(2)?))
             }
             Op::Bits(BitsOp::Shift(Direction::Left, ty)) if ty.bits() >= bits => {
                 Some(source(0)?.times(1_u64.checked_shl(tables.constant(&sources[1])?.try_into().ok()?)?))
@@ -184,44 +260,112 @@ impl<'a> Affines<'a> {
         }
     }
 
-    /// A pointer that all threads advance alike keeps the differences that it started with.
+    /// A pointer that all threads advance alike is what it started as, plus a drift.
     fn induction(&mut self, ssa: &Ssa, phi: RegisterId, incoming: &[RegisterId], bits: u32) -> Option<Affine> {
-        let is_together = self.divergences.entry(&ssa.flow, ssa.place(phi).block()) <= self.scope;
-        let mut starts = incoming.iter().filter(|&&value| !self.advances(ssa, value, phi));
-        let (&start, None, true) = (starts.next()?, starts.next(), is_together && !self.is_uniform(phi)) else {
+        let head = ssa.place(phi).block();
+        let mut edges = ssa.flow.predecessors(head).iter().chain([&head]);
+        let is_together = edges.all(|&block| self.divergences.of_present(block) <= self.scope);
+        let steps: Vec<_> = incoming.iter().map(|&value| self.steps(ssa, value, phi)).collect();
+        let mut starts = incoming.iter().zip(&steps).filter(|(_, steps)| steps.is_none());
+        let ((&start, _), None, true) = (starts.next()?, starts.next(), is_together && !self.is_uniform(phi)) else {
             return None;
         };
-        let Affine { terms, table, .. } = self.value(ssa, start, bits);
-        let is_uniform = terms.iter().all(|(term, _)| !matches!(*term, Term::Value(value) if !self.is_uniform(value)));
-        is_uniform.then(|| Affine::term(Term::Induction(phi, table.clone()), 0).plus(Affine::table(table)))
+        let step_zeros = |step: &Operand| self.operand(ssa, step, bits).map_or(0, |sum| sum.alignment());
+        let zeros = steps.iter().flatten().flatten().map(step_zeros).fold(64, u32::min);
+        let drift = Drift { head, bits: ssa.ty(phi).bits(), steps };
+        let known = self.drifts.iter().find(|(_, known)| **known == drift).map(|(id, _)| id);
+        let id = known.unwrap_or_else(|| self.drifts.push(drift));
+        Some(self.value(ssa, start, bits).plus(Affine::term(Term::Drift(id), zeros)))
     }
 
-    /// Whether `value` is `phi` plus something uniform.
-    fn advances(&self, ssa: &Ssa, mut value: RegisterId, phi: RegisterId) -> bool {
+    /// The uniform steps that lead from `phi` to `value`, if nothing else does.
+    fn steps(&self, ssa: &Ssa, mut value: RegisterId, phi: RegisterId) -> Option<Vec<Operand>> {
         let is_step = |operand: &Operand| match *operand {
             Operand::Register(register) => self.is_uniform(register),
             _ => operand.as_integer().is_some(),
         };
+        let mut steps = Vec::new();
         while value != phi {
-            let Some(instruction) = ssa.instruction(value) else { return false };
-            value = match (instruction.op(), instruction.operands().1) {
-                (Some(Op::Integer(IntegerOp::Add { ty, saturate: false })), [a, b])
-                    if ty.bits() == ssa.ty(phi).bits() =>
+            let instruction = ssa.instruction(value)?;
+            let Op::Integer(IntegerOp::Add { ty, saturate: false }) = instruction.op()? else { return None };
+            match instruction.operands().1 {
+                [Operand::Register(earlier), step] | [step, Operand::Register(earlier)]
+                    if is_step(step) && ty.bits() == ssa.ty(phi).bits() =>
                 {
-                    match (a, b) {
-                        (&Operand::Register(earlier), step) | (step, &Operand::Register(earlier)) if is_step(step) => {
-                            earlier
-                        }
-                        _ => return false,
-                    }
+                    steps.push(step.clone());
+                    value = *earlier;
                 }
-                _ => return false,
-            };
+                _ => return None,
+            }
         }
-        true
+        Some(steps)
     }
 
     fn is_uniform(&self, value: RegisterId) -> bool {
         self.divergences.value(value) <= self.scope
+    }
+
+    /// Adds the instructions that compute a sum.
+    pub fn add_up(&mut self, ssa: &mut Ssa, sum: &Affine, bits: u32, place: Place) -> RegisterId {
+        let terms = sum.terms.iter().map(|(term, factor)| (term.clone(), Table::constant(*factor)));
+        self.add_products(ssa, terms.collect(), &sum.table, bits, place)
+    }
+
+    /// The same, with a factor for each thread.
+    pub fn add_products(
+        &mut self,
+        ssa: &mut Ssa,
+        mut terms: Vec<(Term, Table)>,
+        table: &Table,
+        bits: u32,
+        place: Place,
+    ) -> RegisterId {
+        // The uniform part first, where scalar instructions can add it up.
+        terms.sort_by_key(|(term, factor)| {
+            term.value().is_some_and(|value| !self.is_uniform(value)) || factor.period() > 1
+        });
+        let (ty, shape) = (untyped(bits), self.tables.shape);
+        let mut total = Operand::integer(0);
+        for (term, factor) in terms {
+            let (value, sign) = match term {
+                Term::Variable(id) => (ssa.compute(&format!("mov.u{bits}"), ty, [Operand::variable(id)], place), 'u'),
+                Term::Value(value) => (value, 'u'),
+                Term::Signed(value) => (value, 's'),
+                Term::Drift(id) => (self.drift(ssa, id), 'u'),
+            };
+            let value =
+                ssa.compute(&format!("cvt.{sign}{bits}.{sign}{}", ssa.ty(value).bits()), ty, [value.into()], place);
+            let sources = [value.into(), ssa.tabulate(&factor, bits, shape, place).into(), total];
+            total = ssa.compute(&format!("mad.lo.u{bits}"), ty, sources, place).into();
+        }
+        let sources = [total, ssa.tabulate(table, bits, shape, place).into()];
+        ssa.compute(&format!("add.u{bits}"), ty, sources, place)
+    }
+
+    fn drift(&mut self, ssa: &mut Ssa, id: Id<Drift>) -> RegisterId {
+        let Drift { head, bits, ref steps } = self.drifts[id];
+        *self.phis.entry(id).or_insert_with(|| {
+            let (ty, phi) = (untyped(bits), ssa.add_phi(untyped(bits), head));
+            let edges = ssa.flow.predecessors(head).to_vec().into_iter().map(Place::on_demand).zip(steps);
+            let advance = |(place, steps): (Place, &Option<Vec<Operand>>)| match steps {
+                Some(steps) => steps
+                    .iter()
+                    .fold(phi, |sum, step| ssa.compute(&format!("add.u{bits}"), ty, [sum.into(), step.clone()], place)),
+                None => ssa.compute(&format!("mov{ty}"), ty, [Operand::integer(0)], place),
+            };
+            let incoming = edges.map(advance).collect();
+            ssa.set_incoming(phi, incoming);
+            phi
+        })
+    }
+}
+
+/// The low bits of `value`, extended as a `ty`.
+fn extend(value: u64, ty: ScalarType) -> u64 {
+    let unused = 64 - ty.bits();
+    if ty.is_signed() {
+        ((value << unused).cast_signed() >> unused).cast_unsigned()
+    } else {
+        low_bits(value, ty.bits())
     }
 }

@@ -110,7 +110,7 @@ impl Renamer {
             if !instruction.effects().is_movable() {
                 segment = Segment { block, start: index };
             }
-            self.ssa.add_instruction(instruction, Place { segment, index });
+            self.ssa.add_instruction(instruction, Place { segment, index, step: 0 });
         }
 
         let mut terminator = std::mem::take(&mut self.ssa.function.blocks[Id::new(block)].terminator);

@@ -27,7 +27,7 @@ impl Ssa {
     }
 
     /// Goes by the nodes' places, except that each follows those of its block that it reads.
-    fn schedule(&self) -> Vec<NodeId> {
+    pub fn schedule(&self) -> Vec<NodeId> {
         let mut order = self.in_order();
         let mut is_started = vec![false; self.nodes.len()];
         let mut pending: Vec<(NodeId, bool)> = order.drain(..).rev().map(|id| (id, false)).collect();

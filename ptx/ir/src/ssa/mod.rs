@@ -54,7 +54,9 @@ pub enum NodeKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     pub segment: Segment,
-    pub index: u32,
+    index: u32,
+    /// Orders the nodes that have been put after one instruction.
+    step: u32,
 }
 
 /// An instruction that cannot move, and those after it that can. All loads of a segment see the same memory.
@@ -67,11 +69,11 @@ pub struct Segment {
 
 impl Segment {
     pub fn start(self) -> Place {
-        Place { segment: self, index: self.start }
+        Place { segment: self, index: self.start, step: 0 }
     }
 
     pub fn end(self) -> Place {
-        Place { segment: self, index: u32::MAX }
+        Place { segment: self, index: u32::MAX, step: 0 }
     }
 }
 
@@ -85,6 +87,11 @@ impl Place {
         Segment { block, start: u32::MAX }.end()
     }
 
+    /// After everything at this place.
+    pub fn next(self) -> Self {
+        Self { step: self.step + 1, ..self }
+    }
+
     pub fn block(self) -> flow::Node {
         self.segment.block
     }
@@ -93,6 +100,13 @@ impl Place {
 impl Node {
     pub fn instruction(&self) -> Option<&Instruction> {
         match &self.kind {
+            NodeKind::Instruction(instruction) => Some(instruction),
+            NodeKind::Phi { .. } => None,
+        }
+    }
+
+    pub fn instruction_mut(&mut self) -> Option<&mut Instruction> {
+        match &mut self.kind {
             NodeKind::Instruction(instruction) => Some(instruction),
             NodeKind::Phi { .. } => None,
         }
@@ -144,6 +158,23 @@ impl Ssa {
 
     pub fn add_instruction(&mut self, instruction: Instruction, place: Place) -> NodeId {
         self.add(NodeKind::Instruction(instruction), place)
+    }
+
+    /// Adds a phi that has yet to get its operands, which may depend on it.
+    pub fn add_phi(&mut self, ty: ScalarType, block: flow::Node) -> RegisterId {
+        let result = self.function.add_register(ty);
+        self.add(NodeKind::Phi { result, incoming: Vec::new() }, Place::start_of(block));
+        result
+    }
+
+    pub fn set_incoming(&mut self, phi: RegisterId, incoming: Vec<RegisterId>) {
+        let id = self.definition(phi);
+        self.nodes[id].set_reads(incoming);
+    }
+
+    /// Removes an instruction that has no results.
+    pub fn remove(&mut self, id: NodeId) {
+        self.nodes[id].kind = NodeKind::Instruction(Instruction::nothing());
     }
 
     /// Adds a PTX instruction with one result.

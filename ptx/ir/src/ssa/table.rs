@@ -53,6 +53,13 @@ impl Table {
         Self::new(self.period().max(other.period()), |thread| function(self.at(thread), other.at(thread)))
     }
 
+    /// Takes the least entry, as a signed number of `bits` bits, from all of them.
+    pub fn without_least(&self, bits: u32) -> (Self, i64) {
+        let signed = |entry: u64| (entry << (64 - bits)).cast_signed() >> (64 - bits);
+        let least = self.entries().map(signed).fold(i64::MAX, i64::min);
+        (self.map(|entry| low_bits(entry.wrapping_sub(least.cast_unsigned()), bits)), least)
+    }
+
     /// Whether each aligned run of this many threads has one number.
     pub fn is_uniform_in(&self, threads: usize) -> bool {
         self.0.chunks(threads).all(|run| run.iter().all(|&entry| entry == run[0]))

@@ -5,8 +5,9 @@
 use inkwell::FloatPredicate;
 use ptx_parser::instruction::float::Arithmetic;
 
-use super::{classes, is_among, magnitude, precision, with_sign_of};
-use crate::emit::{Emitter, F32, Value};
+use super::{classes, is_among, is_constant, magnitude, precision, with_sign_of};
+use crate::emit::{Emitter, F32, I1, Value};
+use crate::subnormals::LARGE_ADDEND;
 
 pub fn flush<'c>(e: &Emitter<'c>, value: Value<'c>) -> Value<'c> {
     if e.flushes_subnormals && value.ty() == F32 {
@@ -27,9 +28,14 @@ pub fn flush_around<'c>(
     if matches!(operation, Arithmetic::Add | Arithmetic::Subtract) {
         return flush(e, result);
     }
+    // Most are steps of a polynomial, whose constant is too large to leave a subnormal.
+    let is_polynomial = sources.get(2).filter(|addend| addend.ty() == F32).map_or(e.zero(I1), |&addend| {
+        let bound = e.constant_bits(F32, u64::from(LARGE_ADDEND.to_bits()));
+        e.and(is_constant(e, addend), e.fcmp(FloatPredicate::OGE, magnitude(e, addend), bound))
+    });
     // One factor, and the addend.
     sources.iter_mut().step_by(2).for_each(|source| *source = e.fmul(*source, 2));
-    flush_rounded(e, result, compute(&sources))
+    e.select(is_polynomial, result, flush_rounded(e, result, compute(&sources)))
 }
 
 /// Flushes a result that was tiny when rounded to full precision, as NVIDIA's hardware does, although rounding among

@@ -9,7 +9,7 @@ use ptx_ir::Operand;
 use ptx_ir::matrix::{Core, Factors, FragmentOp, FragmentStep};
 
 use super::software;
-use crate::emit::{Emitter, I32, Type, Value, exactly};
+use crate::emit::{Effect, Emitter, I1, I32, Type, Value, exactly};
 
 pub fn lower(e: &Emitter, FragmentStep { op, results, arguments }: &FragmentStep) {
     let values = match *op {
@@ -34,6 +34,18 @@ pub fn lower(e: &Emitter, FragmentStep { op, results, arguments }: &FragmentStep
             let moved: Vec<_> = words.into_iter().map(|word| e.permute(word, lanes, lane)).collect();
             vec![e.trunc(e.to_bits(e.pack(&moved)), value.ty())]
         }
+        FragmentOp::Anchor => {
+            let words: Vec<_> = arguments.iter().map(|word| e.read(word, I32)).collect();
+            e.assembly_with("", &vec!["v"; words.len()].join(","), Effect::Ordered, &[], &words)
+        }
+        FragmentOp::StoreIf(space, ref sizes) => {
+            let store = |(&size, store): (&usize, &Operand)| {
+                let Operand::Tuple(parts) = store else { unreachable!("each store is a tuple") };
+                let ([address, data], word) = (exactly(parts), Type::integer(8 * size.min(4) as u32));
+                e.store(e.address(address, space), e.pack(&e.read_vector(data, word, size.div_ceil(4))));
+            };
+            return e.when(e.read(&arguments[0], I1), || sizes.iter().zip(&arguments[1..]).for_each(store));
+        }
     };
     results.iter().zip(values).for_each(|(result, value)| e.write(result, value))
 }
@@ -45,7 +57,10 @@ fn multiply<'c>(e: &Emitter<'c>, core: Core, factors: Factors, lines: &Lines<'c>
     // NVIDIA clamps only the final sum.
     if factors.saturate {
         let product = multiply(e, core, Factors { saturate: false, ..factors }, lines, e.zero(start.ty()));
-        return e.apply("llvm.sadd.sat", &[start, product]);
+        let sums = e.apply("llvm.sadd.sat", &[start, product]);
+        // No such product waits for another, so the scheduler would start them all at once, and run out of registers.
+        e.perform("llvm.amdgcn.sched.barrier", &[e.zero(I32)]);
+        return sums;
     }
     match core {
         Core::Wmma11 | Core::Wmma12 => wmma::multiply(e, core, factors, lines, start),
