@@ -23,6 +23,7 @@ fn local_arrays_leave_scratch_memory_unless_they_are_large_or_their_address_esca
         for dispatch in agrees_with_the_host(target, &program, 15).dispatches {
             let kernel = &dispatch.kernel;
             assert_eq!(dispatch.scratch_bytes > 0, kernel.starts_with("scratch"), "{kernel} on {target}");
+            assert_eq!(dispatch.lds_bytes, 0, "LLVM has taken shared memory for {kernel} on {target}");
         }
     }
 }

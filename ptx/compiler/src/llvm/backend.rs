@@ -56,6 +56,10 @@ pub struct Backend {
 
 impl Backend {
     pub fn get(machine: Machine, optimize: bool) -> Result<Rc<Self>> {
+        // Each time, because the linker sets all options back to their defaults.
+        let options: Vec<_> = OPTIONS.iter().map(|option| option.as_ptr()).collect();
+        // SAFETY: these are as many C strings as are stated, and they are static.
+        unsafe { LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), c"".as_ptr()) }
         BACKENDS.with_borrow_mut(|known| match known.entry((machine, optimize)) {
             Entry::Occupied(entry) => Ok(Rc::clone(entry.get())),
             Entry::Vacant(entry) => Ok(Rc::clone(entry.insert(Rc::new(Self::new(machine, optimize)?)))),
@@ -68,9 +72,6 @@ impl Backend {
             let parts = InitializationConfig { disassembler: false, ..Default::default() };
             targets::Target::initialize_amd_gpu(&parts);
             targets::Target::initialize_nvptx(&parts);
-            let options: Vec<_> = OPTIONS.iter().map(|option| option.as_ptr()).collect();
-            // SAFETY: these are as many C strings as are stated, and they are static.
-            unsafe { LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), c"".as_ptr()) }
         });
         let (triple, processor, features) = match machine {
             // LLVM would fuse products of widened halves into `v_dot2_f32_f16`, which flushes subnormals.
