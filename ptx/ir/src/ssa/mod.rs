@@ -277,9 +277,9 @@ impl Ssa {
 pub fn untyped(bits: u32) -> ScalarType {
     match bits {
         1 => ScalarType::Pred,
-        ..=16 => ScalarType::B16,
-        ..=32 => ScalarType::B32,
-        ..=64 => ScalarType::B64,
+        2..=16 => ScalarType::B16,
+        17..=32 => ScalarType::B32,
+        33..=64 => ScalarType::B64,
         _ => ScalarType::B128,
     }
 }
