@@ -34,8 +34,8 @@ impl Divergences {
             Some(32) => Divergence::Warp,
             _ => Divergence::Lane,
         };
-        // PTX demands that a whole warp runs a matrix instruction, and so that the branches to it are uniform in the
-        // warp. A scheduler's branches are exempt.
+        // PTX demands that a whole warp runs a matrix instruction, and so that a branch which decides whether it does
+        // is uniform in the warp. A scheduler's branches are exempt.
         let order = ssa.in_order();
         let mut ceilings = vec![Divergence::Lane; flow.len()];
         for node in order.iter().map(|&id| &ssa.nodes[id]) {
@@ -65,10 +65,11 @@ impl Divergences {
             for &block in flow.order() {
                 let Some(condition) = ssa.function.blocks[Id::new(block)].terminator.register() else { continue };
                 if raise(&mut branches[block], known.value(condition)) {
-                    let dependent = control_dependent(flow, block);
-                    let promised = dependent.iter().map(|&at| ceilings[at]).min().filter(|_| !is_scheduled);
-                    let level = branches[block].min(promised.unwrap_or(Divergence::Lane));
-                    dependent
+                    let split = Split::follow(flow, block, |_| true);
+                    let is_promised =
+                        !is_scheduled && commits_one_side(flow, block, &split, |at| ceilings[at] == Divergence::Warp);
+                    let level = if is_promised { branches[block].min(Divergence::Warp) } else { branches[block] };
+                    control_dependent(flow, block, &split)
                         .into_iter()
                         .for_each(|at| changed |= raise(&mut known.blocks[at], level.min(ceilings[at])));
                 }
@@ -120,9 +121,18 @@ impl Divergences {
     }
 }
 
+/// Whether one side of a branch cannot avoid a block that `needs_warp` before it meets the other side. It proves
+/// nothing that such a block follows their meeting, or that a part of a warp could reach one but need not.
+fn commits_one_side(flow: &Flow, branch: flow::Node, split: &Split, needs_warp: impl Fn(flow::Node) -> bool) -> bool {
+    flow.successors(branch).iter().any(|&side| {
+        let reached = flow.flood([side], Flow::successors, &needs_warp);
+        let escapes = |at| split.joins.contains(&at) || flow.successors(at).is_empty() && !needs_warp(at);
+        !flow.order().iter().any(|&at| reached[at] && escapes(at))
+    })
+}
+
 /// The blocks that some of the threads at a branch may run without the others.
-fn control_dependent(flow: &Flow, branch: flow::Node) -> Vec<flow::Node> {
-    let split = Split::follow(flow, branch, |_| true);
+fn control_dependent(flow: &Flow, branch: flow::Node, split: &Split) -> Vec<flow::Node> {
     let mut dependent: Vec<flow::Node> = split.apart(flow).collect();
     if dependent.iter().any(|&block| flow.successors(block).is_empty()) {
         let later = flow.flood(flow.successors(branch).iter().copied(), Flow::successors, |_| false);
