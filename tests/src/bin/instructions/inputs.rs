@@ -154,6 +154,7 @@ fn edges(ty: Type) -> Vec<u64> {
 }
 
 /// SplitMix64, spelled out because a library's generator may change between its releases.
+#[derive(Clone)]
 pub struct Random(u64);
 
 impl Random {

@@ -68,7 +68,8 @@ fn main() -> Result<ExitCode> {
     let (mut passed, mut failed) = (0, 0);
     for file in &args.files {
         let text = fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
-        let text = if file.extension() == Some("seeds".as_ref()) { random::cases(&text)? } else { text };
+        let program = if file.ends_with("matrix_programs.seeds") { random::matrix::case } else { random::case };
+        let text = if file.extension() == Some("seeds".as_ref()) { random::cases(&text, program)? } else { text };
         let cases = parse::cases(&text).with_context(|| file.display().to_string())?;
         let mut recordings = Recordings::load(&args.recordings_of(file))?;
         let first = Random::new(&args.seed).below(args.one_in) as usize % cases.len().max(1);

@@ -4,6 +4,7 @@
 //! to run it equally often, and talks only within that team. Any change here makes the recordings stale.
 
 mod control;
+pub mod matrix;
 mod talk;
 
 use anyhow::{Context, Result};
@@ -19,7 +20,7 @@ const LOCKS: u32 = 4;
 const REGISTERS: &str = ".reg .b32 %v<3>, %s<3>, %lane, %warp, %block;\n.reg .pred %q<2>;\n.reg .b64 %where;";
 
 /// Turns a file of seeds, whose lines are ranges such as `0..100`, into the text of their cases.
-pub fn cases(seeds: &str) -> Result<String> {
+pub fn cases(seeds: &str, case: fn(u32) -> String) -> Result<String> {
     let mut text = String::new();
     for line in seeds.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let (first, end) = line.split_once("..").with_context(|| format!("`{line}` is not a range of seeds"))?;
@@ -28,7 +29,7 @@ pub fn cases(seeds: &str) -> Result<String> {
     Ok(text)
 }
 
-fn case(seed: u32) -> String {
+pub fn case(seed: u32) -> String {
     let name = format!("seed-{seed:04}");
     let mut random = Random::new(&name);
     let [x, y, z] = BLOCKS[random.below(BLOCKS.len() as u64) as usize];
@@ -53,7 +54,6 @@ fn case(seed: u32) -> String {
     }
     program.finish("%d");
 
-    let indent = |text: &str| text.lines().map(|line| format!("    {line}\n")).collect::<String>();
     format!(
         "case {name}\ngrid {GRID}\nblock {x} {y} {z}\nin a: b32 bits\nout d: b32 digest\n\
          buffer cells: b32[{}] 0 -> digest\nmodule\n{}body\n{}\n",
@@ -61,6 +61,10 @@ fn case(seed: u32) -> String {
         indent(&program.functions),
         indent(&program.code)
     )
+}
+
+fn indent(text: &str) -> String {
+    text.lines().map(|line| format!("    {line}\n")).collect()
 }
 
 /// The threads that run a statement together, not counting those that have exited.
