@@ -66,6 +66,8 @@ fn after_llvm(e: &Emitter, backend: &Backend) -> Result<()> {
     arguments::load_together(e, kernel(e));
     // The code generator joins neighbouring accesses too, but only after giving each a pointer of its own.
     backend.run(&e.module, "function(early-cse,loop-mssa(licm),load-store-vectorizer,dce)")?;
+    functions(e).for_each(|function| address::sink(e, backend, function));
+    backend.run(&e.module, "function(dce)")?;
     for function in functions(e) {
         advance::loads(e, backend, function);
         address::pin(e, backend, function);

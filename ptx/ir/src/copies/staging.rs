@@ -51,7 +51,7 @@ struct Batch {
 
 impl Batch {
     fn finish(self, kernel: &Function, done: &mut Vec<Instruction>) {
-        let words = self.loaded.into_iter().filter(|&word| kernel.registers[word].ty.bits() == 32);
+        let words = self.loaded.into_iter().filter(|&word| (16..=64).contains(&kernel.registers[word].ty.bits()));
         let words: Vec<_> = words.map(Into::into).collect();
         if words.len() > 1 && self.later.iter().any(|at| at.effects().writes.is_some()) {
             done.push(FragmentOp::Anchor.with(&[], words, 0));

@@ -16,7 +16,7 @@ use crate::flow::Node;
 use crate::ssa::{Affines, Byte, Bytes, Divergence, NodeId, Place, Ssa, Table, untyped};
 use crate::{Action, Arena, Id, RegisterId, Variable};
 
-/// Beyond this, to compute a value in every lane that needs it costs more than to hand it round.
+/// Beyond this, to hand a value round costs less than several steps in every lane that needs it.
 const MOST_DUPLICATION: usize = 2;
 /// How far to go in computing again what the kernel needs in PTX's layout too.
 const MOST_REPEATED: u32 = 2;
@@ -168,7 +168,8 @@ impl<'a> Gatherer<'a> {
             return Some(self.add_up(&sum, block));
         }
         let isomorphism = self.facts.isomorphism(self.ssa, values).filter(|found| !matches!(found.kind, Kind::Phi))?;
-        let pays = layout.duplication() <= MOST_DUPLICATION && self.exchanges_to_recompute(values, 0).is_some();
+        let is_cheap = layout.duplication() <= MOST_DUPLICATION || isomorphism.operands.iter().all(|operand| self.is_at_hand(operand));
+        let pays = is_cheap && self.exchanges_to_recompute(values, 0).is_some();
         pays.then(|| self.recompute(values, &isomorphism, layout))
     }
 
@@ -216,16 +217,10 @@ impl<'a> Gatherer<'a> {
         if let Some(&count) = self.exchange_counts.get(&(values.clone(), repeated)) {
             return count;
         }
-        let is_at_hand = |&value: &RegisterId| self.facts.is_uniform(value) || self.facts.tables.get(value).is_some();
-        let count = if values.iter().all(is_at_hand) {
+        let count = if self.is_at_hand(&values) {
             0
         } else if values.iter().any(|&value| self.packs.contains(value)) {
             1
-        } else if self
-            .words_of(&values)
-            .is_some_and(|words| self.load_segment(&words).is_some() || self.phi_block(&words).is_some())
-        {
-            0
         } else if self.ssa.instruction(values[0]).is_some() {
             self.exchanges_to_recompute(&values, repeated).unwrap_or(1)
         } else {
@@ -233,6 +228,13 @@ impl<'a> Gatherer<'a> {
         };
         self.exchange_counts.insert((values, repeated), count);
         count
+    }
+
+    /// Whether these values can be had in any layout, with no work of their own.
+    fn is_at_hand(&self, values: &[RegisterId]) -> bool {
+        let is_stored = |words: Vec<Bytes>| self.load_segment(&words).is_some() || self.phi_block(&words).is_some();
+        values.iter().all(|&value| self.facts.is_uniform(value) || self.facts.tables.get(value).is_some())
+            || !values.iter().any(|&value| self.packs.contains(value)) && self.words_of(values).is_some_and(is_stored)
     }
 
     /// Where the bytes of each value were first made. Compilers take words apart for no better reason than a phi.

@@ -6,12 +6,14 @@
 
 mod pin;
 mod plan;
+mod sink;
 
 use inkwell::values::FunctionValue;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::pin::pin;
 use self::plan::{Planner, Step, StepId};
+pub use self::sink::sink;
 use super::linear::Linear;
 use super::{before, space_of, value};
 use crate::emit::{Emitter, I64, Space, Type, Value, built};

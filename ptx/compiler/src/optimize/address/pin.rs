@@ -53,17 +53,20 @@ fn keep_constant_scalar<'c>(e: &Emitter<'c>, base: Node<'c>, access: Node<'c>) {
 fn keep_product<'c>(e: &Emitter<'c>, node: Node<'c>) -> Option<()> {
     let factor =
         node.is(Opcode::Mul).then(|| node.operand(1).constant())?.filter(|it| it.count_ones() == 1 && *it < 1 << 31)?;
-    let is_signed = node.operand(0).is(Opcode::SExt);
-    let index = widened(node.operand(0), if is_signed { Opcode::SExt } else { Opcode::ZExt })?;
+    let cast = node.operand(0);
+    widened(cast, Opcode::SExt).or(widened(cast, Opcode::ZExt))?;
     before(e, node);
-    for (at, word) in (0..).zip([value(index.frozen(&e.builder)), opaque(e, factor)]) {
-        node.set_operand(at, e.resize(word, I64, is_signed));
-    }
+    (0..).zip(scaled(e, cast, factor)).for_each(|(at, operand)| node.set_operand(at, operand));
     Some(())
 }
 
+/// The operands of a product that stays in its block, and becomes a `v_mad`. `cast` widens the index.
+pub fn scaled<'c>(e: &Emitter<'c>, cast: Node<'c>, factor: i64) -> [Value<'c>; 2] {
+    [value(cast.operand(0).frozen(&e.builder)), opaque(e, factor)].map(|word| e.resize(word, I64, cast.is(Opcode::SExt)))
+}
+
 /// The word that this cast makes 64 bits of.
-fn widened(node: Node, cast: Opcode) -> Option<Node> {
+pub fn widened(node: Node, cast: Opcode) -> Option<Node> {
     (node.is(cast) && node.integer_bits() == Some(64))
         .then(|| node.operand(0))
         .filter(|word| word.integer_bits() == Some(32))

@@ -35,7 +35,8 @@ pub fn lower(e: &Emitter, FragmentStep { op, results, arguments }: &FragmentStep
             vec![e.trunc(e.to_bits(e.pack(&moved)), value.ty())]
         }
         FragmentOp::Anchor => {
-            let words: Vec<_> = arguments.iter().map(|word| e.read(word, I32)).collect();
+            let mut words = Vec::new();
+            arguments.iter().for_each(|word| word.for_each_register(&mut |word| words.push(e.register(word))));
             e.assembly_with("", &vec!["v"; words.len()].join(","), Effect::Ordered, &[], &words)
         }
         FragmentOp::StoreIf(space, ref sizes) => {
