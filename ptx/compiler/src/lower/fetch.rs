@@ -2,7 +2,7 @@
 //!
 //! A buffer load adds a lane's 32-bit offset to a uniform base, and gives zeros when the offset is out of range. So it
 //! needs neither 64-bit arithmetic nor a branch. Whether the offsets are that small is tested as the kernel runs, mostly
-//! outside the loop, and ordinary loads take over if they are not.
+//! outside the loop, and a lane whose offsets are not loads again by pointer.
 
 use inkwell::module::Linkage;
 use ptx_ir::{Fetch, FetchSource, Operand};
@@ -16,85 +16,87 @@ const BIAS: u64 = 1 << 24;
 const BUFFER_BYTES: u32 = 1 << 31;
 const OUT_OF_RANGE: u32 = 3 << 30;
 
+#[derive(Clone, Copy)]
 struct Load<'c> {
     source: FetchSource,
     ty: Type,
-    base: Option<Value<'c>>,
-    /// The distance, and the index.
-    own: [Value<'c>; 2],
-    /// The uniform one, and the rest.
-    conditions: [Value<'c>; 2],
+    distance: Value<'c>,
+    index: Value<'c>,
+    is_wanted: Value<'c>,
+}
+
+/// The words of a descriptor that vary. It has no bytes while a uniform condition is false.
+#[derive(Clone, Copy)]
+struct Buffer<'c> {
+    start: [Value<'c>; 2],
+    size: Value<'c>,
 }
 
 pub fn lower<'c>(e: &Emitter<'c>, Fetch { sources, results, arguments, .. }: &Fetch) {
-    let loads: Vec<_> = sources
-        .iter()
-        .zip(results)
-        .zip(arguments)
-        .map(|((&source, data), parts)| Load::new(e, source, data, parts))
-        .collect();
-    let cells: Vec<_> = loads.iter().map(|load| e.cell(load.ty)).collect();
-    for (load, &cell) in loads.iter().zip(&cells) {
-        e.set(cell, load.base.map_or_else(|| load.by_pointer(e, load.own), |base| load.by_buffer(e, base)));
+    let (mut cells, mut relative) = (Vec::new(), Vec::new());
+    for ((&source, data), parts) in sources.iter().zip(results).zip(arguments) {
+        let Operand::Tuple(parts) = parts else { unreachable!("a fetch has a tuple for each load") };
+        let [base, distance, index, uniform, own] = exactly(parts);
+        let (ty, distance, index) = (I32.vector(data.elements().len() as u32), e.read(distance, I64), e.read(index, I32));
+        let (load, cell) = (Load { source, ty, distance, index, is_wanted: all(e, own) }, e.cell(ty));
+        if *base == Operand::Sink {
+            e.set(cell, load.by_pointer(e, e.zero(I64), all(e, uniform)));
+        } else {
+            let buffer = Buffer::new(e, e.read(base, I64), all(e, uniform));
+            e.set(cell, load.by_buffer(e, buffer));
+            relative.push((load, buffer, cell));
+        }
+        cells.push(cell);
     }
-    let relative = || loads.iter().zip(&cells).filter(|(load, _)| load.base.is_some());
-    let is_far = relative().fold(e.zero(I1), |is_far, (load, _)| e.or(is_far, load.is_far(e)));
+    let is_far = relative.iter().fold(e.zero(I1), |is_far, (load, ..)| e.or(is_far, load.is_far(e)));
     e.when(e.apply("llvm.expect", &[is_far, e.zero(I1)]), || {
         // Or LLVM would compute every pointer before the loop, and keep them all.
         let pinned = |value: Value<'c>| match value.is_literal() {
             true => value,
             false => e.assembly("", "=v,0", Effect::Ordered, [value.ty()], &[value])[0],
         };
-        relative().for_each(|(load, &cell)| e.set(cell, load.by_pointer(e, load.own.map(pinned))));
+        for &(load, Buffer { start, size }, cell) in &relative {
+            let load = Load { distance: pinned(load.distance), index: pinned(load.index), ..load };
+            e.set(cell, load.by_pointer(e, e.add(e.to_bits(e.pack(&start)), BIAS), e.ne(size, 0)));
+        }
     });
     results.iter().zip(cells).for_each(|(data, cell)| e.write_vector(data, &e.unpack(e.get(cell))));
 }
 
-impl<'c> Load<'c> {
-    fn new(e: &Emitter<'c>, source: FetchSource, data: &Operand, parts: &Operand) -> Self {
-        let Operand::Tuple(parts) = parts else { unreachable!("a fetch has a tuple for each load") };
-        let [base, distance, index, uniform, own] = exactly(parts);
-        let truth = |condition: &Operand| match *condition {
-            Operand::Register(number) => e.ne(e.to_bits(e.register(number)), 0),
-            _ => e.read(condition, I1),
-        };
-        let all = |list: &Operand| list.elements().iter().fold(e.constant(I1, true), |all, one| e.and(all, truth(one)));
-        let (base, ty) =
-            ((*base != Operand::Sink).then(|| e.read(base, I64)), I32.vector(data.elements().len() as u32));
-        Self {
-            source,
-            ty,
-            base,
-            own: [e.read(distance, I64), e.read(index, I32)],
-            conditions: [all(uniform), all(own)],
-        }
-    }
+fn all<'c>(e: &Emitter<'c>, conditions: &Operand) -> Value<'c> {
+    let truth = |condition: &Operand| match *condition {
+        Operand::Register(number) => e.ne(e.to_bits(e.register(number)), 0),
+        _ => e.read(condition, I1),
+    };
+    conditions.elements().iter().fold(e.constant(I1, true), |all, one| e.and(all, truth(one)))
+}
 
-    fn is_far(&self, e: &Emitter<'c>) -> Value<'c> {
-        e.or(e.uge(self.own[0], REACH), e.uge(self.own[1], REACH / u64::from(self.source.scale)))
-    }
-
-    fn by_buffer(&self, e: &Emitter<'c>, base: Value<'c>) -> Value<'c> {
-        let (FetchSource { scale, offset, .. }, [is_on, is_wanted]) = (self.source, self.conditions);
-        let own = e.add(e.mul(self.own[1], scale), e.add(e.trunc(self.own[0], I32), BIAS));
-        let offset = e.add(e.select(e.and(is_wanted, e.not(self.is_far(e))), own, OUT_OF_RANGE), offset);
-        let start = e.unpack(e.bitcast(e.sub(base, BIAS), I32.vector(2)));
-        let words = [start[0], e.and(start[1], 0xffff), e.select(is_on, e.constant(I32, BUFFER_BYTES), 0)];
+impl<'c> Buffer<'c> {
+    fn new(e: &Emitter<'c>, base: Value<'c>, is_on: Value<'c>) -> Self {
+        let (start, size) = (e.sub(base, BIAS), e.select(is_on, e.constant(I32, BUFFER_BYTES), 0));
+        let words = [e.trunc(start, I32), e.trunc(e.lshr(start, 32), I32), size];
         let [low, high, size] = words.map(|word| e.apply("llvm.amdgcn.readfirstlane", &[word]));
-        let descriptor = e.pack(&[low, high, size, e.constant(I32, e.gpu.raw_buffer_format())]);
-        e.intrinsic("llvm.amdgcn.raw.buffer.load", self.ty, &[descriptor, offset, e.zero(I32), e.zero(I32)])
+        Self { start: [low, high], size }
+    }
+}
+
+impl<'c> Load<'c> {
+    fn is_far(self, e: &Emitter<'c>) -> Value<'c> {
+        e.or(e.uge(self.distance, REACH), e.uge(self.index, REACH / u64::from(self.source.scale)))
     }
 
-    fn by_pointer(&self, e: &Emitter<'c>, [distance, index]: [Value<'c>; 2]) -> Value<'c> {
-        let FetchSource { scale, offset, is_signed, .. } = self.source;
-        let address = e.add(
-            e.add(e.mul(e.resize(index, I64, is_signed), scale), offset),
-            e.add(distance, self.base.unwrap_or(e.zero(I64))),
-        );
-        e.load(
-            e.select(e.and(self.conditions[0], self.conditions[1]), e.pointer(address, Space::Global), zeros(e)),
-            self.ty,
-        )
+    fn by_buffer(self, e: &Emitter<'c>, Buffer { start: [low, high], size }: Buffer<'c>) -> Value<'c> {
+        let own = e.add(e.mul(self.index, self.source.scale), e.add(e.trunc(self.distance, I32), BIAS));
+        let own = e.select(e.and(self.is_wanted, e.not(self.is_far(e))), own, OUT_OF_RANGE);
+        let descriptor = e.pack(&[low, e.and(high, 0xffff), size, e.constant(I32, e.gpu.raw_buffer_format())]);
+        let arguments = [descriptor, e.add(own, self.source.offset), e.zero(I32), e.zero(I32)];
+        e.intrinsic("llvm.amdgcn.raw.buffer.load", self.ty, &arguments)
+    }
+
+    fn by_pointer(self, e: &Emitter<'c>, base: Value<'c>, is_on: Value<'c>) -> Value<'c> {
+        let FetchSource { scale, offset, is_signed } = self.source;
+        let address = e.add(e.add(e.mul(e.resize(self.index, I64, is_signed), scale), offset), e.add(self.distance, base));
+        e.load(e.select(e.and(is_on, self.is_wanted), e.pointer(address, Space::Global), zeros(e)), self.ty)
     }
 }
 

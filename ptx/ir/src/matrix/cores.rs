@@ -39,10 +39,6 @@ impl Core {
         matches!(self, Self::Mfma16 | Self::Mfma32 | Self::Mfma4)
     }
 
-    pub(super) fn warps(self) -> usize {
-        self.lanes() / 32
-    }
-
     /// The rows of one instruction.
     pub(super) fn rows(self) -> usize {
         if self == Self::Mfma32 { 32 } else { 16 }
@@ -62,29 +58,6 @@ impl Core {
         8 / self.groups()
     }
 
-    /// The registers that as many sums as a lane has of one column in PTX's layout take in this one.
-    pub(super) fn words(self) -> usize {
-        self.warps() * self.run() / 2
-    }
-
-    /// The layout of one of those registers, for a column that is `lines` values in PTX's layout. Register
-    /// `warp * run / 2 + n` has that warp's sums, of columns `2n` and `2n + 1` of each run.
-    pub(super) fn sums(self, lines: usize, word: usize) -> Layout {
-        let per_warp = self.run() / 2;
-        Layout::new(self.lanes(), |lane| {
-            let (row, member) = (lane % self.rows(), lane / self.rows() * per_warp + word % per_warp);
-            Source::new(row / 8 % lines, 32 * (word / per_warp) + 4 * (row % 8) + member)
-        })
-    }
-
-    /// The opposite of [`sums`](Self::sums): the register and lane that have what `lane` has of a line in PTX's
-    /// layout. Where lines are repeated, that is the copy which lies as the `reader` does.
-    pub(super) fn find_sum(self, lines: usize, line: usize, lane: usize, reader: usize) -> (usize, usize) {
-        let (per_warp, warp, quad, member) = (self.run() / 2, lane / 32, lane % 32 / 4, lane % 4);
-        let row = 8 * (reader % self.rows() / 8 / lines * lines + line) + quad;
-        (warp * per_warp + member % per_warp, member / per_warp * self.rows() + row)
-    }
-
     /// Into how many parts each row of the left factor is divided among lanes, and each column of the right.
     pub(super) fn parts(self) -> [usize; 2] {
         match self {
@@ -94,9 +67,9 @@ impl Core {
         }
     }
 
-    /// The row of the left factor that a lane supplies, and its part of that.
-    pub(super) fn left(self, lane: usize) -> (usize, usize) {
-        (lane % self.rows(), lane / self.rows() % self.parts()[0])
+    /// The part of its row of the left factor that a lane supplies.
+    pub(super) fn left_part(self, lane: usize) -> usize {
+        lane / self.rows() % self.parts()[0]
     }
 
     /// The group and the register that get the column of the right factor that a lane supplies, and its part of that.
@@ -110,5 +83,63 @@ impl Core {
             Self::Mfma32 => (column / 4 % 2, column / 8 * 4 + column % 4, group),
             Self::Mfma4 => (group, column % 4, column / 4),
         }
+    }
+}
+
+/// How the instructions of a core share the rows of a grid, and so the layout of its sums.
+#[derive(Clone, Copy)]
+pub struct Tiling {
+    pub core: Core,
+    /// A lane has this many neighbouring rows, each for another instruction, so that a left factor which is stored
+    /// across K is still loaded in wide pieces.
+    pub row_ways: usize,
+}
+
+impl Tiling {
+    /// The lines of the left factor that fill a grid.
+    pub fn lines(self) -> usize {
+        self.core.rows() * self.row_ways / 8
+    }
+
+    /// The instructions that a grid needs for each strip: one for each warp and way.
+    pub fn turns(self) -> usize {
+        self.core.lanes() / 32 * self.row_ways
+    }
+
+    pub fn warp(self, turn: usize) -> usize {
+        turn / self.row_ways
+    }
+
+    /// The registers that one turn takes for a column of sums.
+    pub fn words_per_turn(self) -> usize {
+        self.core.run() / 2
+    }
+
+    pub fn words(self) -> usize {
+        self.turns() * self.words_per_turn()
+    }
+
+    /// The row that a lane supplies of the left factor, and gets of the sums.
+    pub fn row(self, lane: usize, turn: usize) -> usize {
+        lane % self.core.rows() * self.row_ways + turn % self.row_ways
+    }
+
+    /// The layout of one register of a column that is `lines` values in PTX's layout. A turn's register `n` has
+    /// columns `2n` and `2n + 1` of each run.
+    pub fn sums(self, lines: usize, word: usize) -> Layout {
+        let (per_turn, turn) = (self.words_per_turn(), word / self.words_per_turn());
+        Layout::new(self.core.lanes(), |lane| {
+            let (row, member) = (self.row(lane, turn), lane / self.core.rows() * per_turn + word % per_turn);
+            Source::new(row / 8 % lines, 32 * self.warp(turn) + 4 * (row % 8) + member)
+        })
+    }
+
+    /// The opposite of [`sums`](Self::sums): the register and lane that have what `lane` has of a line in PTX's
+    /// layout. Where lines are repeated, that is the copy which lies as the `reader` does.
+    pub fn find_sum(self, lines: usize, line: usize, lane: usize, reader: usize) -> (usize, usize) {
+        let (per_turn, warp, quad, member) = (self.words_per_turn(), lane / 32, lane % 32 / 4, lane % 4);
+        let row = 8 * (self.row(reader, 0) / 8 / lines * lines + line) + quad;
+        let turn = warp * self.row_ways + row % self.row_ways;
+        (turn * per_turn + member % per_turn, member / per_turn * self.core.rows() + row / self.row_ways)
     }
 }

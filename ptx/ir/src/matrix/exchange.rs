@@ -31,14 +31,14 @@ impl Gatherer<'_> {
 
     /// The same fragment, in terms of the registers that really hold its values.
     fn holders(&mut self, Fragment { values, layout }: &Fragment) -> Fragment {
-        let (core, mut holders) = (self.core, Vec::new());
+        let (tiling, mut holders) = (self.tiling, Vec::new());
         let mut sources = layout.sources();
-        let layout = Layout::new(core.lanes(), |own| {
+        let layout = Layout::new(self.lanes(), |own| {
             let source = sources.next().expect("a layout covers the core's lanes");
             let (holder, lane) = match self.packs.find(values[source.value()]) {
                 None => (values[source.value()], source.lane()),
                 Some((pack, line)) => {
-                    let (word, lane) = core.find_sum(self.packs.all[pack].values.len(), line, source.lane(), own);
+                    let (word, lane) = tiling.find_sum(self.packs.all[pack].values.len(), line, source.lane(), own);
                     (self.word(pack, word), lane)
                 }
             };

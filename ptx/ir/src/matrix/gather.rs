@@ -11,7 +11,8 @@ use super::loads::Loads;
 use super::packs::{PackId, Packs};
 use super::sums::Sum;
 use super::symmetry::Symmetry;
-use super::{Core, Fragment};
+use super::Fragment;
+use super::cores::Tiling;
 use crate::flow::Node;
 use crate::ssa::{Affines, Byte, Bytes, Divergence, NodeId, Place, Ssa, Table, untyped};
 use crate::{Action, Arena, Id, RegisterId, Variable};
@@ -25,7 +26,7 @@ pub struct Gatherer<'a> {
     pub ssa: &'a mut Ssa,
     pub facts: Facts<'a>,
     pub affines: Affines<'a>,
-    pub core: Core,
+    pub tiling: Tiling,
     pub packs: Packs,
     pub runs: Runs,
     pub loads: Loads,
@@ -44,7 +45,7 @@ pub struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(ssa: &'a mut Ssa, variables: &'a Arena<Variable>, facts: Facts<'a>, packs: Packs, core: Core) -> Self {
+    pub fn new(ssa: &'a mut Ssa, variables: &'a Arena<Variable>, facts: Facts<'a>, packs: Packs, tiling: Tiling) -> Self {
         let is_product = |value| matches!(ssa.instruction(value), Some(at) if matches!(at.action, Action::Fragment(_)));
         let is_needed = ssa.needed(|value| packs.contains(value) || is_product(value));
         let affines = Affines::new(variables, facts.tables, facts.divergences, facts.scope);
@@ -58,7 +59,7 @@ impl<'a> Gatherer<'a> {
             ssa,
             facts,
             affines,
-            core,
+            tiling,
             packs,
             runs,
             loads,
@@ -102,8 +103,13 @@ impl<'a> Gatherer<'a> {
         register
     }
 
+    /// Those that a layout covers.
+    pub fn lanes(&self) -> usize {
+        self.tiling.core.lanes()
+    }
+
     pub fn in_thread_layout(&mut self, value: RegisterId, block: Node) -> RegisterId {
-        self.gather(&[value], &Layout::identity(self.core.lanes()), block)
+        self.gather(&[value], &Layout::identity(self.lanes()), block)
     }
 
     /// One of the registers that hold a pack.
@@ -112,7 +118,7 @@ impl<'a> Gatherer<'a> {
             return word;
         }
         let values = self.packs.all[pack].values.clone();
-        let (layout, block) = (self.core.sums(values.len(), index), self.ssa.place(values[0]).block());
+        let (layout, block) = (self.tiling.sums(values.len(), index), self.ssa.place(values[0]).block());
         let isomorphism = self.facts.isomorphism(self.ssa, &values).expect("a pack is isomorphic");
         // The phi comes before its operands, which may lead back to it.
         if let Kind::Phi = isomorphism.kind {
@@ -277,7 +283,7 @@ impl<'a> Gatherer<'a> {
                 .collect()
         };
         let edges: Vec<Vec<Bytes>> = (0..self.ssa.flow.predecessors(block).len()).map(on_edge).collect();
-        if !self.core.prefetches()
+        if !self.tiling.core.prefetches()
             && let Some(loaded) = self.reload(&edges, layout, block)
         {
             return *self.phis.entry(key).or_insert(loaded);

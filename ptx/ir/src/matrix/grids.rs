@@ -7,13 +7,15 @@ use ptx_abi::{Family, Target};
 use ptx_parser::instruction::matrix::Element;
 use rustc_hash::FxHashMap;
 
+use super::cores::Tiling;
 use super::fragment::Values;
+use super::origin::Origin;
 use super::packs::Depths;
 use super::strips::{Cell, Line, Strip};
 use super::{Core, Factors};
 use crate::RegisterId;
 use crate::flow::Node;
-use crate::ssa::{Divergence, Divergences, Place};
+use crate::ssa::{Divergence, Divergences, Place, Ssa, ThreadValues};
 
 /// Its strips are in one segment, and none depends on another.
 #[derive(Clone)]
@@ -23,7 +25,7 @@ pub struct Grid {
     pub places: Vec<Place>,
     pub source_line: u32,
     pub factors: Factors,
-    /// As many lines as the core has rows for, or fewer.
+    /// As many lines as the tiling has, or fewer.
     pub left: Vec<Line>,
     pub right: Vec<Line>,
     /// By line of the right factor, and then of the left.
@@ -44,7 +46,7 @@ impl Grid {
 }
 
 /// One core serves the whole kernel, so that sums have one layout. Products of types that it lacks are scalar.
-pub fn form(strips: Vec<Strip>, depths: &Depths, divergences: &Divergences, target: Target) -> (Core, Vec<Grid>) {
+pub fn form(ssa: &Ssa, strips: Vec<Strip>, depths: &Depths, tables: &ThreadValues, divergences: &Divergences, target: Target) -> (Tiling, Vec<Grid>) {
     let has_both_warps = strips.iter().all(|strip| divergences.block(strip.place.block()) <= Divergence::WarpPair);
     let level = |place: Place, cell: &Cell| (place.segment, depths.get(cell.after[0]));
     let bands = group(strips, |strip| (level(strip.place, &strip.cells[0]), strip.factors, strip.left.clone()));
@@ -73,8 +75,16 @@ pub fn form(strips: Vec<Strip>, depths: &Depths, divergences: &Divergences, targ
         Family::Cdna2 | Family::Cdna3 | Family::Cdna4 if stacks.iter().all(fills_32) => Core::Mfma32,
         Family::Cdna2 | Family::Cdna3 | Family::Cdna4 => Core::Mfma16,
     };
-    let grids = stacks.iter().flat_map(|stack| stack.chunks(core.rows() / 8 / stack[0].left.len()));
-    (core, grids.map(|bands| stacked(bands, core)).collect())
+    let suits = |tiling: &Tiling, stack: &Vec<Grid>| {
+        let (lines, tile) = (stack.len() * stack[0].left.len(), stack[0].left[0][0]);
+        let origin = depths.get(tile).is_none().then(|| Origin::behind(ssa, tables, divergences, tile)).flatten();
+        lines.is_multiple_of(tiling.lines()) && origin.is_some_and(|origin| origin.transposes())
+    };
+    let mut tilings = [4, 2].map(|row_ways| Tiling { core, row_ways }).into_iter();
+    let tiling = tilings.find(|tiling| stacks.iter().all(|stack| suits(tiling, stack)));
+    let tiling = tiling.unwrap_or(Tiling { core, row_ways: 1 });
+    let grids = stacks.iter().flat_map(|stack| stack.chunks(tiling.lines() / stack[0].left.len()));
+    (tiling, grids.map(|bands| stacked(bands, core)).collect())
 }
 
 fn stacked(bands: &[Grid], core: Core) -> Grid {

@@ -52,26 +52,14 @@ impl Gatherer<'_> {
 
     /// Whether a tile of small elements comes from memory that has its lines side by side, as `ldmatrix.trans` reads.
     pub fn is_stored_across(&mut self, tile: RegisterId) -> bool {
-        const MOST_STEPS: usize = 16;
-        let mut byte = Byte::Of(tile, 0);
-        for _ in 0..MOST_STEPS {
-            byte = self.trace(byte);
-            if let Some(origin) = self.origin(byte) {
-                let (sum, _) = self.address(&[origin], &Layout::identity(self.core.lanes()));
-                return matches!(sum.table.at(4).wrapping_sub(sum.table.at(0)), 1 | 2);
-            }
-            let mut reads = byte.source().into_iter().flat_map(|(value, _)| self.ssa.node(value).reads());
-            let Some(earlier) = reads.find(|&value| !self.facts.is_uniform(value)) else { break };
-            byte = Byte::Of(earlier, 0);
-        }
-        false
+        Origin::behind(self.ssa, self.facts.tables, self.facts.divergences, tile).is_some_and(|origin| {
+            let (sum, _) = self.address(&[origin], &Layout::identity(self.lanes()));
+            matches!(sum.table.at(4).wrapping_sub(sum.table.at(0)), 1 | 2)
+        })
     }
 
     pub fn origin(&self, byte: Byte) -> Option<Origin> {
-        let (value, index) = byte.source()?;
-        let register =
-            self.ssa.instruction(value)?.operands().0.first()?.elements().iter().position(|at| *at == value.into())?;
-        Origin::new(self.ssa, self.facts.tables, self.ssa.node(value), register, index)
+        Origin::of_loaded(self.ssa, self.facts.tables, byte)
     }
 }
 

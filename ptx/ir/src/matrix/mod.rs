@@ -61,16 +61,16 @@ pub(crate) fn assign_layouts(
     target: Target,
 ) {
     let depths = Depths::new(ssa, &strips);
-    let (core, grids) = grids::form(strips, &depths, divergences, target);
-    let facts = Facts { tables, divergences, scope: core.scope() };
-    let packs = Packs::grow(ssa, core, &grids, &depths, facts);
+    let (tiling, grids) = grids::form(ssa, strips, &depths, tables, divergences, target);
+    let facts = Facts { tables, divergences, scope: tiling.core.scope() };
+    let packs = Packs::grow(ssa, tiling, &grids, &depths, facts);
 
     let originals = ssa.in_order();
-    let mut gatherer = Gatherer::new(ssa, variables, facts, packs, core);
+    let mut gatherer = Gatherer::new(ssa, variables, facts, packs, tiling);
     gatherer.multiply(&grids, &depths);
     gatherer.store_packs(&originals);
     gatherer.finish(&originals);
-    if !core.prefetches() {
+    if !tiling.core.prefetches() {
         order::hoist_products(ssa);
     }
     order::follow_products(ssa);

@@ -1,11 +1,13 @@
 //! Where in memory each lane's copy of a byte is loaded from or stored to, by ordinary and matrix instructions alike.
 
+use std::iter::successors;
+
 use ptx_parser::instruction::matrix::{Form, FragmentAccess, Layout, MatrixOp, Role, TileAccess};
 use ptx_parser::instruction::memory::{MemoryOp, Strength};
 use ptx_parser::{Op, StateSpace};
 
 use super::Geometry;
-use crate::ssa::{Node, Segment, Ssa, ThreadValues};
+use crate::ssa::{Byte, Divergence, Divergences, Node, Segment, Ssa, ThreadValues};
 use crate::{Address, Base, Operand, RegisterId};
 
 /// The accesses that are alike enough to be merged, and see the same memory.
@@ -101,6 +103,32 @@ impl Origin {
         let byte = register as u32 * register_bytes + u32::from(byte);
         let origin = Self { memory, address: *address, alignment, stride, register_bytes, pattern, byte };
         (is_reachable && is_whole && is_accessed).then_some(origin)
+    }
+
+    pub fn of_loaded(ssa: &Ssa, tables: &ThreadValues, byte: Byte) -> Option<Self> {
+        let (value, index) = byte.source()?;
+        let register = ssa.instruction(value)?.operands().0.first()?.elements().iter().position(|at| *at == value.into())?;
+        Self::new(ssa, tables, ssa.node(value), register, index)
+    }
+
+    /// A guess at the load that a value is made from, which is good only for choosing a layout.
+    pub fn behind(ssa: &Ssa, tables: &ThreadValues, divergences: &Divergences, value: RegisterId) -> Option<Self> {
+        const MOST_STEPS: usize = 16;
+        let first_byte = |value| ssa.trace(Byte::Of(value, 0), |_| false);
+        let earlier = |byte: &Byte| {
+            let mut reads = ssa.node(byte.source()?.0).reads().into_iter();
+            reads.find(|&value| divergences.value(value) == Divergence::Lane).map(first_byte)
+        };
+        successors(Some(first_byte(value)), earlier).take(MOST_STEPS).find_map(|byte| Self::of_loaded(ssa, tables, byte))
+    }
+
+    /// Whether it is a matrix instruction that finds the lines side by side in memory.
+    pub fn transposes(&self) -> bool {
+        match self.pattern {
+            Pattern::Own => false,
+            Pattern::Tiles(access) => access.transposed,
+            Pattern::Fragment(access, _) => !runs_along_lines(access),
+        }
     }
 
     /// Whether it is an ordinary access, which the program need not have told other lanes about.

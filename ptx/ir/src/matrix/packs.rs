@@ -9,6 +9,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::Core;
+use super::cores::Tiling;
 use super::fragment::Values;
 use super::grids::Grid;
 use super::isomorphism::Facts;
@@ -48,7 +49,7 @@ pub type PackId = Id<Pack>;
 
 pub struct Pack {
     pub values: Values,
-    /// The registers that hold them, in the layouts of [`Core::sums`], as each is made.
+    /// The registers that hold them, in the layouts of [`Tiling::sums`], as each is made.
     pub words: Vec<Option<RegisterId>>,
 }
 
@@ -60,9 +61,9 @@ pub struct Packs {
 }
 
 impl Packs {
-    pub fn grow(ssa: &Ssa, core: Core, grids: &[Grid], depths: &Depths, facts: Facts) -> Self {
+    pub fn grow(ssa: &Ssa, tiling: Tiling, grids: &[Grid], depths: &Depths, facts: Facts) -> Self {
         let mut grower =
-            Grower { ssa, core, depths, facts, users: ssa.users(), packs: Self::default(), fresh: VecDeque::new() };
+            Grower { ssa, tiling, depths, facts, users: ssa.users(), packs: Self::default(), fresh: VecDeque::new() };
         let grids = || grids.iter().filter(|grid| grid.core != Core::Scalar);
         grids().flat_map(|grid| grid.columns(|cell| cell.after)).for_each(|sums| grower.add(sums));
         for grid in grids() {
@@ -86,7 +87,7 @@ impl Packs {
 
 struct Grower<'a> {
     ssa: &'a Ssa,
-    core: Core,
+    tiling: Tiling,
     depths: &'a Depths,
     facts: Facts<'a>,
     users: Vec<Vec<NodeId>>,
@@ -97,7 +98,7 @@ struct Grower<'a> {
 
 impl Grower<'_> {
     fn add(&mut self, values: Values) {
-        let id = self.packs.all.push(Pack { values: values.clone(), words: vec![None; self.core.words()] });
+        let id = self.packs.all.push(Pack { values: values.clone(), words: vec![None; self.tiling.words()] });
         self.packs.members.extend(values.iter().enumerate().map(|(place, &value)| (value, (id, place))));
         self.fresh.push_back(values);
     }

@@ -40,7 +40,7 @@ impl Order {
     }
 }
 
-/// One of several instructions that share some strips of a grid, for one warp.
+/// One of several instructions that share some strips of a grid, in one turn.
 ///
 /// With one instruction, a lane supplies one column. With `ways` instructions it supplies that many neighbouring ones,
 /// each to another instruction, so that a factor which is stored across K is still loaded in wide pieces.
@@ -49,7 +49,7 @@ struct Share {
     first_strip: usize,
     ways: usize,
     way: usize,
-    warp: usize,
+    turn: usize,
 }
 
 impl Share {
@@ -76,13 +76,12 @@ impl Gatherer<'_> {
                 self.multiply_in_lanes(grid);
                 continue;
             }
-            let comes_from_sums = depths.get(grid.left[0][0]).is_some() && grid.core != Core::Mfma4;
+            let comes_from_sums = depths.get(grid.left[0][0]).is_some();
+            // Where both factors are stored across K, a swizzle then leaves each lane fewer addresses.
+            let are_across = self.is_stored_across(grid.left[0][0]) && self.is_stored_across(grid.right[0][0]);
             // NVIDIA adds f64 products in the order of K.
-            let order = if comes_from_sums || grid.factors.left == Element::F64 {
-                Order::Interleaved
-            } else {
-                Order::Contiguous
-            };
+            let interleaves = (comes_from_sums || are_across) && grid.core != Core::Mfma4 || grid.factors.left == Element::F64;
+            let order = if interleaves { Order::Interleaved } else { Order::Contiguous };
             for share in self.shares(grid) {
                 self.multiply_on_core(grid, share, order);
             }
@@ -96,8 +95,8 @@ impl Gatherer<'_> {
         while first_strip < grid.right.len() {
             let instructions = (grid.right.len() - first_strip).div_ceil(core.strips());
             let ways = 1 << instructions.min(most_ways).ilog2();
-            for warp in 0..core.warps() {
-                shares.extend((0..ways).map(|way| Share { first_strip, ways, way, warp }));
+            for turn in 0..self.tiling.turns() {
+                shares.extend((0..ways).map(|way| Share { first_strip, ways, way, turn }));
             }
             first_strip += ways * core.strips();
         }
@@ -105,25 +104,25 @@ impl Gatherer<'_> {
     }
 
     fn multiply_on_core(&mut self, grid: &Grid, share: Share, order: Order) {
-        let (core, block) = (grid.core, grid.block());
+        let (core, tiling, block) = (grid.core, self.tiling, grid.block());
         let (mut sums, mut results) = (Vec::new(), Vec::new());
         for register in 0..core.strips() * core.run() {
             let (strip, column) = share.column(core, register);
-            let word = share.warp * core.run() / 2 + column / 2;
+            let word = share.turn * tiling.words_per_turn() + column / 2;
             let Some(cells) = grid.cells.get(strip) else {
                 sums.push(Operand::Sink);
                 results.push(self.ssa.function.add_register(grid.factors.sum()));
                 continue;
             };
             let before: Values = cells.iter().map(|cell| cell.before[column % 2]).collect();
-            sums.push(self.gather(&before, &core.sums(cells.len(), word), block).into());
+            sums.push(self.gather(&before, &tiling.sums(cells.len(), word), block).into());
             let (pack, _) = self.packs.find(cells[0].after[column % 2]).expect("sums are packs");
             results.push(self.word(pack, word));
         }
 
         let left = |lane| {
-            let (row, part) = core.left(lane);
-            (row / 8 % grid.left.len(), row % 8, part)
+            let row = tiling.row(lane, share.turn);
+            (row / 8 % grid.left.len(), row % 8, core.left_part(lane))
         };
         let right = |lane| {
             let (group, register, part) = core.right(lane, grid.factors.left);
@@ -139,7 +138,7 @@ impl Gatherer<'_> {
                     let layout = Layout::new(core.lanes(), |lane| {
                         let (line, quad, part) = supplies(lane);
                         let (tile, member) = order.locate(parts, tiles, part, register);
-                        Source::new(line * tiles + tile, 32 * share.warp + 4 * quad + member)
+                        Source::new(line * tiles + tile, 32 * tiling.warp(share.turn) + 4 * quad + member)
                     });
                     gatherer.gather(&values, &layout, block)
                 };
@@ -206,7 +205,7 @@ impl Gatherer<'_> {
     ) -> Vec<RegisterId> {
         let word = |word: usize| {
             let source = |lane: usize| Source::new(0, (lane & 32) + 4 * quad(lane % 32) + word % 4);
-            self.gather(&[line[word / 4]], &Layout::new(self.core.lanes(), source), block)
+            self.gather(&[line[word / 4]], &Layout::new(self.lanes(), source), block)
         };
         words.map(word).collect()
     }

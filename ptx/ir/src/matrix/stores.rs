@@ -120,8 +120,8 @@ impl Gatherer<'_> {
     /// Notes where each byte of a pack goes. The lanes that hold a line which is not stored are idle.
     fn note_pack(&mut self, pack: PackId, stored: &[Member], memory: Memory, bytes: &mut BTreeMap<Spot, Byte>) {
         let member = |source: Source| stored.iter().position(|member| member.line == source.value());
-        for index in 0..self.core.words() {
-            let (word, lines) = (self.word(pack, index), self.core.sums(self.packs.all[pack].values.len(), index));
+        for index in 0..self.tiling.words() {
+            let (word, lines) = (self.word(pack, index), self.tiling.sums(self.packs.all[pack].values.len(), index));
             let idle =
                 (0..).zip(lines.sources()).map(|(lane, source)| u64::from(member(source).is_none()) << lane).sum();
             let layout = lines.map(|source| Source::new(member(source).unwrap_or(0), source.lane()));
@@ -141,7 +141,7 @@ impl Gatherer<'_> {
     fn add_stores(&mut self, memory: Memory, stores: Vec<(usize, Instruction)>) {
         let (place, (sizes, mut stores)): (_, (Vec<_>, Vec<_>)) = (memory.segment.start(), stores.into_iter().unzip());
         if memory.idle != 0 {
-            let is_busy = Table::new(self.core.lanes(), |lane| !memory.idle >> lane & 1);
+            let is_busy = Table::new(self.lanes(), |lane| !memory.idle >> lane & 1);
             let condition = self.tabulate(&is_busy, 1, place.block()).into();
             let each = stores.iter().map(|store| Operand::Tuple(store.operands().1.into()));
             let arguments = [condition].into_iter().chain(each).collect();

@@ -71,7 +71,7 @@ impl Gatherer<'_> {
     }
 
     pub fn add_up(&mut self, Sum { bits, terms, table }: &Sum, block: Node) -> RegisterId {
-        let identity = Layout::identity(self.core.lanes());
+        let identity = Layout::identity(self.lanes());
         let gathered = |Addend { term, layout, factor }: &Addend| {
             (term.map_value(|value| self.gather(&[value], layout.as_ref().unwrap_or(&identity), block)), factor.clone())
         };

@@ -165,8 +165,9 @@ impl<'a> Affines<'a> {
         // Also the answer meanwhile, should a phi lead back here.
         self.known.insert((value, bits), Affine::term(Term::Value(value), 0));
         let most_terms = if self.is_uniform(value) { 1 } else { MOST_TERMS };
+        let is_short = |sum: &Affine| sum.terms.iter().filter(|(term, _)| !matches!(term, Term::Variable(_))).count() <= most_terms;
         let sum = match self.expand(ssa, value, bits) {
-            Some(sum) if sum.terms.len() <= most_terms => sum.cut(bits),
+            Some(sum) if is_short(&sum) => sum.cut(bits),
             Some(long) => Affine::term(Term::Value(value), long.alignment()),
             None => Affine::term(Term::Value(value), self.alignment_of_choice(ssa, value, bits).unwrap_or(0)),
         };
