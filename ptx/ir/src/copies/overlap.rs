@@ -32,8 +32,7 @@ pub fn overlap(kernel: &mut Function, registers: u32) {
             continue;
         };
         let words: Vec<RegisterId> = written(&kernel.blocks[Id::new(point.block)].instructions[point.index]);
-        // Each load has an offset and an index, which the loop keeps.
-        let fits = |block: usize| pressure[block] + (words.len() + 2 * fetch.sources.len()) as u32 <= room;
+        let fits = |block: usize| pressure[block] + words.len() as u32 <= room;
         let deadlines = Deadlines::new(kernel, &flow, point, fetch.commits);
         let earliest = earliest(&kernel.blocks[Id::new(point.block)].instructions[..=point.index]);
         // An early fetch needs no flag, and carries nothing round the loop.

@@ -20,7 +20,7 @@ pub enum Core {
     Mfma32,
     /// MFMA in blocks of 4 × 4, which keeps each warp's product in its own lanes, at half the rate.
     Mfma4,
-    /// Each lane sums for itself, in PTX's layout.
+    /// Each lane sums for itself, in PTX's layout. It has one or two rows, and two columns.
     Scalar,
 }
 

@@ -9,7 +9,7 @@ use super::gather::Gatherer;
 use super::grids::Grid;
 use super::packs::Depths;
 use super::step::vector;
-use super::strips::{Cell, Line};
+use super::strips::Line;
 use super::{Core, FragmentOp};
 use crate::flow::Node;
 use crate::{Operand, RegisterId};
@@ -154,41 +154,30 @@ impl Gatherer<'_> {
         });
     }
 
-    /// Each lane fetches the rows and columns of its own sums. Several sums advance together, so that none waits.
+    /// Each lane fetches the rows and columns of its own sums. Several strips advance together, so that no sum waits.
     fn multiply_in_lanes(&mut self, grid: &Grid) {
         // A dot product has a cost for each instruction, and a fused multiply-add has none.
         let step = if grid.factors.left.bits() < 32 { 4 * STEP_TILES } else { 1 };
-        let length = 4 * grid.left[0].len();
+        let (length, block) = (4 * grid.left[0].len(), grid.block());
         for first in (0..grid.right.len()).step_by(SCALAR_STRIPS) {
-            let mut sums = Vec::new();
-            for (line, left) in grid.left.iter().enumerate() {
-                for (strip, (right, cells)) in
-                    grid.right.iter().zip(&grid.cells).enumerate().skip(first).take(SCALAR_STRIPS)
-                {
-                    let Cell { before, after } = cells[line];
-                    let start = |column: usize| self.in_thread_layout(before[column], grid.block());
-                    sums.extend(
-                        [0, 1]
-                            .map(start)
-                            .into_iter()
-                            .zip(after)
-                            .enumerate()
-                            .map(|sum| (left, right, sum, (strip, sum.0 ^ line & 1))),
-                    );
+            let mut chains = Vec::new();
+            for (right, cells) in grid.right.iter().zip(&grid.cells).skip(first).take(SCALAR_STRIPS) {
+                for (left, cells) in grid.left.chunks(2).zip(cells.chunks(2)) {
+                    let sums = cells.iter().flat_map(|cell| cell.before).map(|sum| self.in_thread_layout(sum, block));
+                    chains.push((left, right, sums.collect::<Vec<_>>(), cells));
                 }
             }
-            // Radeon issues two at once only if they share no factor.
-            sums.sort_by_key(|&(.., place)| place);
-            for start in (0..length).step_by(step) {
-                let words = start..length.min(start + step);
-                for (left, right, (column, (sum, result)), _) in &mut sums {
-                    let left = self.words_of_quad(left, words.clone(), |lane| lane / 4, grid.block());
-                    let right = self.words_of_quad(right, words.clone(), |lane| lane % 4 * 2 + *column, grid.block());
-                    let next =
-                        if words.end < length { self.ssa.function.add_register(grid.factors.sum()) } else { *result };
-                    let arguments = vec![vector(&left), vector(&right), vector([&std::mem::replace(sum, next)])];
-                    let product =
-                        FragmentOp::Multiply(grid.core, grid.factors).with(&[next], arguments, grid.source_line);
+            for words in (0..length).step_by(step).map(|start| start..length.min(start + step)) {
+                for (left, right, sums, cells) in &mut chains {
+                    let row = |line| self.words_of_quad(line, words.clone(), |lane| lane / 4, block);
+                    let rows: Vec<_> = left.iter().flat_map(row).collect();
+                    let column = |column| self.words_of_quad(right, words.clone(), |lane| lane % 4 * 2 + column, block);
+                    let arguments = vec![vector(&rows), vector(&[0, 1].map(column).concat()), vector(&*sums)];
+                    *sums = match words.end < length {
+                        true => sums.iter().map(|_| self.ssa.function.add_register(grid.factors.sum())).collect(),
+                        false => cells.iter().flat_map(|cell| cell.after).collect(),
+                    };
+                    let product = FragmentOp::Multiply(grid.core, grid.factors).with(sums, arguments, grid.source_line);
                     self.ssa.add_instruction(product, grid.places[first]);
                 }
             }

@@ -3,12 +3,12 @@
 //! The hardware computes the transposed product, so its first operand is the right factor.
 
 mod mfma;
+mod scalar;
 mod wmma;
 
 use ptx_ir::Operand;
 use ptx_ir::matrix::{Core, Factors, FragmentOp, FragmentStep};
 
-use super::software;
 use crate::emit::{Effect, Emitter, I1, I32, Type, Value, exactly};
 
 pub fn lower(e: &Emitter, FragmentStep { op, results, arguments }: &FragmentStep) {
@@ -67,7 +67,7 @@ fn multiply<'c>(e: &Emitter<'c>, core: Core, factors: Factors, lines: &Lines<'c>
         Core::Wmma11 | Core::Wmma12 => wmma::multiply(e, core, factors, lines, start),
         Core::Mfma16 | Core::Mfma32 => mfma::across_wave(e, core, factors, lines, start),
         Core::Mfma4 => mfma::within_warp(e, factors, lines, start),
-        Core::Scalar => software::dense_dot(e, factors, &lines[0], &lines[1], start),
+        Core::Scalar => scalar::multiply(e, factors, lines, start),
     }
 }
 
