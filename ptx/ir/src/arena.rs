@@ -69,6 +69,15 @@ impl<T> Default for Arena<T> {
 }
 
 impl<T> Arena<T> {
+    /// Pushes an item unless an equal one is there.
+    pub fn intern(&mut self, item: T) -> Id<T>
+    where
+        T: PartialEq,
+    {
+        let known = self.iter().find(|(_, known)| **known == item).map(|(id, _)| id);
+        known.unwrap_or_else(|| self.push(item))
+    }
+
     pub fn push(&mut self, item: T) -> Id<T> {
         self.0.push(item);
         Id::new(self.0.len() - 1)

@@ -19,6 +19,7 @@ pub mod matrix;
 mod operand;
 mod print;
 mod program;
+mod selects;
 pub mod signature;
 mod spaces;
 mod ssa;
@@ -47,8 +48,12 @@ pub fn translate(request: &Request) -> Result<Program> {
 
 fn tune_pipelines(program: &mut Program, target: Target) {
     let is_scheduled = program.is_scheduled();
-    let kernel = std::mem::take(&mut program.functions[Program::KERNEL]);
-    let mut ssa = Ssa::new(if is_scheduled { kernel } else { matrix::drop_needless_clamps(kernel) });
+    let mut kernel = std::mem::take(&mut program.functions[Program::KERNEL]);
+    if !is_scheduled {
+        selects::replace_branches(&mut kernel);
+        kernel = matrix::drop_needless_clamps(kernel);
+    }
+    let mut ssa = Ssa::new(kernel);
     // Before the analyses, which know only the values that are there when they run.
     let strips = matrix::strips(&mut ssa);
     let tables = ThreadValues::new(&ssa, program.tuning.required_threads);

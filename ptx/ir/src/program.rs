@@ -252,15 +252,18 @@ impl Function {
         self.blocks.values_mut().for_each(|block| block.instructions.retain(|instruction| *instruction != nothing));
     }
 
+    /// For each block, by index, the number of edges to it from blocks that can be reached.
+    pub fn entrances(&self) -> Vec<u32> {
+        let mut entrances = vec![0; self.blocks.len()];
+        let targets = self.reverse_postorder().into_iter().flat_map(|block| self.blocks[block].terminator.successors());
+        targets.for_each(|to| entrances[to.index()] += 1);
+        entrances
+    }
+
     /// Joins each block with the one that it jumps to, if nothing else does.
     pub fn merge_straight_lines(&mut self) {
-        let order = self.reverse_postorder();
-        let mut entrances = vec![0_u32; self.blocks.len()];
-        order
-            .iter()
-            .flat_map(|&block| self.blocks[block].terminator.successors())
-            .for_each(|to| entrances[to.index()] += 1);
-        for block in order {
+        let entrances = self.entrances();
+        for block in self.reverse_postorder() {
             while let Terminator::Jump(next) = self.blocks[block].terminator
                 && next != Self::ENTRY
                 && entrances[next.index()] == 1

@@ -53,11 +53,18 @@ fn needless_guard<'c>(e: &Emitter<'c>, node: Node<'c>) -> Option<Value<'c>> {
 }
 
 fn is_never_subnormal(number: Node) -> bool {
-    let is_large =
-        |index| number.operand(index).float_constant().is_some_and(|constant| constant.abs() >= LARGE_ADDEND.into());
+    let is_large = |index| is_large_constant(number.operand(index));
     match number.opcode() {
         Some(Opcode::FAdd | Opcode::FSub) => is_large(0) || is_large(1),
         _ => number.calls("llvm.fma") && is_large(2),
+    }
+}
+
+/// Or a choice between such.
+fn is_large_constant(number: Node) -> bool {
+    match number.opcode() {
+        Some(Opcode::Select) => is_large_constant(number.operand(1)) && is_large_constant(number.operand(2)),
+        _ => number.float_constant().is_some_and(|constant| constant.abs() >= LARGE_ADDEND.into()),
     }
 }
 

@@ -9,7 +9,6 @@ use super::fragment::{Layout, Source, Values};
 use super::isomorphism::{Facts, Isomorphism, Kind};
 use super::loads::Loads;
 use super::packs::{PackId, Packs};
-use super::sums::Sum;
 use super::symmetry::Symmetry;
 use super::Fragment;
 use super::cores::Tiling;
@@ -33,8 +32,6 @@ pub struct Gatherer<'a> {
     pub tabulated: FxHashMap<(Table, u32, Node), RegisterId>,
     /// By block, in order.
     pub pinned_nodes: Vec<Vec<NodeId>>,
-    /// The phi for each block and uniform sums of its edges.
-    pub merged_sums: FxHashMap<(Node, Vec<Sum>), RegisterId>,
     /// By node: something other than a product or a pack needs it.
     is_needed: Vec<bool>,
     symmetry: Symmetry,
@@ -53,7 +50,7 @@ impl<'a> Gatherer<'a> {
         for id in ssa.in_order().into_iter().filter(|&id| ssa.nodes[id].is_pinned()) {
             pinned_nodes[ssa.nodes[id].place.block()].push(id);
         }
-        let (runs, loads, merged_sums, tabulated, made, phis, exchange_counts) = Default::default();
+        let (runs, loads, tabulated, made, phis, exchange_counts) = Default::default();
         Self {
             symmetry: Symmetry::new(ssa, facts),
             ssa,
@@ -64,7 +61,6 @@ impl<'a> Gatherer<'a> {
             runs,
             loads,
             pinned_nodes,
-            merged_sums,
             tabulated,
             is_needed,
             made,

@@ -8,11 +8,11 @@ use ptx_parser::StateSpace;
 use super::fragment::Layout;
 use super::gather::Gatherer;
 use super::origin::{Memory, Origin};
-use super::sums::{Addend, Sum};
+use super::sums::Sum;
 use crate::convergence::{Meeting, StepKind};
 use crate::flow::Node;
 use crate::signature::{Participants, State};
-use crate::ssa::{Bytes, Divergence, Place, Segment, low_bits, untyped};
+use crate::ssa::{Bytes, Divergence, Place, Segment};
 use crate::{Action, Instruction, RegisterId};
 
 impl Gatherer<'_> {
@@ -25,7 +25,7 @@ impl Gatherer<'_> {
         }
         let segment = self.last_unchanged(block);
         let memory = Memory { segment, space: Some(StateSpace::Shared), is_store: false, is_read_only: false, idle: 0 };
-        let mut spots = Vec::new();
+        let (mut spots, identity) = (Vec::new(), Layout::identity(self.lanes()));
         for position in 0..edges[0][0].len() {
             let mut addresses = Vec::new();
             for words in edges {
@@ -38,26 +38,11 @@ impl Gatherer<'_> {
             }
             let (sums, alignments): (Vec<_>, Vec<_>) = addresses.into_iter().unzip();
             let alignment = alignments.into_iter().reduce(|a, b| a.meet(b))?;
-            let sum = self.merge(sums, block)?;
-            spots.push(Some(self.note_at(memory, sum, alignment)));
+            let sums = sums.into_iter().map(Sum::into_affine).collect::<Option<_>>()?;
+            let sum = self.affines.merge(self.ssa, block, sums, memory.address_bits())?;
+            spots.push(Some(self.note_at(memory, self.sum(&[sum], &identity, memory.address_bits()), alignment)));
         }
         Some(self.promise(spots, segment))
-    }
-
-    /// One sum for those of all edges, if they differ only in what is uniform.
-    fn merge(&mut self, sums: Vec<Sum>, block: Node) -> Option<Sum> {
-        let (bits, table) = (sums[0].bits, sums[0].table.clone());
-        let uniform_part = |sum: Sum| {
-            let difference = sum.table.zip(&table, |own, first| low_bits(own.wrapping_sub(first), bits));
-            (difference.period() == 1 && sum.is_uniform_but_for_table()).then_some(Sum { table: difference, ..sum })
-        };
-        let key = (block, sums.into_iter().map(uniform_part).collect::<Option<Vec<_>>>()?);
-        let phi = self.merged_sums.get(&key).copied().unwrap_or_else(|| {
-            let phi = self.ssa.add_phi(untyped(bits), block);
-            self.fill_phi(phi, |gatherer, edge, from| gatherer.add_up(&key.1[edge], from));
-            *self.merged_sums.entry(key).or_insert(phi)
-        });
-        Some(Sum { bits, terms: vec![Addend::uniform(phi)], table })
     }
 
     /// Whether what a segment loads cannot change on the way to the end of `block`.

@@ -110,9 +110,8 @@ impl Product {
     /// sum the way to f16 and back.
     fn may_continue(&self, earlier: &Self) -> bool {
         let is_short = earlier.lines[0][0].len() == 1 && self.lines[0][0].len() == 1;
-        (self.op, self.place.segment) == (earlier.op, earlier.place.segment)
-            && !self.op.saturate
-            && (is_short || self.op.d == Element::F16)
+        let pays = is_short && self.place.segment == earlier.place.segment || self.op.d == Element::F16;
+        (self.op, self.place.block()) == (earlier.op, earlier.place.block()) && !self.op.saturate && pays
     }
 
     fn into_strips(self, ssa: &mut Ssa) -> Vec<Strip> {

@@ -23,14 +23,12 @@ pub struct Addend {
 }
 
 impl Sum {
-    pub fn is_uniform_but_for_table(&self) -> bool {
-        self.terms.iter().all(|addend| addend.layout.is_none() && addend.factor.period() == 1)
-    }
-}
-
-impl Addend {
-    pub fn uniform(value: RegisterId) -> Self {
-        Self { term: Term::Value(value), layout: None, factor: Table::constant(1) }
+    /// `None` unless only the table varies between lanes.
+    pub fn into_affine(self) -> Option<Affine> {
+        let uniform = |Addend { term, layout, factor }| Some((term, factor.as_constant().filter(|_| Option::is_none(&layout))?));
+        let mut terms: Vec<_> = self.terms.into_iter().map(uniform).collect::<Option<_>>()?;
+        terms.sort_unstable();
+        Some(Affine { terms, zeros: 0, table: self.table })
     }
 }
 

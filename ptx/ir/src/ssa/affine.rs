@@ -35,6 +35,16 @@ pub enum Term {
     Signed(RegisterId),
     /// How far a loop has advanced its pointers.
     Drift(Id<Drift>),
+    Stage(Id<Stage>),
+}
+
+/// The part of a sum that depends on the way into a block, and is uniform, as the offset of a pipeline's stage is.
+#[derive(PartialEq)]
+pub struct Stage {
+    block: flow::Node,
+    bits: u32,
+    /// For each edge.
+    parts: Vec<Affine>,
 }
 
 /// What a loop has added to a phi since it was entered, if that is the same in all threads that run together.
@@ -51,7 +61,7 @@ impl Term {
     pub fn value(&self) -> Option<RegisterId> {
         match *self {
             Self::Value(value) | Self::Signed(value) => Some(value),
-            Self::Variable(_) | Self::Drift(_) => None,
+            Self::Variable(_) | Self::Drift(_) | Self::Stage(_) => None,
         }
     }
 
@@ -59,7 +69,7 @@ impl Term {
         match *self {
             Self::Value(value) => Self::Value(function(value)),
             Self::Signed(value) => Self::Signed(function(value)),
-            Self::Variable(_) | Self::Drift(_) => self.clone(),
+            Self::Variable(_) | Self::Drift(_) | Self::Stage(_) => self.clone(),
         }
     }
 }
@@ -120,8 +130,9 @@ pub struct Affines<'a> {
     scope: Divergence,
     known: FxHashMap<(RegisterId, u32), Affine>,
     drifts: Arena<Drift>,
-    /// The phi for each drift that has been needed.
-    phis: FxHashMap<Id<Drift>, RegisterId>,
+    stages: Arena<Stage>,
+    /// The phi for each drift or stage that has been needed.
+    phis: FxHashMap<Term, RegisterId>,
 }
 
 impl<'a> Affines<'a> {
@@ -138,6 +149,7 @@ impl<'a> Affines<'a> {
             scope,
             known: FxHashMap::default(),
             drifts: Arena::default(),
+            stages: Arena::default(),
             phis: FxHashMap::default(),
         }
     }
@@ -199,7 +211,9 @@ impl<'a> Affines<'a> {
 
     fn expand(&mut self, ssa: &Ssa, value: RegisterId, bits: u32) -> Option<Affine> {
         let instruction = match &ssa.node(value).kind {
-            NodeKind::Phi { incoming, .. } => return self.induction(ssa, value, incoming, bits),
+            NodeKind::Phi { incoming, .. } => {
+                return self.induction(ssa, value, incoming, bits).or_else(|| self.staged(ssa, value, incoming, bits));
+            }
             NodeKind::Instruction(instruction) => instruction,
         };
         let ([Operand::Register(_)], sources) = instruction.operands() else { return None };
@@ -264,8 +278,7 @@ impl<'a> Affines<'a> {
     /// A pointer that all threads advance alike is what it started as, plus a drift.
     fn induction(&mut self, ssa: &Ssa, phi: RegisterId, incoming: &[RegisterId], bits: u32) -> Option<Affine> {
         let head = ssa.place(phi).block();
-        let mut edges = ssa.flow.predecessors(head).iter().chain([&head]);
-        let is_together = edges.all(|&block| self.divergences.of_present(block) <= self.scope);
+        let is_together = self.enter_together(ssa, head);
         let steps: Vec<_> = incoming.iter().map(|&value| self.steps(ssa, value, phi)).collect();
         let mut starts = incoming.iter().zip(&steps).filter(|(_, steps)| steps.is_none());
         let ((&start, _), None, true) = (starts.next()?, starts.next(), is_together && !self.is_uniform(phi)) else {
@@ -273,10 +286,42 @@ impl<'a> Affines<'a> {
         };
         let step_zeros = |step: &Operand| self.operand(ssa, step, bits).map_or(0, |sum| sum.alignment());
         let zeros = steps.iter().flatten().flatten().map(step_zeros).fold(64, u32::min);
-        let drift = Drift { head, bits: ssa.ty(phi).bits(), steps };
-        let known = self.drifts.iter().find(|(_, known)| **known == drift).map(|(id, _)| id);
-        let id = known.unwrap_or_else(|| self.drifts.push(drift));
+        let id = self.drifts.intern(Drift { head, bits: ssa.ty(phi).bits(), steps });
         Some(self.value(ssa, start, bits).plus(Affine::term(Term::Drift(id), zeros)))
+    }
+
+    /// A pointer into a variable, whichever way it comes. Several such then share one phi.
+    fn staged(&mut self, ssa: &Ssa, phi: RegisterId, incoming: &[RegisterId], bits: u32) -> Option<Affine> {
+        let mut sums = Vec::new();
+        for &value in incoming {
+            let sum = self.value(ssa, value, bits);
+            let has = |test: &dyn Fn(&Term) -> bool| sum.terms.iter().any(|(term, _)| test(term));
+            (has(&|term| matches!(term, Term::Variable(_))) && !has(&|term| term.value() == Some(phi))).then_some(())?;
+            sums.push(sum);
+        }
+        self.merge(ssa, ssa.place(phi).block(), sums, bits)
+    }
+
+    /// One sum for those of all the edges to a block, if they differ only in what is uniform.
+    pub fn merge(&mut self, ssa: &Ssa, block: flow::Node, sums: Vec<Affine>, bits: u32) -> Option<Affine> {
+        let variables = sums[0].terms.iter().filter(|(term, _)| matches!(term, Term::Variable(_)));
+        let common = Affine { terms: variables.cloned().collect(), ..sums[0].clone() };
+        let zeros = sums.iter().map(|sum| sum.zeros).fold(64, u32::min);
+        let parts: Vec<_> =
+            sums.into_iter().map(|sum| Affine { zeros: 0, ..sum.plus(common.clone().times(u64::MAX)).cut(bits) }).collect();
+        let is_uniform = |part: &Affine| {
+            part.table.period() == 1 && part.terms.iter().filter_map(|(term, _)| term.value()).all(|at| self.is_uniform(at))
+        };
+        if !self.enter_together(ssa, block) || !parts.iter().all(is_uniform) {
+            return None;
+        }
+        let zeros = parts.iter().map(|part| part.table.at(0).trailing_zeros()).fold(zeros, u32::min);
+        let stage = Term::Stage(self.stages.intern(Stage { block, bits, parts }));
+        Some(common.plus(Affine::term(stage, zeros)))
+    }
+
+    fn enter_together(&self, ssa: &Ssa, block: flow::Node) -> bool {
+        ssa.flow.predecessors(block).iter().chain([&block]).all(|&block| self.divergences.of_present(block) <= self.scope)
     }
 
     /// The uniform steps that lead from `phi` to `value`, if nothing else does.
@@ -333,6 +378,7 @@ impl<'a> Affines<'a> {
                 Term::Value(value) => (value, 'u'),
                 Term::Signed(value) => (value, 's'),
                 Term::Drift(id) => (self.drift(ssa, id), 'u'),
+                Term::Stage(id) => (self.stage(ssa, id), 'u'),
             };
             let value =
                 ssa.compute(&format!("cvt.{sign}{bits}.{sign}{}", ssa.ty(value).bits()), ty, [value.into()], place);
@@ -343,9 +389,22 @@ impl<'a> Affines<'a> {
         ssa.compute(&format!("add.u{bits}"), ty, sources, place)
     }
 
+    fn stage(&mut self, ssa: &mut Ssa, id: Id<Stage>) -> RegisterId {
+        if let Some(&phi) = self.phis.get(&Term::Stage(id)) {
+            return phi;
+        }
+        let Stage { block, bits, ref parts } = self.stages[id];
+        let (phi, edges) = (ssa.add_phi(untyped(bits), block), ssa.flow.predecessors(block).to_vec());
+        self.phis.insert(Term::Stage(id), phi);
+        let parts = parts.clone().into_iter().zip(edges);
+        let incoming = parts.map(|(part, from)| self.add_up(ssa, &part, bits, Place::on_demand(from))).collect();
+        ssa.set_incoming(phi, incoming);
+        phi
+    }
+
     fn drift(&mut self, ssa: &mut Ssa, id: Id<Drift>) -> RegisterId {
         let Drift { head, bits, ref steps } = self.drifts[id];
-        *self.phis.entry(id).or_insert_with(|| {
+        *self.phis.entry(Term::Drift(id)).or_insert_with(|| {
             let (ty, phi) = (untyped(bits), ssa.add_phi(untyped(bits), head));
             let edges = ssa.flow.predecessors(head).to_vec().into_iter().map(Place::on_demand).zip(steps);
             let advance = |(place, steps): (Place, &Option<Vec<Operand>>)| match steps {

@@ -21,7 +21,7 @@ pub use table::Table;
 pub use thread_values::{ThreadValues, low_bits};
 
 use crate::flow::{self, Flow};
-use crate::{Arena, Function, Id, Instruction, Operand, RegisterId};
+use crate::{Arena, Function, Id, Instruction, Operand, RegisterId, selects};
 
 pub type NodeId = Id<Node>;
 
@@ -198,13 +198,10 @@ impl Ssa {
         otherwise: RegisterId,
         place: Place,
     ) -> RegisterId {
-        let ty = untyped(self.ty(then).bits());
-        if ty != ScalarType::Pred {
-            return self.compute(&format!("selp{ty}"), ty, [then, otherwise, condition].map(Operand::from), place);
-        }
-        let differs = self.compute("xor.pred", ty, [then.into(), otherwise.into()], place);
-        let flips = self.compute("and.pred", ty, [differs.into(), condition.into()], place);
-        self.compute("xor.pred", ty, [flips.into(), otherwise.into()], place)
+        let result = self.function.add_register(untyped(self.ty(then).bits()));
+        let code = selects::select(&mut self.function, result, condition, [then, otherwise]);
+        code.into_iter().for_each(|instruction| _ = self.add_instruction(instruction, place));
+        result
     }
 
     /// Whether the node for this register has been added.

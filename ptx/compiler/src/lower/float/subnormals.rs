@@ -31,7 +31,8 @@ pub fn flush_around<'c>(
     // Most are steps of a polynomial, whose constant is too large to leave a subnormal.
     let is_polynomial = sources.get(2).filter(|addend| addend.ty() == F32).map_or(e.zero(I1), |&addend| {
         let bound = e.constant_bits(F32, u64::from(LARGE_ADDEND.to_bits()));
-        e.and(is_constant(e, addend), e.fcmp(FloatPredicate::OGE, magnitude(e, addend), bound))
+        let is_large = e.fcmp(FloatPredicate::OGE, magnitude(e, addend), bound);
+        e.and(is_constant(e, is_large), is_large)
     });
     // One factor, and the addend.
     sources.iter_mut().step_by(2).for_each(|source| *source = e.fmul(*source, 2));
