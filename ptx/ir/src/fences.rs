@@ -90,7 +90,7 @@ fn access(instruction: &Instruction) -> Unordered {
     };
     match (&instruction.action, instruction.op()) {
         // No barrier orders what an asynchronous copy reads, and nothing writes what is read as constant.
-        (Action::Fetch(_), _) => Unordered::Nothing,
+        (Action::Fetch(fetch), _) if fetch.commits.is_some() => Unordered::Nothing,
         _ if copies::is_copy(instruction) => Unordered::Shared,
         (_, Some(Op::Memory(MemoryOp::Load(access)))) if access.strength == Strength::ReadOnly => Unordered::Nothing,
         (Action::Call { .. }, _) => Unordered::Global,

@@ -1,4 +1,4 @@
-//! If-conversion: turns short branches that only compute into selections.
+//! If-conversion: turns short branches that only compute or load into selections.
 //!
 //! Library functions such as `erf` branch for each element. That would put the values of a fragment into different
 //! blocks, where they cannot be treated alike, and LLVM would then keep every element's work until the last.
@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use ptx_parser::ScalarType;
 
 use crate::ssa::untyped;
-use crate::{BlockId, Function, Instruction, Operand, RegisterId, Terminator};
+use crate::{BlockId, Fetch, Function, Instruction, Operand, RegisterId, Terminator};
 
 const MOST_INSTRUCTIONS: usize = 16;
 
@@ -20,37 +20,45 @@ pub fn replace_branches(kernel: &mut Function) {
         let entrances = kernel.entrances();
         for block in kernel.reverse_postorder() {
             let Terminator::Branch { condition, then, otherwise } = kernel.blocks[block].terminator else { continue };
-            let arms = [then, otherwise].map(|arm| match kernel.blocks[arm].terminator {
-                Terminator::Jump(next) if entrances[arm.index()] == 1 && only_computes(kernel, arm) => (Some(arm), next),
-                _ => (None, arm),
+            let sides = [(then, condition.into()), (otherwise, Operand::Not(condition))];
+            let [(first, join), (second, other_join)] = sides.map(|(arm, is_taken)| {
+                let Terminator::Jump(next) = kernel.blocks[arm].terminator else { return (Vec::new(), arm) };
+                let is_own = entrances[arm.index()] == 1 && arm != Function::ENTRY;
+                is_own.then(|| for_all_lanes(kernel, arm, is_taken)).flatten().map_or((Vec::new(), arm), |code| (code, next))
             });
-            if arms[0].1 == arms[1].1 {
-                replace(kernel, block, condition, arms.map(|(arm, _)| arm));
-                kernel.blocks[block].terminator = Terminator::Jump(arms[0].1);
+            if join == other_join {
+                replace(kernel, block, condition, [first, second]);
+                kernel.blocks[block].terminator = Terminator::Jump(join);
                 changed = true;
             }
         }
     }
 }
 
-fn only_computes(kernel: &Function, block: BlockId) -> bool {
+/// A block's instructions, in a form that harms no lane that would not have run them.
+fn for_all_lanes(kernel: &Function, block: BlockId, is_taken: Operand) -> Option<Vec<Instruction>> {
     let instructions = &kernel.blocks[block].instructions;
-    let mut can_select = block != Function::ENTRY && instructions.len() <= MOST_INSTRUCTIONS;
+    if let [only] = instructions.as_slice()
+        && let Some(fetch) = Fetch::of_load(kernel, only, is_taken)
+    {
+        return Some(vec![fetch]);
+    }
+    let mut can_select = instructions.len() <= MOST_INSTRUCTIONS;
     for instruction in instructions {
         can_select &= instruction.effects().is_lane_wise();
         instruction.for_each_written(|at| can_select &= matches!(kernel.registers[at].ty.bits(), 1 | 16 | 32 | 64));
     }
-    can_select
+    can_select.then(|| instructions.clone())
 }
 
 /// Appends both arms to `block`, each writing registers of its own, and then picks among those.
-fn replace(kernel: &mut Function, block: BlockId, condition: RegisterId, arms: [Option<BlockId>; 2]) {
+fn replace(kernel: &mut Function, block: BlockId, condition: RegisterId, arms: [Vec<Instruction>; 2]) {
     // An arm may change the condition.
     let kept = kernel.add_register(ScalarType::Pred);
     let mut code = vec![Instruction::copy(kept, condition, 0)];
     let mut versions = BTreeMap::<RegisterId, [RegisterId; 2]>::new();
     for (side, arm) in arms.into_iter().enumerate() {
-        for mut instruction in arm.map(|arm| std::mem::take(&mut kernel.blocks[arm].instructions)).unwrap_or_default() {
+        for mut instruction in arm {
             instruction.for_each_read_mut(|read| *read = versions.get(read).map_or(*read, |both| both[side]));
             instruction.for_each_written_mut(|written| {
                 let fresh = kernel.registers.push(kernel.registers[*written]);

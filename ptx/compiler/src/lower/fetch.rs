@@ -1,4 +1,4 @@
-//! The loads of `cp.async`.
+//! The loads of `cp.async`, and loads under a condition.
 //!
 //! A buffer load adds a lane's 32-bit offset to a uniform base, and gives zeros when the offset is out of range. So it
 //! needs neither 64-bit arithmetic nor a branch. Whether the offsets are that small is tested as the kernel runs, mostly
@@ -34,10 +34,11 @@ struct Buffer<'c> {
 
 pub fn lower<'c>(e: &Emitter<'c>, Fetch { sources, results, arguments, .. }: &Fetch) {
     let (mut cells, mut relative) = (Vec::new(), Vec::new());
-    for ((&source, data), parts) in sources.iter().zip(results).zip(arguments) {
+    for (&source, parts) in sources.iter().zip(arguments) {
         let Operand::Tuple(parts) = parts else { unreachable!("a fetch has a tuple for each load") };
         let [base, distance, index, uniform, own] = exactly(parts);
-        let (ty, distance, index) = (I32.vector(data.elements().len() as u32), e.read(distance, I64), e.read(index, I32));
+        let ty = Type::integer(8 * source.bytes.min(4)).vector(source.bytes.div_ceil(4));
+        let (distance, index) = (e.read(distance, I64), e.read(index, I32));
         let (load, cell) = (Load { source, ty, distance, index, is_wanted: all(e, own) }, e.cell(ty));
         if *base == Operand::Sink {
             e.set(cell, load.by_pointer(e, e.zero(I64), all(e, uniform)));
@@ -94,7 +95,7 @@ impl<'c> Load<'c> {
     }
 
     fn by_pointer(self, e: &Emitter<'c>, base: Value<'c>, is_on: Value<'c>) -> Value<'c> {
-        let FetchSource { scale, offset, is_signed } = self.source;
+        let FetchSource { scale, offset, is_signed, .. } = self.source;
         let address = e.add(e.add(e.mul(e.resize(self.index, I64, is_signed), scale), offset), e.add(self.distance, base));
         e.load(e.select(e.and(is_on, self.is_wanted), e.pointer(address, Space::Global), zeros(e)), self.ty)
     }

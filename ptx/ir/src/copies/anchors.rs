@@ -10,11 +10,12 @@ use crate::matrix::{Core, FragmentOp};
 use crate::{Action, Function, Id, Instruction, Operand, RegisterId};
 
 /// LLVM moves what only later blocks read down to them, past barriers and with all its operands. A fetch ends a block,
-/// as it branches. So what has been worked out from products is anchored at each fetch and branch within a loop.
+/// as it branches. So what has been worked out from products is anchored at each fetch and branch.
 pub fn anchor_sums(kernel: &mut Function) {
     let flow = Flow::of(kernel);
     let liveness = Liveness::of(kernel, &flow);
-    for &block in flow.order().iter().filter(|&&block| flow.enclosing(block).next().is_some()) {
+    let mut sums = FxHashSet::default();
+    for &block in flow.order() {
         let instructions = std::mem::take(&mut kernel.blocks[Id::new(block)].instructions);
         let is_latch = flow.successors(block).iter().any(|&next| flow.closed_by(block, next).is_some());
         let is_live_out = liveness.at_any(flow.successors(block));
@@ -26,7 +27,7 @@ pub fn anchor_sums(kernel: &mut Function) {
             let is_held = |&sum: &RegisterId| {
                 (16..=64).contains(&kernel.registers[sum].ty.bits()) && (read_later.contains(&sum) || is_live_out(sum.index()))
             };
-            let held: Vec<_> = movable_sums(part).into_iter().filter(is_held).map(Operand::from).collect();
+            let held: Vec<_> = movable_sums(part, &mut sums).into_iter().filter(is_held).map(Operand::from).collect();
             let fetches = usize::from(matches!(part[part.len() - 1].action, Action::Fetch(_)));
             rewritten.extend_from_slice(part);
             if !held.is_empty() && (fetches > 0 || !is_latch) {
@@ -37,9 +38,9 @@ pub fn anchor_sums(kernel: &mut Function) {
     }
 }
 
-/// What these instructions work out from products. A core's own results stay where they are anyway.
-fn movable_sums(instructions: &[Instruction]) -> BTreeSet<RegisterId> {
-    let (mut sums, mut movable) = (FxHashSet::default(), BTreeSet::new());
+/// What these instructions work out from products, all of which joins `sums`. A core's own results stay where they are anyway.
+fn movable_sums(instructions: &[Instruction], sums: &mut FxHashSet<RegisterId>) -> BTreeSet<RegisterId> {
+    let mut movable = BTreeSet::new();
     for instruction in instructions {
         let (mut is_sum, mut is_movable) = (false, false);
         instruction.for_each_read(|register| {

@@ -7,10 +7,11 @@ mod anchors;
 mod deadlines;
 mod fetch;
 mod overlap;
+mod split;
 mod staging;
 
 pub(crate) use anchors::anchor_sums;
-pub(crate) use fetch::split;
+pub(crate) use split::split;
 pub use fetch::{Fetch, FetchSource};
 pub(crate) use overlap::overlap;
 use ptx_parser::Op;

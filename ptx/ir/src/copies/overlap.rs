@@ -3,6 +3,7 @@
 use ptx_parser::ScalarType;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Fetch;
 use super::deadlines::{Deadlines, Point};
 use crate::convergence::StepKind;
 use crate::flow::Flow;
@@ -16,13 +17,13 @@ const SPARE_REGISTERS: u32 = 24;
 pub fn overlap(kernel: &mut Function, registers: u32) {
     let room = registers.saturating_sub(SPARE_REGISTERS);
     let fetches: Vec<Action> =
-        kernel.instructions().map(|at| &at.action).filter(|at| matches!(at, Action::Fetch(_))).cloned().collect();
+        kernel.instructions().map(|at| &at.action).filter(|at| matches!(at, Action::Fetch(Fetch { commits: Some(_), .. }))).cloned().collect();
     if fetches.is_empty() {
         return;
     }
     let mut pressure = liveness::pressure(kernel);
     for action in &fetches {
-        let (flow, Action::Fetch(fetch)) = (Flow::of(kernel), action) else { continue };
+        let (flow, &Action::Fetch(Fetch { commits: Some(commits), .. })) = (Flow::of(kernel), action) else { continue };
         let position = |&block: &usize| {
             let index = kernel.blocks[Id::new(block)].instructions.iter().position(|at| at.action == *action)?;
             Some(Point { block, index })
@@ -33,7 +34,7 @@ pub fn overlap(kernel: &mut Function, registers: u32) {
         };
         let words: Vec<RegisterId> = written(&kernel.blocks[Id::new(point.block)].instructions[point.index]);
         let fits = |block: usize| pressure[block] + words.len() as u32 <= room;
-        let deadlines = Deadlines::new(kernel, &flow, point, fetch.commits);
+        let deadlines = Deadlines::new(kernel, &flow, point, commits);
         let earliest = earliest(&kernel.blocks[Id::new(point.block)].instructions[..=point.index]);
         // An early fetch needs no flag, and carries nothing round the loop.
         if deadlines.overlap > 2 * earliest.passed.len() && deadlines.spanned.iter().all(|&block| fits(block)) {

@@ -6,7 +6,7 @@ use super::{NodeKind, Ssa, Table, ThreadValues};
 use crate::convergence::Split;
 use crate::flow::{self, Flow};
 use crate::signature::Participants;
-use crate::{Id, Instruction, Operand, RegisterId, Uniformity};
+use crate::{Action, Id, Instruction, Operand, RegisterId, Uniformity};
 
 /// The widest group whose threads are proved to agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -116,6 +116,7 @@ impl Divergences {
             Uniformity::Operands if effects.is_lane_wise() => read,
             // Threads that load at different times may find different values.
             Uniformity::Operands if effects.is_movable() => read.max(self.of_present(block)),
+            _ if matches!(instruction.action, Action::Fetch(_)) => read.max(self.of_present(block)),
             _ => Divergence::Lane,
         }
     }
