@@ -24,7 +24,10 @@ pub fn replace_branches(kernel: &mut Function) {
             let [(first, join), (second, other_join)] = sides.map(|(arm, is_taken)| {
                 let Terminator::Jump(next) = kernel.blocks[arm].terminator else { return (Vec::new(), arm) };
                 let is_own = entrances[arm.index()] == 1 && arm != Function::ENTRY;
-                is_own.then(|| for_all_lanes(kernel, arm, is_taken)).flatten().map_or((Vec::new(), arm), |code| (code, next))
+                is_own
+                    .then(|| for_all_lanes(kernel, arm, is_taken))
+                    .flatten()
+                    .map_or((Vec::new(), arm), |code| (code, next))
             });
             if join == other_join {
                 replace(kernel, block, condition, [first, second]);
@@ -73,14 +76,23 @@ fn replace(kernel: &mut Function, block: BlockId, condition: RegisterId, arms: [
 }
 
 /// The instructions that give `result` the first choice if the condition holds, and otherwise the second.
-pub fn select(function: &mut Function, result: RegisterId, condition: RegisterId, [a, b]: [RegisterId; 2]) -> Vec<Instruction> {
+pub fn select(
+    function: &mut Function,
+    result: RegisterId,
+    condition: RegisterId,
+    [a, b]: [RegisterId; 2],
+) -> Vec<Instruction> {
     let ptx = |mnemonic: &str, operands: &[RegisterId]| {
         Instruction::ptx(mnemonic, operands.iter().copied().map(Operand::from).collect(), 0)
     };
     match untyped(function.registers[result].ty.bits()) {
         ScalarType::Pred => {
             let [differs, flips] = [(); 2].map(|()| function.add_register(ScalarType::Pred));
-            vec![ptx("xor.pred", &[differs, a, b]), ptx("and.pred", &[flips, differs, condition]), ptx("xor.pred", &[result, flips, b])]
+            vec![
+                ptx("xor.pred", &[differs, a, b]),
+                ptx("and.pred", &[flips, differs, condition]),
+                ptx("xor.pred", &[result, flips, b]),
+            ]
         }
         ty => vec![ptx(&format!("selp{ty}"), &[result, a, b, condition])],
     }

@@ -96,7 +96,8 @@ impl<'c> Load<'c> {
 
     fn by_pointer(self, e: &Emitter<'c>, base: Value<'c>, is_on: Value<'c>) -> Value<'c> {
         let FetchSource { scale, offset, is_signed, .. } = self.source;
-        let address = e.add(e.add(e.mul(e.resize(self.index, I64, is_signed), scale), offset), e.add(self.distance, base));
+        let address =
+            e.add(e.add(e.mul(e.resize(self.index, I64, is_signed), scale), offset), e.add(self.distance, base));
         e.load(e.select(e.and(is_on, self.is_wanted), e.pointer(address, Space::Global), zeros(e)), self.ty)
     }
 }

@@ -25,7 +25,8 @@ pub fn anchor_sums(kernel: &mut Function) {
             let mut read_later = FxHashSet::default();
             parts.clone().flatten().for_each(|at| at.for_each_read(|register| _ = read_later.insert(register)));
             let is_held = |&sum: &RegisterId| {
-                (16..=64).contains(&kernel.registers[sum].ty.bits()) && (read_later.contains(&sum) || is_live_out(sum.index()))
+                (16..=64).contains(&kernel.registers[sum].ty.bits())
+                    && (read_later.contains(&sum) || is_live_out(sum.index()))
             };
             let held: Vec<_> = movable_sums(part, &mut sums).into_iter().filter(is_held).map(Operand::from).collect();
             let fetches = usize::from(matches!(part[part.len() - 1].action, Action::Fetch(_)));

@@ -45,7 +45,12 @@ impl Fetch {
         Self { sources: Vec::new(), commits, results: Vec::new(), arguments: Vec::new() }
     }
 
-    pub(super) fn push(&mut self, data: Operand, (source, address): (FetchSource, [Operand; 3]), conditions: [Vec<Operand>; 2]) {
+    pub(super) fn push(
+        &mut self,
+        data: Operand,
+        (source, address): (FetchSource, [Operand; 3]),
+        conditions: [Vec<Operand>; 2],
+    ) {
         self.sources.push(source);
         self.results.push(data);
         self.arguments.push(Operand::Tuple(address.into_iter().chain(conditions.map(Operand::Vector)).collect()));
@@ -59,14 +64,21 @@ impl Fetch {
         };
         let (bits, bytes) = (|register| function.registers[register].ty.bits(), access.ty.bytes() * access.lanes);
         let fills = |element: &Operand| match *element {
-            Operand::Register(register) if bytes < 4 => access.lanes == 1 && !access.ty.is_signed() && matches!(bits(register), 16 | 32),
+            Operand::Register(register) if bytes < 4 => {
+                access.lanes == 1 && !access.ty.is_signed() && matches!(bits(register), 16 | 32)
+            }
             Operand::Register(register) => bytes <= 16 && (access.ty.bits(), bits(register)) == (32, 32),
             _ => false,
         };
-        let is_plain = access.space == Some(StateSpace::Global) && matches!(access.strength, Strength::Weak | Strength::ReadOnly);
+        let is_plain =
+            access.space == Some(StateSpace::Global) && matches!(access.strength, Strength::Weak | Strength::ReadOnly);
         (is_plain && bits(base) == 64 && data.elements().iter().all(fills)).then(|| {
             let mut fetch = Self::new(None);
-            fetch.push(Operand::Vector(data.elements().into()), FetchSource::whole(bytes, from), [vec![], vec![condition]]);
+            fetch.push(
+                Operand::Vector(data.elements().into()),
+                FetchSource::whole(bytes, from),
+                [vec![], vec![condition]],
+            );
             Instruction { action: Action::Fetch(fetch), line: load.line }
         })
     }

@@ -11,11 +11,11 @@ mod split;
 mod staging;
 
 pub(crate) use anchors::anchor_sums;
-pub(crate) use split::split;
 pub use fetch::{Fetch, FetchSource};
 pub(crate) use overlap::overlap;
 use ptx_parser::Op;
 use ptx_parser::instruction::memory::MemoryOp;
+pub(crate) use split::split;
 pub(crate) use staging::batch_loads;
 
 use crate::Instruction;

@@ -16,8 +16,12 @@ const SPARE_REGISTERS: u32 = 24;
 /// The kernel must have just left SSA form, so that only a phi's carrier is written twice.
 pub fn overlap(kernel: &mut Function, registers: u32) {
     let room = registers.saturating_sub(SPARE_REGISTERS);
-    let fetches: Vec<Action> =
-        kernel.instructions().map(|at| &at.action).filter(|at| matches!(at, Action::Fetch(Fetch { commits: Some(_), .. }))).cloned().collect();
+    let fetches: Vec<Action> = kernel
+        .instructions()
+        .map(|at| &at.action)
+        .filter(|at| matches!(at, Action::Fetch(Fetch { commits: Some(_), .. })))
+        .cloned()
+        .collect();
     if fetches.is_empty() {
         return;
     }

@@ -85,7 +85,10 @@ impl Splitter<'_> {
     /// A load that is not wanted gives zeros of itself.
     fn drop_needless_select(&mut self, id: NodeId) {
         let Some(select) = self.ssa.nodes[id].instruction() else { return };
-        if let (Some(Op::Compare(CompareOp::Select(_))), (&[Operand::Register(result)], &[Operand::Register(loaded), ref zero, ref condition])) = (select.op(), select.operands())
+        if let (
+            Some(Op::Compare(CompareOp::Select(_))),
+            (&[Operand::Register(result)], &[Operand::Register(loaded), ref zero, ref condition]),
+        ) = (select.op(), select.operands())
             && let Some(Instruction { action: Action::Fetch(fetch), .. }) = self.ssa.instruction(loaded)
             && fetch.as_load().is_some_and(|(_, own)| own == condition)
             && self.tables.constant(zero) == Some(0)
@@ -120,7 +123,8 @@ impl Splitter<'_> {
         };
         let conditions = condition.iter().flat_map(|condition| self.conjuncts(condition)).collect();
         let (to, from) = (Some(*to), *from);
-        let data = Operand::Vector((0..size / 4).map(|_| self.ssa.function.add_register(ScalarType::B32).into()).collect());
+        let data =
+            Operand::Vector((0..size / 4).map(|_| self.ssa.function.add_register(ScalarType::B32).into()).collect());
         Some(Transfer { node, line, to, from, bytes: size as u32, data, conditions })
     }
 

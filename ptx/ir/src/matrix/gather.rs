@@ -4,14 +4,14 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::Fragment;
 use super::accesses::Runs;
+use super::cores::Tiling;
 use super::fragment::{Layout, Source, Values};
 use super::isomorphism::{Facts, Isomorphism, Kind};
 use super::loads::Loads;
 use super::packs::{PackId, Packs};
 use super::symmetry::Symmetry;
-use super::Fragment;
-use super::cores::Tiling;
 use crate::flow::Node;
 use crate::ssa::{Affines, Byte, Bytes, Divergence, NodeId, Place, Ssa, Table, untyped};
 use crate::{Action, Arena, Id, RegisterId, Variable};
@@ -42,7 +42,13 @@ pub struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(ssa: &'a mut Ssa, variables: &'a Arena<Variable>, facts: Facts<'a>, packs: Packs, tiling: Tiling) -> Self {
+    pub fn new(
+        ssa: &'a mut Ssa,
+        variables: &'a Arena<Variable>,
+        facts: Facts<'a>,
+        packs: Packs,
+        tiling: Tiling,
+    ) -> Self {
         let is_product = |value| matches!(ssa.instruction(value), Some(at) if matches!(at.action, Action::Fragment(_)));
         let is_needed = ssa.needed(|value| packs.contains(value) || is_product(value));
         let affines = Affines::new(variables, facts.tables, facts.divergences, facts.scope);
@@ -150,6 +156,8 @@ impl<'a> Gatherer<'a> {
                 .for_each(|condition| *condition = self.in_thread_layout(*condition, block));
             self.ssa.function.blocks[Id::new(block)].terminator = terminator;
         }
+        let needed: Vec<_> = originals.iter().copied().filter(|id| self.is_needed[id.index()]).collect();
+        self.load_tiles_in_place(&needed);
         replacements.into_iter().for_each(|(id, reads)| self.ssa.nodes[id].set_reads(reads));
         self.loads.finish(self.ssa, &self.runs);
     }
@@ -170,7 +178,8 @@ impl<'a> Gatherer<'a> {
             return Some(self.add_up(&sum, block));
         }
         let isomorphism = self.facts.isomorphism(self.ssa, values).filter(|found| !matches!(found.kind, Kind::Phi))?;
-        let is_cheap = layout.duplication() <= MOST_DUPLICATION || isomorphism.operands.iter().all(|operand| self.is_at_hand(operand));
+        let is_cheap = layout.duplication() <= MOST_DUPLICATION
+            || isomorphism.operands.iter().all(|operand| self.is_at_hand(operand));
         let pays = is_cheap && self.exchanges_to_recompute(values, 0).is_some();
         pays.then(|| self.recompute(values, &isomorphism, layout))
     }

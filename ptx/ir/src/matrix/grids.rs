@@ -46,7 +46,14 @@ impl Grid {
 }
 
 /// One core serves the whole kernel, so that sums have one layout. Products of types that it lacks are scalar.
-pub fn form(ssa: &Ssa, strips: Vec<Strip>, depths: &Depths, tables: &ThreadValues, divergences: &Divergences, target: Target) -> (Tiling, Vec<Grid>) {
+pub fn form(
+    ssa: &Ssa,
+    strips: Vec<Strip>,
+    depths: &Depths,
+    tables: &ThreadValues,
+    divergences: &Divergences,
+    target: Target,
+) -> (Tiling, Vec<Grid>) {
     let has_both_warps = strips.iter().all(|strip| divergences.block(strip.place.block()) <= Divergence::WarpPair);
     let level = |place: Place, cell: &Cell| (place.segment, depths.get(cell.after[0]));
     let bands = group(strips, |strip| (level(strip.place, &strip.cells[0]), strip.factors, strip.left.clone()));

@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ptx_parser::Op;
+use ptx_parser::instruction::matrix::MatrixOp;
+
 use super::accesses::{Runs, Spot, add_fence};
 use super::fragment::Layout;
 use super::gather::Gatherer;
 use super::origin::Origin;
-use crate::ssa::{Byte, Bytes, Place, Segment, Ssa, untyped};
+use crate::ssa::{Byte, Bytes, Node, NodeId, Place, Segment, Ssa, untyped};
 use crate::{Instruction, Operand, RegisterId};
 
 #[derive(Default)]
@@ -40,6 +43,18 @@ impl Gatherer<'_> {
         };
         let spots = (0..words[0].len()).map(note).collect();
         Some(self.promise(spots, segment))
+    }
+
+    /// Gives each `ldmatrix` among these nodes ordinary loads, whose addresses need not go between lanes.
+    pub fn load_tiles_in_place(&mut self, nodes: &[NodeId]) {
+        let loads_tiles = |at: &Instruction| matches!(at.op(), Some(Op::Matrix(MatrixOp::LoadTiles(_))));
+        let nodes =
+            nodes.iter().map(|&id| &self.ssa.nodes[id]).filter(|node| node.instruction().is_some_and(loads_tiles));
+        let (tiles, identity): (Vec<_>, _) = (nodes.flat_map(Node::results).collect(), Layout::identity(self.lanes()));
+        let loaded: Vec<_> = tiles.iter().map(|&tile| self.load(&[self.ssa.bytes(tile)], &identity)).collect();
+        for (tile, loaded) in tiles.into_iter().zip(loaded).filter_map(|(tile, loaded)| Some((tile, loaded?))) {
+            self.ssa.add_instruction(Instruction::copy(tile, loaded, 0), self.ssa.place(tile));
+        }
     }
 
     /// The register that will hold these bytes.

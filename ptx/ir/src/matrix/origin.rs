@@ -107,7 +107,8 @@ impl Origin {
 
     pub fn of_loaded(ssa: &Ssa, tables: &ThreadValues, byte: Byte) -> Option<Self> {
         let (value, index) = byte.source()?;
-        let register = ssa.instruction(value)?.operands().0.first()?.elements().iter().position(|at| *at == value.into())?;
+        let register =
+            ssa.instruction(value)?.operands().0.first()?.elements().iter().position(|at| *at == value.into())?;
         Self::new(ssa, tables, ssa.node(value), register, index)
     }
 
@@ -119,7 +120,9 @@ impl Origin {
             let mut reads = ssa.node(byte.source()?.0).reads().into_iter();
             reads.find(|&value| divergences.value(value) == Divergence::Lane).map(first_byte)
         };
-        successors(Some(first_byte(value)), earlier).take(MOST_STEPS).find_map(|byte| Self::of_loaded(ssa, tables, byte))
+        successors(Some(first_byte(value)), earlier)
+            .take(MOST_STEPS)
+            .find_map(|byte| Self::of_loaded(ssa, tables, byte))
     }
 
     /// Whether it is a matrix instruction that finds the lines side by side in memory.

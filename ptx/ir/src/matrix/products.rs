@@ -80,7 +80,8 @@ impl Gatherer<'_> {
             // Where both factors are stored across K, a swizzle then leaves each lane fewer addresses.
             let are_across = self.is_stored_across(grid.left[0][0]) && self.is_stored_across(grid.right[0][0]);
             // NVIDIA adds f64 products in the order of K.
-            let interleaves = (comes_from_sums || are_across) && grid.core != Core::Mfma4 || grid.factors.left == Element::F64;
+            let interleaves =
+                (comes_from_sums || are_across) && grid.core != Core::Mfma4 || grid.factors.left == Element::F64;
             let order = if interleaves { Order::Interleaved } else { Order::Contiguous };
             for share in self.shares(grid) {
                 self.multiply_on_core(grid, share, order);

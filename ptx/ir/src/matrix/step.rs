@@ -26,7 +26,7 @@ pub enum FragmentOp {
     Permute(Rc<[u8]>),
     /// `= condition, (address, {words...})...`: stores of so many bytes each, by the lanes whose condition holds.
     StoreIf(Option<StateSpace>, Rc<[usize]>),
-    /// `= words...`: all of these must be in their registers here. It costs no instruction.
+    /// `= words...`: all of these must have been made by now. It costs no instruction.
     Anchor,
 }
 

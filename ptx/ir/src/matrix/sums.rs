@@ -25,7 +25,8 @@ pub struct Addend {
 impl Sum {
     /// `None` unless only the table varies between lanes.
     pub fn into_affine(self) -> Option<Affine> {
-        let uniform = |Addend { term, layout, factor }| Some((term, factor.as_constant().filter(|_| Option::is_none(&layout))?));
+        let uniform =
+            |Addend { term, layout, factor }| Some((term, factor.as_constant().filter(|_| Option::is_none(&layout))?));
         let mut terms: Vec<_> = self.terms.into_iter().map(uniform).collect::<Option<_>>()?;
         terms.sort_unstable();
         Some(Affine { terms, zeros: 0, table: self.table })

@@ -177,7 +177,9 @@ impl<'a> Affines<'a> {
         // Also the answer meanwhile, should a phi lead back here.
         self.known.insert((value, bits), Affine::term(Term::Value(value), 0));
         let most_terms = if self.is_uniform(value) { 1 } else { MOST_TERMS };
-        let is_short = |sum: &Affine| sum.terms.iter().filter(|(term, _)| !matches!(term, Term::Variable(_))).count() <= most_terms;
+        let is_short = |sum: &Affine| {
+            sum.terms.iter().filter(|(term, _)| !matches!(term, Term::Variable(_))).count() <= most_terms
+        };
         let sum = match self.expand(ssa, value, bits) {
             Some(sum) if is_short(&sum) => sum.cut(bits),
             Some(long) => Affine::term(Term::Value(value), long.alignment()),
@@ -307,10 +309,13 @@ impl<'a> Affines<'a> {
         let variables = sums[0].terms.iter().filter(|(term, _)| matches!(term, Term::Variable(_)));
         let common = Affine { terms: variables.cloned().collect(), ..sums[0].clone() };
         let zeros = sums.iter().map(|sum| sum.zeros).fold(64, u32::min);
-        let parts: Vec<_> =
-            sums.into_iter().map(|sum| Affine { zeros: 0, ..sum.plus(common.clone().times(u64::MAX)).cut(bits) }).collect();
+        let parts: Vec<_> = sums
+            .into_iter()
+            .map(|sum| Affine { zeros: 0, ..sum.plus(common.clone().times(u64::MAX)).cut(bits) })
+            .collect();
         let is_uniform = |part: &Affine| {
-            part.table.period() == 1 && part.terms.iter().filter_map(|(term, _)| term.value()).all(|at| self.is_uniform(at))
+            part.table.period() == 1
+                && part.terms.iter().filter_map(|(term, _)| term.value()).all(|at| self.is_uniform(at))
         };
         if !self.enter_together(ssa, block) || !parts.iter().all(is_uniform) {
             return None;
@@ -321,7 +326,11 @@ impl<'a> Affines<'a> {
     }
 
     fn enter_together(&self, ssa: &Ssa, block: flow::Node) -> bool {
-        ssa.flow.predecessors(block).iter().chain([&block]).all(|&block| self.divergences.of_present(block) <= self.scope)
+        ssa.flow
+            .predecessors(block)
+            .iter()
+            .chain([&block])
+            .all(|&block| self.divergences.of_present(block) <= self.scope)
     }
 
     /// The uniform steps that lead from `phi` to `value`, if nothing else does.

@@ -62,7 +62,8 @@ fn keep_product<'c>(e: &Emitter<'c>, node: Node<'c>) -> Option<()> {
 
 /// The operands of a product that stays in its block, and becomes a `v_mad`. `cast` widens the index.
 pub fn scaled<'c>(e: &Emitter<'c>, cast: Node<'c>, factor: i64) -> [Value<'c>; 2] {
-    [value(cast.operand(0).frozen(&e.builder)), opaque(e, factor)].map(|word| e.resize(word, I64, cast.is(Opcode::SExt)))
+    [value(cast.operand(0).frozen(&e.builder)), opaque(e, factor)]
+        .map(|word| e.resize(word, I64, cast.is(Opcode::SExt)))
 }
 
 /// The word that this cast makes 64 bits of.

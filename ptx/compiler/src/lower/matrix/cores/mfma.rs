@@ -77,7 +77,8 @@ pub fn across_wave<'c>(
 }
 
 /// MFMA writes to all lanes, executing or not, and LLVM may keep a value for the lanes that stand in the very register
-/// that it writes. So the product looks whether its warp is alone, and if so does the same sums in software.
+/// that it writes. So where a wave has two warps, the product looks whether one is alone, and if so does the same sums in
+/// software.
 pub fn within_warp<'c>(e: &Emitter<'c>, factors: Factors, lines: &Lines<'c>, start: Value<'c>) -> Value<'c> {
     let (form, part_words) = (Form::new(e, 4, factors.left, 1), lines[1].len());
     let in_blocks = |[left, right]: &Lines<'c>, start| {
@@ -87,6 +88,9 @@ pub fn within_warp<'c>(e: &Emitter<'c>, factors: Factors, lines: &Lines<'c>, sta
             steps.fold(sums, |sums, (left, &right)| form.emit(e, [left, right], sums, QUADS.ilog2(), quad))
         })
     };
+    if e.program.most_threads() <= 32 {
+        return with_any_signs(e, factors, lines, start, &in_blocks);
+    }
     let in_software = |given: Vec<Value<'c>>| {
         let (left, right) = given[1..].split_at(lines[0].len());
         let sum = |(column, start): (u32, Value<'c>)| {

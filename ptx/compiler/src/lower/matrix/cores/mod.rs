@@ -11,6 +11,9 @@ use ptx_ir::matrix::{Core, Factors, FragmentOp, FragmentStep};
 
 use crate::emit::{Effect, Emitter, I1, I32, Type, Value, exactly};
 
+/// One piece of assembly needs all its operands in registers at once.
+const MOST_ANCHORED: usize = 16;
+
 pub fn lower(e: &Emitter, FragmentStep { op, results, arguments }: &FragmentStep) {
     let values = match *op {
         FragmentOp::Multiply(core, factors) => {
@@ -37,7 +40,9 @@ pub fn lower(e: &Emitter, FragmentStep { op, results, arguments }: &FragmentStep
         FragmentOp::Anchor => {
             let mut words = Vec::new();
             arguments.iter().for_each(|word| word.for_each_register(&mut |word| words.push(e.register(word))));
-            e.assembly_with("", &vec!["v"; words.len()].join(","), Effect::Ordered, &[], &words)
+            let anchor =
+                |words: &[_]| _ = e.assembly("", &vec!["v"; words.len()].join(","), Effect::Ordered, [], words);
+            return words.chunks(MOST_ANCHORED).for_each(anchor);
         }
         FragmentOp::StoreIf(space, ref sizes) => {
             let store = |(&size, store): (&usize, &Operand)| {

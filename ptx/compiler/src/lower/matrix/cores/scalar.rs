@@ -13,7 +13,8 @@ pub fn multiply<'c>(e: &Emitter<'c>, factors: Factors, [left, right]: &Lines<'c>
     if let (Element::TF32, &[a0, a1], &[b0, b1]) = (factors.left, &**left, &**right) {
         // Radeon issues two at once if their registers are in different banks, as the halves of a pair always are.
         let paired = |values: [Value<'c>; 2]| e.unpack(e.hide(e.pack(&values)));
-        let [a, b] = [[a0, a1], [b0, b1]].map(|words| paired(words.map(|word| software::floats(e, word, factors.left))));
+        let [a, b] =
+            [[a0, a1], [b0, b1]].map(|words| paired(words.map(|word| software::floats(e, word, factors.left))));
         let diagonal = |shift: usize| {
             [0, 1].map(|row| e.apply("llvm.fma", &[a[row], b[row ^ shift], start[2 * row + (row ^ shift)]]))
         };
