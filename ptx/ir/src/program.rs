@@ -174,6 +174,11 @@ impl Program {
         ptx_abi::launch::max_threads(self.tuning.required_threads.or(self.tuning.max_threads))
     }
 
+    /// Whether its kernel has been given [`Action::Fragment`]s, and with them an order that is worth keeping.
+    pub fn has_fragments(&self) -> bool {
+        self.kernel().instructions().any(|instruction| matches!(instruction.action, Action::Fragment(_)))
+    }
+
     /// Whether some of it runs under a scheduler.
     pub fn is_scheduled(&self) -> bool {
         let convenes = |step: &Step| matches!(step.kind, StepKind::Convene(_));

@@ -149,7 +149,7 @@ fn is_in<'c>(e: &Emitter<'c>, address: Value<'c>, space: StateSpace) -> Value<'c
     }
 }
 
-/// `cp.async`, as a load and a store. LLVM waits for the load only just before the store, so a run of copies overlaps.
+/// A `cp.async` that the IR has not split, as a load and a store.
 fn copy(e: &Emitter, operands: &[Operand]) {
     let (operands, limit) = operands.split_at(operands.len().min(3));
     let [to, from, size] = exactly(operands);

@@ -31,8 +31,9 @@ pub fn loads<'c>(e: &Emitter<'c>, backend: &Backend, function: FunctionValue<'c>
     }
     let pressure = pressure::by_block(function, &facts);
     drop(facts);
-    // With fewer than half the waves that the GPU could hold, each is worth more than the loads.
-    let registers = e.gpu.0.registers_at_half_occupancy();
+    // With fewer than half the waves that the GPU could hold, each is worth more than the loads. But a kernel that
+    // multiplies matrices has few anyway, for want of shared memory.
+    let registers = if e.program.has_fragments() { pressure::limit(e) } else { e.gpu.0.registers_at_half_occupancy() };
     let budget = |block| registers.saturating_sub(pressure[&block] + 2 * SPARE_WORDS).min(MOST_WORDS_IN_FLIGHT);
     let changed: Vec<_> = blocks.into_iter().filter(|&block| advance(e, block, budget(block))).collect();
     if function == kernel(e) && !changed.is_empty() && pressure.values().all(|&words| words <= registers) {

@@ -16,7 +16,6 @@ mod spread;
 use inkwell::attributes::AttributeLoc;
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::FunctionValue;
-use ptx_ir::Action;
 
 use crate::emit::{Emitter, Result, Space, Value};
 use crate::llvm::{self, Backend, Node};
@@ -32,7 +31,7 @@ pub fn module(e: &Emitter, backend: &Backend, fully: bool) -> Result<()> {
     }
     // The vectoriser moves what it packs down to its last use, and so undoes the order that keeps fragments in registers.
     let no_vectors = e.attribute("noimplicitfloat", 0);
-    if e.program.instructions().any(|at| matches!(at.action, Action::Fragment(_))) {
+    if e.program.has_fragments() {
         kernel(e).add_attribute(AttributeLoc::Function, no_vectors);
     }
     backend.optimize(&e.module, fully)?;

@@ -2,11 +2,17 @@
 
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::{BasicValueEnum, FunctionValue, InstructionOpcode as Opcode};
+use ptx_abi::Resources;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{space_of, value};
-use crate::emit::Space;
+use crate::emit::{Emitter, Space};
 use crate::llvm::{Facts, Node};
+
+/// The most that a lane can have without spilling, or using Instinct's accumulation registers.
+pub fn limit(e: &Emitter) -> u32 {
+    Resources::most_vector_registers(e.gpu.0, e.program.most_threads()).min(256)
+}
 
 pub fn by_block<'c>(function: FunctionValue<'c>, facts: &Facts) -> FxHashMap<BasicBlock<'c>, u32> {
     let mut predecessors = FxHashMap::<_, Vec<_>>::default();

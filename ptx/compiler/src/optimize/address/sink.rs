@@ -3,15 +3,12 @@
 //! A hoisted offset holds two registers and needs two additions. Its index holds one, and needs one `v_mad`.
 
 use inkwell::values::{FunctionValue, InstructionOpcode as Opcode};
-use ptx_abi::Resources;
 
 use super::pin::{scaled, widened};
 use crate::emit::Emitter;
 use crate::llvm::{Backend, Node};
 use crate::optimize::{before, pressure, value};
 
-/// Only so many can be the operands of ordinary instructions.
-const MOST_REGISTERS: u32 = 256;
 /// For what the estimate of the pressure misses, and for loads in flight.
 const SPARE_REGISTERS: u32 = 48;
 
@@ -27,7 +24,7 @@ pub fn sink<'c>(e: &Emitter<'c>, backend: &Backend, function: FunctionValue<'c>)
     if sums.is_empty() {
         return;
     }
-    let room = Resources::most_vector_registers(e.gpu.0, e.program.most_threads()).min(MOST_REGISTERS);
+    let room = pressure::limit(e);
     let is_short = pressure::by_block(function, &facts).into_values().any(|words| words + SPARE_REGISTERS > room);
     drop(facts);
     for (sum, base, rest, (cast, factor)) in sums.into_iter().filter(|_| is_short) {
