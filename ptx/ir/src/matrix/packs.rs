@@ -106,7 +106,8 @@ impl Grower<'_> {
     /// The operands of these values, if they can become a pack.
     fn operands(&self, values: &[RegisterId]) -> Option<Vec<Values>> {
         let level = |value| Some((self.ssa.place(value).segment, self.depths.get(value)?));
-        let first = level(values[0])?;
+        // A uniform value is the same in every layout, and addresses read it as it is.
+        let first = level(values[0]).filter(|_| !values.iter().any(|&value| self.facts.is_uniform(value)))?;
         let is_free = |(place, &value): (usize, &RegisterId)| {
             level(value) == Some(first) && !self.packs.contains(value) && !values[..place].contains(&value)
         };
