@@ -57,7 +57,7 @@ fn tune_pipelines(program: &mut Program, target: Target) {
     // Before the analyses, which know only the values that are there when they run.
     let strips = matrix::strips(&mut ssa);
     let tables = ThreadValues::new(&ssa, program.tuning.required_threads);
-    let divergences = Divergences::new(&ssa, &tables, is_scheduled);
+    let divergences = Divergences::new(&ssa, &program.variables, &tables, is_scheduled);
     let has_barriers_in_step = fences::are_in_step(&ssa, &divergences);
     // Before layouts, which may have to give a fetch its operands back in PTX's.
     copies::split(&mut ssa, &program.variables, &tables, &divergences);

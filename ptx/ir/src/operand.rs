@@ -2,7 +2,7 @@
 
 use ptx_parser::{Immediate, Selector, SpecialRegister};
 
-use crate::{RegisterId, VariableId};
+use crate::{Arena, RegisterId, Storage, Variable, VariableId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operand {
@@ -88,6 +88,13 @@ impl Operand {
             Self::AddressOf(Address { base, offset: 0 }) | Self::Memory(Address { base, offset: 0 }) => Some(base),
             _ => None,
         }
+    }
+
+    /// An address in the frame means something else in each thread, and so does all that is loaded through it.
+    pub fn names_the_frame(&self, variables: &Arena<Variable>) -> bool {
+        let (Self::AddressOf(address) | Self::Memory(address)) = self else { return false };
+        let (Base::Variable(variable) | Base::Element(variable, _)) = address.base else { return false };
+        variables[variable].storage == Storage::Frame
     }
 
     /// The `a` of `-a`, and whether there was a sign.

@@ -354,6 +354,10 @@ impl Instruction {
         matches!(self.op(), Some(Op::Matrix(MatrixOp::Multiply(_))))
     }
 
+    pub fn names_the_frame(&self, variables: &Arena<Variable>) -> bool {
+        self.operands().1.iter().any(|source| source.names_the_frame(variables))
+    }
+
     pub fn reads_special(&self) -> bool {
         let mut found = false;
         let mut visit = |leaf: &Operand| found |= matches!(leaf, Operand::Special(_));

@@ -135,7 +135,7 @@ impl Outliner<'_> {
                     .operands()
                     .1
                     .iter()
-                    .any(|at| matches!(at, Operand::Memory(_)) && self.facts.names_the_frame(at)),
+                    .any(|at| matches!(at, Operand::Memory(_)) && at.names_the_frame(self.facts.variables)),
             };
             let (rule, polls) = (self.facts.rule(instruction), traits.contains(Traits::POLL) || reads_frame);
             let mut effect = Effect { writes: SmallVec::new(), reads: SmallVec::new(), rule, polls };

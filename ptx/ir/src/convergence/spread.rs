@@ -8,7 +8,7 @@ use ptx_parser::{Axis, Op, SpecialRegister};
 
 use super::origins::{Origin, Origins};
 use crate::signature::{State, Uniformity};
-use crate::{Arena, Base, Instruction, Operand, Storage, Variable};
+use crate::{Arena, Instruction, Operand, Variable};
 
 /// The first two are proved. The others all mean "may differ within a warp", and grade how likely that is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,7 +66,7 @@ impl Facts<'_> {
         match effects.uniformity {
             Uniformity::Block => Rule::Exactly(Spread::Block),
             Uniformity::Warp => Rule::Exactly(Spread::Warp),
-            _ if sources.iter().any(|source| self.names_the_frame(source)) => Rule::Exactly(Spread::Data),
+            _ if instruction.names_the_frame(self.variables) => Rule::Exactly(Spread::Data),
             Uniformity::Members if self.names_whole_warp(sources) => Rule::Exactly(Spread::Warp),
             Uniformity::Members => Rule::Exactly(Spread::Grouped),
             Uniformity::Divergent => match op {
@@ -83,13 +83,6 @@ impl Facts<'_> {
                 (_, least) => Rule::AtLeast(least),
             },
         }
-    }
-
-    /// An address in the frame means something else in each thread, and so does all that is loaded through it.
-    pub fn names_the_frame(&self, operand: &Operand) -> bool {
-        let (Operand::AddressOf(address) | Operand::Memory(address)) = operand else { return false };
-        let (Base::Variable(variable) | Base::Element(variable, _)) = address.base else { return false };
-        self.variables[variable].storage == Storage::Frame
     }
 
     /// Whether a `.sync` operation's mask names every lane.

@@ -58,7 +58,7 @@ impl<'a> Gatherer<'a> {
         }
         let (runs, loads, tabulated, made, phis, exchange_counts) = Default::default();
         Self {
-            symmetry: Symmetry::new(ssa, facts),
+            symmetry: Symmetry::new(ssa, variables, facts),
             ssa,
             facts,
             affines,

@@ -6,13 +6,13 @@ use ptx_parser::instruction::float::{Arithmetic, FloatKind, FloatOp};
 
 use super::isomorphism::Facts;
 use crate::ssa::{Divergence, Node, NodeKind, Ssa};
-use crate::{Instruction, Operand, RegisterId, Uniformity};
+use crate::{Arena, Instruction, Operand, RegisterId, Uniformity, Variable};
 
 /// By value.
 pub struct Symmetry(Vec<bool>);
 
 impl Symmetry {
-    pub fn new(ssa: &Ssa, facts: Facts) -> Self {
+    pub fn new(ssa: &Ssa, variables: &Arena<Variable>, facts: Facts) -> Self {
         let (order, mut known) = (ssa.in_order(), Self(vec![false; ssa.function.registers.len()]));
         order.iter().flat_map(|&id| ssa.nodes[id].results()).for_each(|value| known.0[value.index()] = true);
         let mut changed = true;
@@ -21,6 +21,7 @@ impl Symmetry {
                 for value in node.results() {
                     let holds = |known: &Self| match facts.tables.get(value) {
                         Some(table) => table.is_uniform_in(2),
+                        None if node.instruction().is_some_and(|at| at.names_the_frame(variables)) => false,
                         None => facts.divergences.value(value) <= Divergence::Warp || known.follows(ssa, facts, node),
                     };
                     if known.holds(value) && !holds(&known) {

@@ -6,7 +6,7 @@ use super::{NodeKind, Ssa, Table, ThreadValues};
 use crate::convergence::Split;
 use crate::flow::{self, Flow};
 use crate::signature::Participants;
-use crate::{Action, Id, Instruction, Operand, RegisterId, Uniformity};
+use crate::{Action, Arena, Id, Instruction, Operand, RegisterId, Uniformity, Variable};
 
 /// The widest group whose threads are proved to agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +27,7 @@ pub struct Divergences {
 }
 
 impl Divergences {
-    pub fn new(ssa: &Ssa, tables: &ThreadValues, is_scheduled: bool) -> Self {
+    pub fn new(ssa: &Ssa, variables: &Arena<Variable>, tables: &ThreadValues, is_scheduled: bool) -> Self {
         let flow = &ssa.flow;
         let floor = match tables.shape.map(|shape| shape.into_iter().product::<u32>() % 64) {
             Some(0) => Divergence::Block,
@@ -51,6 +51,7 @@ impl Divergences {
         while std::mem::take(&mut changed) {
             for node in order.iter().map(|&id| &ssa.nodes[id]) {
                 let level = match &node.kind {
+                    NodeKind::Instruction(at) if at.names_the_frame(variables) => Divergence::Lane,
                     NodeKind::Instruction(at) => known.of_instruction(at, node.place.block(), tables),
                     NodeKind::Phi { incoming, .. } => {
                         let levels = incoming.iter().map(|&value| known.value(value));
