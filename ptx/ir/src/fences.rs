@@ -105,3 +105,47 @@ fn access(instruction: &Instruction) -> Unordered {
         _ => of(effects.reads).max(of(effects.writes)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::convergence::Step;
+    use crate::{Operand, Terminator};
+
+    /// What becomes of the barriers, written `|`, among these instructions, which run once or in a loop.
+    fn barriers(code: &str, loops: bool) -> Vec<&'static str> {
+        let barrier = Step { kind: StepKind::Meet(Meeting::Barrier), results: Vec::new(), arguments: Vec::new() };
+        let instruction = |word| match word {
+            "|" => Instruction { action: Action::Step(barrier.clone().into()), line: 0 },
+            mnemonic => Instruction::ptx(mnemonic, vec![Operand::Register(Id::new(0)); 2], 0),
+        };
+        let mut kernel = Function::default();
+        kernel.add_block(Vec::new(), Terminator::Jump(Id::new(1)));
+        let end = if loops { Terminator::Jump(Id::new(1)) } else { Terminator::Return };
+        kernel.add_block(code.split(' ').map(instruction).collect(), end);
+        narrow(&mut kernel);
+        prune(&mut kernel);
+        let fate = |(_, at): (_, &Instruction)| match &at.action {
+            Action::Step(step) if step.kind == StepKind::SharedBarrier => "shared",
+            Action::Step(_) => "full",
+            _ => "dropped",
+        };
+        code.split(' ').zip(kernel.instructions()).filter(|&(word, _)| word == "|").map(fate).collect()
+    }
+
+    #[test]
+    fn a_barrier_orders_what_was_accessed_since_the_one_before() {
+        assert_eq!(barriers("st.global.u32 | st.shared.u32 | add.u32 |", false), ["full", "shared", "dropped"]);
+        assert_eq!(
+            barriers("ld.global.u32 | ld.shared.u32 | ld.global.nc.u32 |", false),
+            ["full", "shared", "dropped"]
+        );
+        assert_eq!(barriers("st.u32 | ld.volatile.shared.u32 | fence.sc.gpu |", false), ["full"; 3]);
+    }
+
+    #[test]
+    fn the_end_of_a_round_comes_before_the_next() {
+        assert_eq!(barriers("| | st.global.u32", false), ["dropped", "dropped"]);
+        assert_eq!(barriers("| | st.global.u32", true), ["full", "dropped"]);
+    }
+}

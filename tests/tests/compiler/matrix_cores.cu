@@ -1,6 +1,6 @@
 // Each product is made twice: from factors as they were loaded, and from factors that have been through an instruction.
-// Radeon multiplies the second kind in software, and Instinct exchanges them between lanes; the recorded instruction
-// tests hold both to NVIDIA's results. Elements are small whole numbers, so the two must agree in every bit.
+// The first kind is loaded straight into the layout of the matrix cores, and the second is computed again in that
+// layout or exchanged between lanes. Elements are small whole numbers, so the two must agree in every bit.
 //
 // In most kernels the second warp goes on for a round after the first has finished with its sums.
 
@@ -22,11 +22,11 @@ struct Buffers {
 // How the accumulator goes from one round to the next.
 enum Carry { Plain, ClearedInSomeLanes, Rotated, LoopOfLoops, WarpsInStep };
 
-// The factor that is disguised even for the matrix cores.
+// The factor that is disguised in the first way too.
 enum Disguised { Neither, Left, Right };
 
-template <bool SOFTWARE> __device__ void disguise(void* registers, int count, unsigned zero) {
-    for (int index = 0; SOFTWARE && index < count; index++) static_cast<unsigned*>(registers)[index] ^= zero;
+template <bool INDIRECT> __device__ void disguise(void* registers, int count, unsigned zero) {
+    for (int index = 0; INDIRECT && index < count; index++) static_cast<unsigned*>(registers)[index] ^= zero;
 }
 
 template <Carry CARRY, int N, typename T, typename Step> __device__ void accumulate(T* sums, int rounds, Step step) {
@@ -49,7 +49,7 @@ template <Carry CARRY, int N, typename T, typename Step> __device__ void accumul
 
 // The registers are named out of order on purpose.
 #define MMA(name, shape_and_types, a_list, b_list, form_of_a, form_of_b, carry, disguised)                         \
-    template <bool SOFTWARE> __global__ void name(Buffers* buffers, int rounds, unsigned zero) {                   \
+    template <bool INDIRECT> __global__ void name(Buffers* buffers, int rounds, unsigned zero) {                   \
         __shared__ __align__(16) unsigned tile[WORDS];                                                             \
         for (int index = threadIdx.x; index < WORDS; index += THREADS) tile[index] = buffers->factors[index];      \
         __syncthreads();                                                                                           \
@@ -58,8 +58,8 @@ template <Carry CARRY, int N, typename T, typename Step> __device__ void accumul
             unsigned a[4], b[4];                                                                                   \
             LOAD_TILES(form_of_a, a, start + (threadIdx.x * 7 + round) % 256 * 16);                                \
             LOAD_TILES(form_of_b, b, start + (threadIdx.x * 11 + 3 * round) % 256 * 16);                           \
-            disguise<SOFTWARE || disguised == Left>(a, 4, zero);                                                   \
-            disguise<SOFTWARE || disguised == Right>(b, 4, zero);                                                  \
+            disguise<INDIRECT || disguised == Left>(a, 4, zero);                                                   \
+            disguise<INDIRECT || disguised == Right>(b, 4, zero);                                                  \
             asm("mma.sync.aligned." shape_and_types " {%0, %1, %2, %3}, " a_list ", " b_list ", {%0, %1, %2, %3};" \
                 : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])                                       \
                 : "r"(a[0]), "r"(a[2]), "r"(a[1]), "r"(a[3]), "r"(b[3]), "r"(b[0]));                               \
@@ -81,7 +81,7 @@ MMA(mma_signed, "m16n8k32.row.col.satfinite.s32.s8.s8.s32", "{%4, %5, %6, %7}", 
 MMA(mma_shallow, "m16n8k8.row.col.f32.f16.f16.f32", "{%5, %6}", "{%8}", "", "", Plain, Neither)
 MMA(mma_tf32, "m16n8k8.row.col.f32.tf32.tf32.f32", "{%4, %5, %6, %7}", "{%8, %9}", "", "", Plain, Neither)
 
-template <typename T, typename Sum, typename A, typename B, Carry CARRY, Disguised DISGUISED, bool SOFTWARE>
+template <typename T, typename Sum, typename A, typename B, Carry CARRY, Disguised DISGUISED, bool INDIRECT>
 __device__ void fragments(Buffers* buffers, int rounds, unsigned zero) {
     const T* factors = reinterpret_cast<T*>(buffers->factors);
     wmma::fragment<wmma::accumulator, 16, 16, 16, Sum> sums;
@@ -91,16 +91,16 @@ __device__ void fragments(Buffers* buffers, int rounds, unsigned zero) {
         wmma::fragment<wmma::matrix_b, 16, 16, 16, T, B> b;
         wmma::load_matrix_sync(a, factors + 32 * round, 48);
         wmma::load_matrix_sync(b, factors + 64 * (threadIdx.x / 32 + round), 32);
-        disguise<SOFTWARE>(&a, 1, zero);
-        disguise<SOFTWARE || DISGUISED == Right>(&b, 1, zero);
+        disguise<INDIRECT>(&a, 1, zero);
+        disguise<INDIRECT || DISGUISED == Right>(&b, 1, zero);
         wmma::mma_sync(sums, a, b, sums);
     });
     memcpy(&buffers->results[threadIdx.x * 8], sums.x, sizeof sums.x);
 }
 
 #define WMMA(name, T, Sum, a, b, carry, disguised)                                               \
-    template <bool SOFTWARE> __global__ void name(Buffers* buffers, int rounds, unsigned zero) { \
-        fragments<T, Sum, wmma::a, wmma::b, carry, disguised, SOFTWARE>(buffers, rounds, zero);  \
+    template <bool INDIRECT> __global__ void name(Buffers* buffers, int rounds, unsigned zero) { \
+        fragments<T, Sum, wmma::a, wmma::b, carry, disguised, INDIRECT>(buffers, rounds, zero);  \
     }
 
 WMMA(wmma_f16, __half, float, row_major, col_major, LoopOfLoops, Right)
@@ -136,7 +136,7 @@ int jobs_collide() {
 
 using Kernel = void (*)(Buffers*, int, unsigned);
 
-template <typename T> int differs(const char* name, Kernel on_cores, Kernel in_software) {
+template <typename T> int differs(const char* name, Kernel direct, Kernel indirect) {
     static Buffers host[2];
     static unsigned state = 1;
     for (size_t index = 0; index < sizeof host->factors / sizeof(T); index++) {
@@ -148,7 +148,7 @@ template <typename T> int differs(const char* name, Kernel on_cores, Kernel in_s
     cudaMemcpy(device, host, sizeof(Buffers), cudaMemcpyHostToDevice);
     for (int way = 0; way < 2; way++) {
         cudaMemset(device->results, 0, sizeof device->results);
-        (way ? in_software : on_cores)<<<1, THREADS>>>(device, ROUNDS, 0);
+        (way ? indirect : direct)<<<1, THREADS>>>(device, ROUNDS, 0);
         cudaMemcpy(&host[way], device, sizeof(Buffers), cudaMemcpyDeviceToHost);
     }
     bool wrong = cudaGetLastError() != cudaSuccess || std::memcmp(&host[0], &host[1], sizeof(Buffers)) != 0;

@@ -192,3 +192,43 @@ impl Ssa {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ssa::ThreadValues;
+    use crate::{Function, Instruction, Terminator};
+
+    /// What the instructions for a table give in each thread.
+    fn computed(table: &Table, bits: u32, shape: [u32; 3]) -> Option<Table> {
+        let mut function = Function::default();
+        function.add_block(Vec::new(), Terminator::Return);
+        let (mut ssa, place) = (Ssa::new(function), Place::start_of(0));
+        let value = ssa.tabulate(table, bits, Some(shape), place);
+        // Or nothing would need it.
+        ssa.add_instruction(Instruction::ptx("st.b32", vec![Operand::integer(0), value.into()], 0), place);
+        ThreadValues::new(&ssa, Some(shape)).get(value).cloned()
+    }
+
+    #[test]
+    fn a_table_is_computed_in_every_width_and_shape_of_block() {
+        let entries: [fn(u64) -> u64; 7] = [
+            |_| u64::MAX,
+            |thread| thread / 4 * 144 + thread % 4 * 2 + 7,
+            |thread| (thread * 16) ^ (thread / 8 % 8 * 16),
+            |thread| 5_u64.wrapping_sub(3 * thread),
+            |thread| (thread % 32 == 31).into(),
+            |thread| thread % 3,
+            |thread| (thread + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(thread as u32),
+        ];
+        for (number, entry) in entries.into_iter().enumerate() {
+            for shape in [[32, 1, 1], [64, 1, 1], [32, 4, 1], [16, 4, 1], [8, 4, 4]] {
+                for bits in [1, 16, 32, 64] {
+                    let threads = shape.iter().product::<u32>() as usize;
+                    let table = Table::new(threads, |thread| low_bits(entry(thread as u64), bits));
+                    assert_eq!(computed(&table, bits, shape), Some(table), "table {number}, {bits} bits, {shape:?}");
+                }
+            }
+        }
+    }
+}

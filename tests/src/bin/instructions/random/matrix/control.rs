@@ -12,8 +12,11 @@ impl Program {
             (Team::Warp, 0) => "%warp".to_owned(),
             (Team::Warp, 1) => word!(self, "shr.u32 %t, 6"),
             (Team::Warp, _) => word!(self, "mad.lo.u32 %block, 5, %warp"),
+            (Team::Lane, 0) if self.bound > 0 && self.one_in(3) => self.whole_sum(),
             (Team::Lane, _) => self.pick(&["%lane", "%quad", "%t", "%x"]).to_owned(),
         };
+        let is_hidden = self.hides_uniformity && self.one_in(2);
+        let source = if is_hidden { word!(self, "selp.u32 77, {source}, %never") } else { source };
         let (factor, offset) = (2 * self.below(1 << 20) + 1, self.below(1 << 20));
         let bits = word!(self, "mad.lo.u32 {source}, {factor}, {offset}");
         let bits = if self.one_in(2) { bits } else { word!(self, "mad.lo.u32 {}, 1237, {bits}", self.round) };
@@ -45,10 +48,14 @@ impl Program {
         let (condition, second, end) = (self.condition(part), self.label(), self.label());
         emit!(self, "@{condition} bra {second};");
         self.statements(part, nesting);
-        // An assertion that holds.
-        if self.one_in(3) {
-            let fails = value!(self, "pred", "setp.eq.u32 %x, 12345");
-            emit!(self, "@{fails} {};", self.pick(&["exit", "trap"]));
+        // An assertion that holds, or a product that no thread comes to.
+        match self.below(6) {
+            0 | 1 => emit!(self, "@%never {};", self.pick(&["exit", "trap"])),
+            2 if self.divides == Team::Block => {
+                emit!(self, "@!%never bra {end};");
+                self.multiply();
+            }
+            _ => {}
         }
         emit!(self, "bra {end};\n{second}:");
         if self.one_in(2) {
@@ -57,8 +64,8 @@ impl Program {
         emit!(self, "{end}:");
     }
 
-    /// Runs `body` as often as `rounds` says, which is at most `most` and may be zero.
-    pub(super) fn counted(&mut self, rounds: &str, most: u64, body: impl FnOnce(&mut Self)) {
+    /// Runs `body` as often as `rounds` says, which is at most `most` and may be zero. The team may leave early.
+    pub(super) fn counted(&mut self, team: Team, rounds: &str, most: u64, body: impl FnOnce(&mut Self)) {
         let (round, head, end) = (word!(self, "mov.u32 0"), self.label(), self.label());
         let (outer, tests_first) = (mem::replace(&mut self.round, round.clone()), self.one_in(3));
         self.repeats *= most;
@@ -70,6 +77,9 @@ impl Program {
             emit!(self, "{test}\n@{is_done} bra {end};\n{head}:\n.pragma \"nounroll\";");
         }
         body(self);
+        if self.one_in(5) {
+            emit!(self, "@{} bra {end};", self.condition(team));
+        }
         emit!(self, "add.u32 {round}, {round}, 1;");
         // Some lanes take a way back of their own.
         if tests_first && self.divides > Team::Lane && self.one_in(2) {
@@ -93,7 +103,7 @@ impl Program {
     pub(super) fn repeat(&mut self, team: Team, nesting: u32) {
         let part = self.part(team);
         let rounds = self.rounds(part);
-        self.counted(&rounds, 3, |program| program.statements(part, nesting));
+        self.counted(part, &rounds, 3, |program| program.statements(part, nesting));
     }
 
     /// A loop that multiplies what it has just loaded, or what the round before has.
@@ -110,7 +120,7 @@ impl Program {
         if prefetches {
             load(self);
         }
-        self.counted(&rounds, 3, |program| {
+        self.counted(part, &rounds, 3, |program| {
             if !prefetches {
                 load(program);
             }
@@ -125,6 +135,14 @@ impl Program {
                 load(program);
             }
         });
+    }
+
+    /// A wait that is over at once, though the compiler must let the other lanes run meanwhile.
+    pub(super) fn poll(&mut self) {
+        let head = self.label();
+        emit!(self, "{head}:");
+        let flag = word!(self, "ld.volatile.global.b32 [%noise]");
+        emit!(self, "@{} bra {head};", value!(self, "pred", "setp.eq.u32 {flag}, %x"));
     }
 
     /// The first warp always goes on.

@@ -55,7 +55,9 @@ struct Program {
     depth: u32,
     /// The widest team that a branch may split. Instinct has its fastest paths only where none does.
     divides: Team,
-    /// No sum is larger.
+    /// Whether some values that threads agree on look as if they did not.
+    hides_uniformity: bool,
+    /// No sum is larger. It is zero until they have values.
     bound: u64,
     /// The most times that the code in hand runs.
     repeats: u64,
@@ -133,7 +135,8 @@ impl Program {
             grid,
             depth: if grid[0] * grid[1] * tile_bytes > 64 { 1 } else { pick(&mut random, &[1, 1, 2]) },
             divides: pick(&mut random, &[Team::Lane, Team::Warp, Team::Warp, Team::Block, Team::Block]),
-            bound: sums::CLAMP as u64,
+            hides_uniformity: random.below(4) == 0,
+            bound: 0,
             repeats: 1,
             round: "%zero".to_owned(),
             window: "%tiles".to_owned(),
@@ -208,6 +211,8 @@ impl Program {
             self,
             ".reg .{ty} %a<{}>, %b<{}>, %s<{}>;
              .reg .b32 %lane, %warp, %quad, %member, %block, %zero, %tiles, %slots, %area;
+             .reg .pred %never;
+             setp.eq.u32 %never, %x, 12345;
              {lane}
              shr.u32 %warp, %t, 5; {broadcast}
              shr.u32 %quad, %lane, 2;
@@ -226,6 +231,7 @@ impl Program {
         );
         self.fill_shared_memory();
         self.reset_sums();
+        self.bound = sums::CLAMP as u64;
         self.load_both(Team::Block);
         if self.one_in(2) {
             self.multiply();
@@ -248,7 +254,7 @@ impl Program {
         self.budget -= 1;
         let (nests, has_warp, has_block) = (nesting < 2, team >= Team::Warp, team == Team::Block);
         loop {
-            return match self.below(32) {
+            return match self.below(35) {
                 0..5 if nests => self.branch(team, nesting),
                 5..7 if nests => self.repeat(team, nesting),
                 7..10 if nests && has_warp => self.product_loop(team, nesting),
@@ -262,6 +268,8 @@ impl Program {
                 29 if has_warp && self.divides == Team::Block => self.exit_warps(),
                 30 => self.load_some(team),
                 31 if has_block => self.publish(),
+                32 | 33 if has_warp && matches!(self.product.sum, "f32" | "s32") => self.multiply_otherwise(),
+                34 if self.divides == Team::Block => self.poll(),
                 _ => continue,
             };
         }

@@ -217,7 +217,7 @@ impl Program {
         if multiplies {
             order.insert(self.below(order.len() as u32 + 1) as usize, Phase::Multiply);
         }
-        self.counted(&rounds, MOST_ROUNDS, |program| {
+        self.counted(Team::Block, &rounds, MOST_ROUNDS, |program| {
             for phase in order {
                 match phase {
                     Phase::Wait => emit!(program, "{wait}"),

@@ -22,7 +22,11 @@ impl Program {
     pub(super) fn store_and_read(&mut self, team: Team) {
         let (team, ty) = (team.min(self.pick(&[Team::Warp, Team::Block])), self.product.register_type());
         for &half in self.pick(&[&[None][..], &[Some(0), Some(1)]]) {
-            self.store(".shared", "%area", team, half);
+            if half.is_none() && ty == "b32" && self.one_in(4) {
+                self.store_tiles();
+            } else {
+                self.store(".shared", "%area", team, half);
+            }
             self.meet(team);
             let reader =
                 if team == Team::Block { word!(self, "sub.u32 {}, %t", self.threads - 1) } else { "%t".into() };
@@ -74,6 +78,20 @@ impl Program {
                 let (offset, ty) = ((row * down + column * across) * size, product.register_type());
                 emit!(self, "{guard}st{space}{}.{ty} [{address}+{offset}], {};", width(piece), vector(piece));
             }
+        }
+    }
+
+    fn store_tiles(&mut self) {
+        let form = if self.product.sum == "f16" && self.one_in(2) { ".trans" } else { "" };
+        let row = word!(self, "and.b32 %lane, 15");
+        let address = word!(self, "mad.lo.u32 {row}, 16, %area");
+        for (index, pair) in self.sums().chunks(2).enumerate() {
+            emit!(
+                self,
+                "stmatrix.sync.aligned.m8n8.x2{form}.shared.b16 [{address}+{}], {};",
+                256 * index,
+                vector(pair)
+            );
         }
     }
 

@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use super::{Program, Team, emit, value, word};
+use super::{Program, Team, emit, value, vector, word};
 
 /// Sums start below this, and return there when they would otherwise cease to be exact.
 pub const CLAMP: i32 = 100;
@@ -28,6 +28,35 @@ impl Program {
             }
             sum => value!(self, self.product.register_type(), "cvt.rn.{sum}.u32 {number}"),
         }
+    }
+
+    /// One of the sums, as an integer.
+    pub(super) fn whole_sum(&mut self) -> String {
+        let sum = format!("%s{}", self.below(self.sums().len() as u32));
+        match self.product.sum {
+            "s32" => sum,
+            "f16" => word!(self, "shr.u32 {sum}, 8"),
+            float => word!(self, "cvt.rzi.s32.{float} {sum}"),
+        }
+    }
+
+    /// Adds a product of another type or shape to some neighbouring registers, which need not be those of one tile.
+    pub(super) fn multiply_otherwise(&mut self) {
+        let sums = self.sums();
+        let [a, b] = [(); 2].map(|()| self.small(Team::Lane));
+        let (form, count, factors) = match (self.product.sum, self.one_in(2)) {
+            ("s32", true) => ("m8n8k16.row.col.s32.s8.u8.s32", 2, format!("{{{a}}}, {{{b}}}")),
+            ("s32", false) => ("m8n8k32.row.col.s32.s4.s4.s32", 2, format!("{{{a}}}, {{{b}}}")),
+            (_, true) => ("m16n8k4.row.col.f32.tf32.tf32.f32", 4, format!("{{{a}, {b}}}, {{{b}}}")),
+            (_, false) => {
+                let pair = word!(self, "cvt.rn.f16x2.f32 {a}, {b}");
+                ("m16n8k8.row.col.f32.f16.f16.f32", 4, format!("{{{pair}, {pair}}}, {{{pair}}}"))
+            }
+        };
+        let first = self.below((sums.len() - count + 1) as u32) as usize & self.pick(&[!3, !3, !0]);
+        let tile = vector(&sums[first..first + count]);
+        emit!(self, "mma.sync.aligned.{form} {tile}, {factors}, {tile};");
+        self.grow(8 * 7 * 7);
     }
 
     fn apply(&mut self, operation: &str, a: &str, b: &str) -> String {
