@@ -51,3 +51,15 @@ fn mi200_widens_halves_which_its_matrix_cores_would_flush() {
         assert!(!products.is_empty() && products.iter().all(|product| !product.contains("f16")), "{name}");
     }
 }
+
+#[test]
+fn loads_under_conditions_give_the_hosts_results() {
+    let build = Build::nvcc_without_target(Cuda::V13, "tests/compiler/guarded_loads.cu");
+    let program = build.args(["-arch=compute_86", "-code=compute_86"]).finish();
+    for target in ["gfx1030", "gfx1100", "gfx1201", "gfx942"] {
+        let outcome = Launch::cuda(target, &program).succeeds();
+        assert_eq!(outcome.stdout.matches(": 0 wrong").count(), 6, "{outcome}");
+    }
+    let options = ["--target", "gfx1100", "--emit", "asm", "--block", "64", "-o", "-"];
+    assert!(Launch::carmine().arg("compile").arg(&program).args(options).succeeds().stdout.contains("buffer_load"));
+}
