@@ -116,7 +116,7 @@ mod tests {
     fn barriers(code: &str, loops: bool) -> Vec<&'static str> {
         let barrier = Step { kind: StepKind::Meet(Meeting::Barrier), results: Vec::new(), arguments: Vec::new() };
         let instruction = |word| match word {
-            "|" => Instruction { action: Action::Step(barrier.clone().into()), line: 0 },
+            "|" => Instruction { action: Action::Step(barrier.clone()), line: 0 },
             mnemonic => Instruction::ptx(mnemonic, vec![Operand::Register(Id::new(0)); 2], 0),
         };
         let mut kernel = Function::default();
