@@ -76,6 +76,11 @@ impl Gpu {
         }
     }
 
+    /// Whether a minimum or maximum passes over a signalling NaN, as it does over a quiet one.
+    pub fn extremes_ignore_signalling_nan(self) -> bool {
+        self.0.family() == Family::Rdna4
+    }
+
     /// Whether there is a dot product of pairs of halves that keeps subnormal ones, and no matrix core to do better.
     pub fn has_exact_half_dot(self) -> bool {
         self.0.family() == Family::Rdna2

@@ -3,15 +3,16 @@
 
 use std::collections::BTreeSet;
 
-use ptx_parser::StateSpace;
+use ptx_parser::{ScalarType, StateSpace};
 use rustc_hash::FxHashMap;
 
+use super::FragmentOp;
 use super::fragment::{Layout, Source};
 use super::gather::Gatherer;
 use super::origin::{Memory, Origin};
 use super::step::vector;
 use super::sums::Sum;
-use crate::ssa::{Place, Ssa, Term, low_bits};
+use crate::ssa::{Place, Ssa, Table, Term, low_bits};
 use crate::{Address, Arena, Base, Id, Instruction, Operand, RegisterId};
 
 const WIDEST_BYTES: u64 = 16;
@@ -29,6 +30,8 @@ pub struct Runs {
 pub struct Run {
     pub memory: Memory,
     base: RegisterId,
+    /// What has been moved from every offset to the base.
+    bias: i64,
     alignment: Congruence,
     offsets: BTreeSet<i64>,
 }
@@ -97,13 +100,41 @@ impl Gatherer<'_> {
         let (key, alignment) = ((memory, sum), alignment.plus(offset.wrapping_neg()));
         let id = self.runs.by_base.get(&key).copied().unwrap_or_else(|| {
             let base = self.add_up(&key.1, memory.segment.block);
-            let id = self.runs.all.push(Run { memory, base, alignment, offsets: BTreeSet::new() });
+            let id = self.runs.all.push(Run { memory, base, bias: 0, alignment, offsets: BTreeSet::new() });
             *self.runs.by_base.entry(key).or_insert(id)
         });
         let run = &mut self.runs.all[id];
         run.alignment = run.alignment.max(alignment);
         run.offsets.insert(offset);
         (id, offset)
+    }
+
+    /// One instruction can make two small loads that are far apart, but only at multiples of 256 bytes from its base.
+    /// Where a loop's loads all miss those by as much, this gives them a base that has the difference.
+    pub fn align_for_pairs(&mut self) {
+        const STRIDE: i64 = 256;
+        let mut runs: Vec<_> = self.runs.by_base.iter().map(|((_, sum), &id)| (id, sum.clone())).collect();
+        runs.sort_unstable_by_key(|&(id, _)| id);
+        for (id, sum) in runs {
+            let (Memory { segment, space, is_store, .. }, pieces) =
+                (self.runs.all[id].memory, self.runs.all[id].pieces());
+            let (bias, place) = (pieces[0].offset.rem_euclid(STRIDE), Place::on_demand(segment.block));
+            let pairs = pieces.len() > 1
+                && pieces.iter().all(|at| matches!(at.size, 4 | 8) && at.offset.rem_euclid(STRIDE) == bias);
+            if pairs
+                && bias != 0
+                && space == Some(StateSpace::Shared)
+                && !is_store
+                && self.ssa.loop_depth(segment.block) > 0
+            {
+                let own = self.tabulate(&sum.table.map(|entry| low_bits(entry + bias as u64, 32)), 32, segment.block);
+                let hidden = self.ssa.function.add_register(ScalarType::B32);
+                self.ssa.add_instruction(FragmentOp::Hide.with(&[hidden], vec![own.into()], 0), place);
+                let rest = self.add_up(&Sum { table: Table::constant(0), ..sum }, segment.block);
+                let base = self.ssa.compute("add.u32", ScalarType::B32, [rest.into(), hidden.into()], place);
+                (self.runs.all[id].base, self.runs.all[id].bias) = (base, bias);
+            }
+        }
     }
 }
 
@@ -136,7 +167,7 @@ impl Run {
             [only] => (format!(".u{}", 8 * size), only.into()),
             _ => (format!(".v{}.b32", words.len()), vector(words)),
         };
-        let address = Operand::Memory(Address { base: Base::Register(self.base), offset });
+        let address = Operand::Memory(Address { base: Base::Register(self.base), offset: offset - self.bias });
         let (opcode, operands) = if is_store { ("st", [address, data]) } else { ("ld", [data, address]) };
         let space = space.as_ref().map_or(String::new(), StateSpace::to_string);
         Instruction::ptx(&format!("{opcode}{space}{}{form}", if is_read_only { ".nc" } else { "" }), operands.into(), 0)

@@ -159,6 +159,7 @@ impl<'a> Gatherer<'a> {
         let needed: Vec<_> = originals.iter().copied().filter(|id| self.is_needed[id.index()]).collect();
         self.load_tiles_in_place(&needed);
         replacements.into_iter().for_each(|(id, reads)| self.ssa.nodes[id].set_reads(reads));
+        self.align_for_pairs();
         self.loads.finish(self.ssa, &self.runs);
     }
 

@@ -112,7 +112,9 @@ fn may_vanish(operation: Arithmetic, sources: &[Value]) -> bool {
 pub fn extreme<'c>(e: &Emitter<'c>, op: FloatExtreme, [a, b]: [Value<'c>; 2]) -> Value<'c> {
     let name = if op.which == Extreme::Min { "llvm.minimumnum" } else { "llvm.maximumnum" };
     // LLVM 22 joins two of these into `v_max3` or `v_min3` without quieting a signalling NaN, which then wins.
-    let choose = |values: [Value<'c>; 2]| e.apply(name, &values.map(|value| e.apply("llvm.canonicalize", &[value])));
+    let quiet =
+        |value| if e.gpu.extremes_ignore_signalling_nan() { value } else { e.apply("llvm.canonicalize", &[value]) };
+    let choose = |values: [Value<'c>; 2]| e.apply(name, &values.map(quiet));
     let result = if op.by_magnitude {
         let sign = e.bitcast(e.xor(as_integers(e, a), as_integers(e, b)), a.ty());
         with_sign_of(e, choose([magnitude(e, a), magnitude(e, b)]), sign)
