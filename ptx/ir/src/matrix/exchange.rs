@@ -49,15 +49,19 @@ impl Gatherer<'_> {
     }
 
     /// Between the values and their reader, the last of the blocks that all lanes run and that are in fewest loops.
+    /// For a pack it is the first of those since any loop, where its exchanges overlap and free its registers.
     fn exchange_block(&self, values: &[RegisterId], reader: Node) -> Node {
         let is_after_values =
             |block| values.iter().all(|&value| self.ssa.dominates(self.ssa.place(value).block(), block));
         let above =
             |&block: &Node| Some(self.ssa.dominators[block]).filter(|&next| next != block && is_after_values(next));
         let candidates = std::iter::successors(Some(reader), above).filter(|&block| self.facts.is_converged(block));
-        candidates
-            .min_by_key(|&block| self.ssa.loop_depth(block))
-            .expect("the reader's block, or a pack's, is converged")
+        let candidates: Vec<_> = candidates.map(|block| (self.ssa.loop_depth(block), block)).collect();
+        let fewest = candidates.iter().map(|&(depth, _)| depth).min();
+        let is_best = |&&(depth, _): &&(usize, Node)| Some(depth) == fewest;
+        let mut best = candidates.iter().skip_while(|at| !is_best(at)).take_while(is_best);
+        let chosen = if values.iter().all(|&value| self.packs.contains(value)) { best.last() } else { best.next() };
+        chosen.expect("the reader's block, or a pack's, is converged").1
     }
 
     pub fn tabulate(&mut self, table: &Table, bits: u32, block: Node) -> RegisterId {

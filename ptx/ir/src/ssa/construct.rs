@@ -2,9 +2,11 @@
 
 use ptx_parser::Op;
 use ptx_parser::instruction::memory::MemoryOp;
+use ptx_parser::instruction::warp::WarpOp;
 
-use super::{NodeId, NodeKind, Place, Segment, Ssa};
+use super::{Node, NodeId, NodeKind, Place, Segment, Ssa};
 use crate::flow::{self, Flow};
+use crate::signature::{Effects, Memory, Ordering};
 use crate::{Action, Arena, Function, Id, Instruction, Operand, RegisterId};
 
 impl Ssa {
@@ -17,8 +19,44 @@ impl Ssa {
         let current = vec![None; function.registers.len()];
         let zeros = current.clone();
         let ssa = Self { function, flow, dominators, subtrees, nodes: Arena::default(), definitions: Vec::new() };
-        Renamer { ssa, phis: Vec::new(), current, zeros, undo: Vec::new() }.run(phis)
+        let mut ssa = Renamer { ssa, phis: Vec::new(), current, zeros, undo: Vec::new() }.run(phis);
+        ssa.drop_unread_flags();
+        ssa
     }
+
+    /// nvcc has every shuffle say whether its lane was in range. Without that, it only moves a value.
+    fn drop_unread_flags(&mut self) {
+        let mut is_read: Vec<bool> = self.users().iter().map(|users| !users.is_empty()).collect();
+        let conditions = self.function.blocks.values().filter_map(|block| block.terminator.register());
+        conditions.for_each(|condition| is_read[condition.index()] = true);
+        for instruction in self.nodes.values_mut().filter_map(Node::instruction_mut) {
+            if let Some(Op::Warp(WarpOp::Shuffle { .. })) = instruction.op()
+                && let [result] = instruction.operands_mut().0
+                && let Operand::Pair(pair) = result
+                && matches!(pair[1], Operand::Register(flag) if !is_read[flag.index()])
+            {
+                *result = pair[0].clone();
+            }
+        }
+    }
+}
+
+/// Moves each store to the frame down to where something could notice, so that it does not divide a segment.
+fn delay_local_stores(instructions: Vec<Instruction>) -> Vec<Instruction> {
+    let (mut order, mut delayed) = (Vec::new(), Vec::new());
+    for instruction in instructions {
+        let effects = instruction.effects();
+        if effects == Effects::store(Memory::Local, Ordering::Weak) {
+            delayed.push(instruction);
+            continue;
+        }
+        if !effects.is_movable() || matches!(effects.reads, Some(Memory::Local | Memory::Generic)) {
+            order.append(&mut delayed);
+        }
+        order.push(instruction);
+    }
+    order.append(&mut delayed);
+    order
 }
 
 /// For each block, the registers that need a phi there. Some of those may be dead.
@@ -97,7 +135,8 @@ impl Renamer {
         }
         let mut segment = Place::start_of(block).segment;
         let instructions = std::mem::take(&mut self.ssa.function.blocks[Id::new(block)].instructions);
-        for (index, mut instruction) in (1..).zip(instructions) {
+        let mut renamed = Vec::new();
+        for mut instruction in instructions {
             instruction.for_each_read_mut(|register| *register = self.get(*register));
             if let Some((to, from)) = self.plain_copy(&instruction) {
                 self.set(to, from);
@@ -107,6 +146,9 @@ impl Renamer {
                 let value = self.like(*register);
                 self.set(std::mem::replace(register, value), value);
             });
+            renamed.push(instruction);
+        }
+        for (index, instruction) in (1..).zip(delay_local_stores(renamed)) {
             if !instruction.effects().is_movable() {
                 segment = Segment { block, start: index };
             }
