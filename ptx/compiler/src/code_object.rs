@@ -33,6 +33,13 @@ pub fn describe(code: Vec<u8>, table: Vec<Slot>, emitter: &Emitter) -> Result<Ke
     Ok(Kernel { name, code, table, table_offset, parameters, references, resources, uses: *emitter.uses.borrow() })
 }
 
+/// This may also be asked of an object that has not been linked.
+pub fn spilled_registers(object: &[u8]) -> Result<u32> {
+    let elf = Elf::parse(object).map_err(CompileError::internal)?;
+    let count = metadata(&elf).and_then(|metadata| llvm::kernel_property(metadata, ".vgpr_spill_count"));
+    count.ok_or_else(|| CompileError::internal("the object has no count of spills"))
+}
+
 fn metadata<'a>(elf: &Elf<'a>) -> Option<&'a [u8]> {
     let notes = elf.section_by_name(".note")?.data().ok()?;
     let mut notes = NoteIterator::<FileHeader64<LittleEndian>>::new(LittleEndian, 4, notes).ok()?;

@@ -4,6 +4,7 @@
 
 mod code_object;
 mod emit;
+mod generate;
 mod gpu;
 mod llvm;
 mod lower;
@@ -17,6 +18,7 @@ pub use llvm::on_fatal_error;
 use ptx_abi::{CompileError, Emit, Output, Request, Response};
 
 use crate::emit::{Emitter, Platform};
+use crate::generate::generate;
 use crate::llvm::{Backend, Machine};
 
 /// The whole pipeline.
@@ -47,10 +49,10 @@ pub fn compile(request: &Request) -> Response {
     Ok(match request.emit {
         Emit::Llvm => Output::Text(module.to_string()),
         Emit::Assembly | Emit::Nvidia => {
-            Output::Text(String::from_utf8_lossy(&backend.generate(module, FileType::Assembly)?).into())
+            Output::Text(String::from_utf8_lossy(&generate(&emitter, &backend, FileType::Assembly)?).into())
         }
         _ => {
-            let code = llvm::link(&backend.generate(module, FileType::Object)?).map_err(CompileError::internal)?;
+            let code = llvm::link(&generate(&emitter, &backend, FileType::Object)?).map_err(CompileError::internal)?;
             Output::Kernel(Box::new(code_object::describe(code, table, &emitter)?))
         }
     })

@@ -26,13 +26,10 @@ use rustc_hash::FxHashMap;
 use super::Facts;
 
 const OPTIONS: &[&CStr] = &[
-    c"carmine-compiler",
     // LLVM would take LDS that dynamic shared memory may need, at addresses that we have given out.
     c"-disable-promote-alloca-to-lds",
     // Shared and local addresses have 32 bits, as they do for AMD.
     c"-nvptx-short-ptr",
-    // The generic count of live registers misjudges tuples, so the scheduler would load more fragments than fit.
-    c"-amdgpu-use-amdgpu-trackers",
 ];
 
 thread_local! {
@@ -49,6 +46,14 @@ pub enum Machine {
     Nvidia,
 }
 
+/// How the scheduler counts live registers.
+#[derive(Clone, Copy)]
+pub enum Counting {
+    /// Follows each part of a tuple, which mostly gives better code.
+    Exact,
+    Generic,
+}
+
 pub struct Backend {
     machine: TargetMachine,
     kind: Machine,
@@ -57,9 +62,7 @@ pub struct Backend {
 impl Backend {
     pub fn get(machine: Machine, optimize: bool) -> Result<Rc<Self>> {
         // Each time, because the linker sets all options back to their defaults.
-        let options: Vec<_> = OPTIONS.iter().map(|option| option.as_ptr()).collect();
-        // SAFETY: these are as many C strings as are stated, and they are static.
-        unsafe { LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), c"".as_ptr()) }
+        set_options(OPTIONS);
         BACKENDS.with_borrow_mut(|known| match known.entry((machine, optimize)) {
             Entry::Occupied(entry) => Ok(Rc::clone(entry.get())),
             Entry::Vacant(entry) => Ok(Rc::clone(entry.insert(Rc::new(Self::new(machine, optimize)?)))),
@@ -134,10 +137,20 @@ impl Backend {
         module.run_passes(passes, &self.machine, PassBuilderOptions::create()).map_err(CompileError::internal)
     }
 
-    pub fn generate(&self, module: &Module, form: FileType) -> Result<Vec<u8>> {
+    pub fn generate(&self, module: &Module, form: FileType, counting: Counting) -> Result<Vec<u8>> {
+        set_options(&[match counting {
+            Counting::Exact => c"-amdgpu-use-amdgpu-trackers=true",
+            Counting::Generic => c"-amdgpu-use-amdgpu-trackers=false",
+        }]);
         let buffer = self.machine.write_to_memory_buffer(module, form).map_err(CompileError::internal)?;
         reported().map(|()| buffer.as_slice().to_vec())
     }
+}
+
+fn set_options(options: &[&'static CStr]) {
+    let arguments: Vec<_> = [c"carmine-compiler"].iter().chain(options).map(|option| option.as_ptr()).collect();
+    // SAFETY: these are as many C strings as are stated, and they are static.
+    unsafe { LLVMParseCommandLineOptions(arguments.len() as i32, arguments.as_ptr(), c"".as_ptr()) }
 }
 
 fn reported() -> Result<()> {

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 
-pub use backend::{Backend, Machine, on_fatal_error};
+pub use backend::{Backend, Counting, Machine, on_fatal_error};
 pub use facts::Facts;
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::Builder;

@@ -1,0 +1,31 @@
+//! Runs the code generator, a second time if a matrix kernel spills much.
+//!
+//! Such a kernel needs nearly all registers. Either of LLVM's ways to count them now and then lets its scheduler
+//! overshoot, and the other mostly does not then.
+
+use inkwell::targets::FileType;
+use ptx_ir::Result;
+
+use crate::code_object;
+use crate::emit::Emitter;
+use crate::llvm::{Backend, Counting};
+
+/// Fewer spilled registers are not worth the time.
+const MANY_SPILLS: u32 = 32;
+
+pub fn generate(e: &Emitter, backend: &Backend, form: FileType) -> Result<Vec<u8>> {
+    if !e.program.has_fragments() {
+        return backend.generate(&e.module, form, Counting::Exact);
+    }
+    // The code generator changes the module that it is given.
+    let attempt = |counting| {
+        let object = backend.generate(&e.module.clone(), FileType::Object, counting)?;
+        Result::Ok((code_object::spilled_registers(&object)?, counting, object))
+    };
+    let mut best = attempt(Counting::Exact)?;
+    if best.0 > MANY_SPILLS {
+        best = std::cmp::min_by_key(best, attempt(Counting::Generic)?, |&(spills, ..)| spills);
+    }
+    let (_, counting, object) = best;
+    if form == FileType::Object { Ok(object) } else { backend.generate(&e.module, form, counting) }
+}
