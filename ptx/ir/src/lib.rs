@@ -2,7 +2,7 @@
 //!
 //! A [`Program`] is one kernel and all that it reaches. It keeps PTX's registers, which may be assigned many times, and
 //! the parser's typed operations; names, scopes, guards, indirect calls and `exit` are gone. What LLVM cannot know is
-//! settled here, and optimisation is left to LLVM.
+//! settled here, the layouts of matrices too, and other optimisation is left to LLVM.
 
 mod arena;
 mod assignments;
@@ -17,6 +17,7 @@ mod inline;
 mod liveness;
 pub mod matrix;
 mod operand;
+mod pipelines;
 mod print;
 mod program;
 mod selects;
@@ -29,52 +30,18 @@ pub use arena::{Arena, Id};
 pub use copies::{Fetch, FetchSource};
 pub use operand::{Address, Base, Operand};
 pub use program::*;
-use ptx_abi::{CompileError, Emit, Request, Resources, Target};
+use ptx_abi::{CompileError, Emit, Request};
 pub use signature::{Effects, Signature, Uniformity};
-
-use self::ssa::{Divergences, Ssa, ThreadValues};
 
 pub type Result<T> = std::result::Result<T, CompileError>;
 
 /// Takes a request's PTX to a program that is ready to be lowered.
 pub fn translate(request: &Request) -> Result<Program> {
     let mut program = front_end(request)?;
-    let is_pipelined = |instruction: &Instruction| instruction.is_matrix_product() || copies::is_copy(instruction);
-    if request.emit != Emit::Nvidia && program.kernel().instructions().any(is_pipelined) {
-        tune_pipelines(&mut program, request.target);
+    if request.emit != Emit::Nvidia && pipelines::applies(program.kernel()) {
+        pipelines::run(&mut program, request.target);
     }
     program.verify().map(|()| program)
-}
-
-fn tune_pipelines(program: &mut Program, target: Target) {
-    let is_scheduled = program.is_scheduled();
-    let mut kernel = std::mem::take(&mut program.functions[Program::KERNEL]);
-    if !is_scheduled {
-        selects::replace_branches(&mut kernel);
-        kernel = matrix::drop_needless_clamps(kernel);
-    }
-    let mut ssa = Ssa::new(kernel);
-    // Before the analyses, which know only the values that are there when they run.
-    let strips = matrix::strips(&mut ssa);
-    let tables = ThreadValues::new(&ssa, program.tuning.required_threads);
-    let divergences = Divergences::new(&ssa, &program.variables, &tables, is_scheduled);
-    let has_barriers_in_step = fences::are_in_step(&ssa, &divergences);
-    // Before layouts, which may have to give a fetch its operands back in PTX's.
-    copies::split(&mut ssa, &program.variables, &tables, &divergences);
-    matrix::assign_layouts(&mut ssa, strips, &program.variables, &tables, &divergences, target);
-    let mut kernel = ssa.finish();
-    if has_barriers_in_step {
-        fences::narrow(&mut kernel);
-    }
-    copies::batch_loads(&mut kernel);
-    // After layouts, because it takes the registers that they leave free, and after narrowing, to pass barriers.
-    copies::overlap(&mut kernel, Resources::most_vector_registers(target, program.most_threads()));
-    if has_barriers_in_step {
-        fences::prune(&mut kernel);
-    }
-    kernel.sweep();
-    copies::anchor_sums(&mut kernel);
-    program.functions[Program::KERNEL] = kernel;
 }
 
 /// The first part of [`translate`], which finds all that the IR can find wrong with a kernel.

@@ -1,7 +1,8 @@
-//! Lets `cp.async` overlap with the work around it.
+//! Lets the copies from global to shared memory overlap with each other, and with the work around them.
 //!
-//! AMD GPUs copy through registers. So neighbouring copies become one [`Fetch`] and some stores, and in a loop the two
-//! are then moved apart: the stores as late as PTX allows, or else the fetch as early.
+//! AMD GPUs copy through registers. So neighbouring `cp.async` instructions are [`split`](mod@split) into one [`Fetch`]
+//! and some stores, and in a loop [`overlap`](mod@overlap) moves the two apart: the stores as late as PTX allows, or
+//! else the fetch as early. [`staging`] is for programs that copy through registers themselves.
 
 mod anchors;
 mod deadlines;

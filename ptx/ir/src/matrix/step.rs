@@ -1,4 +1,4 @@
-//! The instructions that only this pass makes.
+//! The instructions that only the passes for matrix kernels make.
 
 use std::rc::Rc;
 
@@ -15,7 +15,7 @@ pub struct FragmentStep {
     pub arguments: Vec<Operand>,
 }
 
-/// Operands are given as `results = arguments`. All lanes of the core's warp or wave must be there.
+/// Operands are given as `results = arguments`. The first two need all lanes of the core's warp or wave.
 #[derive(Clone, Debug, PartialEq)]
 pub enum FragmentOp {
     /// `sums... = {left...}, {right...}, {sums...}`: a product of lines of 16 or 32 bytes, with every operand in the
