@@ -11,7 +11,7 @@ use crate::emit::Emitter;
 use crate::llvm::{Backend, Counting};
 
 /// Fewer spilled registers are not worth the time.
-const MANY_SPILLS: u32 = 32;
+const MANY_SPILLS: u32 = 8;
 
 pub fn generate(e: &Emitter, backend: &Backend, form: FileType) -> Result<Vec<u8>> {
     if !e.program.has_fragments() {

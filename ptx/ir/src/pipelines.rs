@@ -29,9 +29,10 @@ pub fn run(program: &mut Program, target: Target) {
     if has_barriers_in_step {
         fences::narrow(&mut kernel);
     }
-    copies::batch_loads(&mut kernel);
+    let registers = Resources::most_vector_registers(target, program.most_threads());
+    copies::batch_loads(&mut kernel, registers);
     // After layouts, because it takes the registers that they leave free, and after narrowing, to pass barriers.
-    copies::overlap(&mut kernel, Resources::most_vector_registers(target, program.most_threads()));
+    copies::overlap(&mut kernel, registers);
     if has_barriers_in_step {
         fences::prune(&mut kernel);
     }

@@ -9,11 +9,12 @@ use crate::matrix::FragmentOp;
 use crate::signature::{Effects, Memory, Ordering};
 use crate::{Function, Instruction, RegisterId};
 
-/// No fragments are live meanwhile, so there is room for this many.
-const MOST_WORDS: usize = 32;
+/// No fragments are live meanwhile, so there is room for one register in this many.
+const SHARE: u32 = 8;
 
 /// The kernel must have just left SSA form.
-pub fn batch_loads(kernel: &mut Function) {
+pub fn batch_loads(kernel: &mut Function, registers: u32) {
+    let most_words = (registers / SHARE) as usize;
     for id in kernel.blocks.ids() {
         let (mut done, mut batch) = (Vec::new(), Batch::default());
         for instruction in std::mem::take(&mut kernel.blocks[id].instructions) {
@@ -26,7 +27,7 @@ pub fn batch_loads(kernel: &mut Function) {
                 batch.later.push(instruction);
                 continue;
             }
-            if !effects.is_lane_wise() && (!is_load || waits || batch.loaded.len() >= MOST_WORDS) {
+            if !effects.is_lane_wise() && (!is_load || waits || batch.loaded.len() >= most_words) {
                 std::mem::take(&mut batch).finish(kernel, &mut done);
             }
             if is_load {
