@@ -129,7 +129,7 @@ impl Gatherer<'_> {
             {
                 let own = self.tabulate(&sum.table.map(|entry| low_bits(entry + bias as u64, 32)), 32, segment.block);
                 let hidden = self.ssa.function.add_register(ScalarType::B32);
-                self.ssa.add_instruction(FragmentOp::Hide.with(&[hidden], vec![own.into()], 0), place);
+                self.ssa.add_instruction(FragmentOp::Hide { stays: false }.with(&[hidden], vec![own.into()], 0), place);
                 let rest = self.add_up(&Sum { table: Table::constant(0), ..sum }, segment.block);
                 let base = self.ssa.compute("add.u32", ScalarType::B32, [rest.into(), hidden.into()], place);
                 (self.runs.all[id].base, self.runs.all[id].bias) = (base, bias);

@@ -28,8 +28,8 @@ pub enum FragmentOp {
     StoreIf(Option<StateSpace>, Rc<[usize]>),
     /// `= words...`: all of these must have been made by now. It costs no instruction.
     Anchor,
-    /// `value = value`, which LLVM then cannot take apart. It costs no instruction.
-    Hide,
+    /// `value = value`, which LLVM then cannot take apart, nor take out of a loop if it `stays`.
+    Hide { stays: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

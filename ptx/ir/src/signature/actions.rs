@@ -23,7 +23,7 @@ impl Instruction {
                     Effects { participants: Participants::Warp, uniformity: Uniformity::Divergent, ..Effects::NONE }
                 }
                 FragmentOp::StoreIf(space, _) => Effects::store(Memory::of(space), Ordering::Weak),
-                FragmentOp::Hide => Effects::NONE,
+                FragmentOp::Hide { .. } => Effects::NONE,
                 FragmentOp::Anchor => Effects::touching(State::FETCHES, Uniformity::Divergent),
             },
             // Being under way is the state that keeps it in its place.
@@ -49,7 +49,7 @@ impl Instruction {
             Action::Ptx { signature, .. } => signature.subnormals,
             Action::Fragment(step) => match step.op {
                 FragmentOp::Multiply(_, factors) => matrix::subnormals(factors.left),
-                FragmentOp::Permute(_) | FragmentOp::StoreIf(..) | FragmentOp::Anchor | FragmentOp::Hide => {
+                FragmentOp::Permute(_) | FragmentOp::StoreIf(..) | FragmentOp::Anchor | FragmentOp::Hide { .. } => {
                     Subnormals::Either
                 }
             },

@@ -1,11 +1,13 @@
 //! Numbers that depend on nothing but a thread's place in its block, and the arithmetic that computes them.
 
+use std::iter::successors;
 use std::rc::Rc;
 
 use ptx_parser::{Axis, ScalarType, SpecialRegister};
 
 use super::thread_values::low_bits;
 use super::{Place, Ssa, untyped};
+use crate::matrix::FragmentOp;
 use crate::{Operand, RegisterId};
 
 /// A number for each thread, by its linear index. It holds one period, whose length is a power of two.
@@ -149,7 +151,7 @@ impl Ssa {
         let sum = Summand::gather(table.polynomial(u64::wrapping_sub));
         let exclusive = Summand::gather(table.polynomial(|a, b| a ^ b).into_iter().flat_map(with_single_bits));
         let (combine, summands) = if exclusive.len() < sum.len() { ("xor.b", exclusive) } else { ("add.u", sum) };
-        let index = self.thread_index(shape.filter(|_| table.period() > 32), place);
+        let index = self.index_for_loop(shape.filter(|_| table.period() > 32), place);
         let index = if bits == 64 { self.compute("cvt.u64.u32", ty, [index.into()], place) } else { index };
         let mut apply =
             |name: &str, a: Operand, b| Operand::from(self.compute(&format!("{name}{bits}"), ty, [a, b], place));
@@ -178,6 +180,21 @@ impl Ssa {
             });
         }
         self.compute(&format!("mov{ty}"), ty, [total.expect("a table that is not constant has a summand")], place)
+    }
+
+    /// Hides the thread's index from LLVM in an outer loop. To take a table out of that would save little time, and
+    /// hold a register through all the inner ones.
+    fn index_for_loop(&mut self, shape: Option<[u32; 3]>, place: Place) -> RegisterId {
+        let (block, flow) = (place.block(), &self.flow);
+        let outer = flow.enclosing(block).find(|&id| flow.loops().iter().any(|other| other.parent == Some(id)));
+        let mut above = successors(Some(block), |&at| Some(self.dominators[at]).filter(|&next| next != at));
+        let Some(home) = outer.and_then(|outer| above.find(|&at| flow.enclosing(at).next() == Some(outer))) else {
+            return self.thread_index(shape, place);
+        };
+        let place = if home == block { place } else { Place::on_demand(home) };
+        let (index, hidden) = (self.thread_index(shape, place), self.function.add_register(ScalarType::B32));
+        self.add_instruction(FragmentOp::Hide { stays: true }.with(&[hidden], vec![index.into()], 0), place);
+        hidden
     }
 
     /// The thread's linear index or, without a shape, its low five bits.

@@ -37,7 +37,10 @@ pub fn lower(e: &Emitter, FragmentStep { op, results, arguments }: &FragmentStep
             let moved: Vec<_> = words.into_iter().map(|word| e.permute(word, lanes, lane)).collect();
             vec![e.trunc(e.to_bits(e.pack(&moved)), value.ty())]
         }
-        FragmentOp::Hide => vec![e.hide(e.read(&arguments[0], I32))],
+        FragmentOp::Hide { stays } => {
+            let effect = if stays { Effect::Convergent } else { Effect::None };
+            e.assembly_with("", "=v,0", effect, &[I32], &[e.read(&arguments[0], I32)])
+        }
         FragmentOp::Anchor => {
             let mut words = Vec::new();
             arguments.iter().for_each(|word| word.for_each_register(&mut |word| words.push(e.register(word))));
