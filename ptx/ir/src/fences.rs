@@ -78,7 +78,7 @@ fn for_each_barrier(kernel: &mut Function, mut visit: impl FnMut(&mut Instructio
 }
 
 fn is_barrier(instruction: &Instruction) -> bool {
-    matches!(&instruction.action, Action::Step(step) if matches!(step.kind, StepKind::Meet(Meeting::Barrier) | StepKind::SharedBarrier))
+    matches!(instruction.step_kind(), Some(StepKind::Meet(Meeting::Barrier) | StepKind::SharedBarrier))
 }
 
 fn access(instruction: &Instruction) -> Unordered {

@@ -11,7 +11,7 @@ use ptx_parser::instruction::matrix::MatrixOp;
 use ptx_parser::{Op, ScalarType, StateSpace, Tuning};
 
 use crate::convergence::{Step, StepKind};
-use crate::matrix::FragmentStep;
+use crate::matrix::{Core, Factors, FragmentOp, FragmentStep};
 use crate::{Arena, Fetch, Id, Operand, Signature};
 
 pub type FunctionId = Id<Function>;
@@ -356,6 +356,18 @@ impl Instruction {
 
     pub fn names_the_frame(&self, variables: &Arena<Variable>) -> bool {
         self.operands().1.iter().any(|source| source.names_the_frame(variables))
+    }
+
+    /// For a product that has been given its layouts, what it runs on and multiplies.
+    pub fn core_product(&self) -> Option<(Core, Factors)> {
+        let Action::Fragment(FragmentStep { op: FragmentOp::Multiply(core, factors), .. }) = self.action else {
+            return None;
+        };
+        Some((core, factors))
+    }
+
+    pub fn step_kind(&self) -> Option<&StepKind> {
+        if let Action::Step(step) = &self.action { Some(&step.kind) } else { None }
     }
 
     pub fn reads_special(&self) -> bool {

@@ -161,7 +161,7 @@ fn on_object(e: &Emitter, op: MbarrierOp, space: Option<StateSpace>, operands: &
         }
         MbarrierOp::ExpectBytes => _ = change(e, object(&operands[0]), field(BYTES, &operands[1])),
         MbarrierOp::CompleteBytes => _ = change(e, object(&operands[0]), e.neg(field(BYTES, &operands[1]))),
-        // Every earlier `cp.async` has been stored by now. So the arrival is now, and it cancels the increment if there is one.
+        // Every earlier copy is complete by now. So the arrival is now, and it cancels the increment if there is one.
         MbarrierOp::ArriveAfterCopies { counts } => {
             change(e, object(&operands[0]), e.neg(PENDING.scale(e, e.constant(I32, counts))));
         }

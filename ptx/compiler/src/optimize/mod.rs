@@ -29,7 +29,7 @@ pub fn module(e: &Emitter, backend: &Backend, fully: bool) -> Result<()> {
     if ours && local::is_needed(e.program) {
         before_llvm(e, backend)?;
     }
-    // The vectoriser moves what it packs down to its last use, and so undoes the order that keeps fragments in registers.
+    // The vectoriser moves what it packs down to its last use, which undoes the order of a matrix kernel.
     let no_vectors = e.attribute("noimplicitfloat", 0);
     if e.program.has_fragments() {
         kernel(e).add_attribute(AttributeLoc::Function, no_vectors);

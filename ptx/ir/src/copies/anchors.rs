@@ -39,7 +39,8 @@ pub fn anchor_sums(kernel: &mut Function) {
     }
 }
 
-/// What these instructions work out from products, all of which joins `sums`. A core's own results stay where they are anyway.
+/// What these instructions work out from products, all of which joins `sums`. A core's own results are left
+/// out, as they stay where they are anyway.
 fn movable_sums(instructions: &[Instruction], sums: &mut FxHashSet<RegisterId>) -> BTreeSet<RegisterId> {
     let mut movable = BTreeSet::new();
     for instruction in instructions {
@@ -48,12 +49,10 @@ fn movable_sums(instructions: &[Instruction], sums: &mut FxHashSet<RegisterId>) 
             is_sum |= sums.contains(&register);
             is_movable |= movable.contains(&register);
         });
-        match instruction.action {
-            Action::Fragment(ref step) if let FragmentOp::Multiply(core, factors) = step.op => {
-                (is_sum, is_movable) = (true, core == Core::Scalar || factors.saturate);
-            }
-            Action::Copy { .. } => {}
-            _ => is_movable = is_sum,
+        if let Some((core, factors)) = instruction.core_product() {
+            (is_sum, is_movable) = (true, core == Core::Scalar || factors.saturate);
+        } else if !matches!(instruction.action, Action::Copy { .. }) {
+            is_movable = is_sum;
         }
         instruction.for_each_written(|register| {
             sums.extend(is_sum.then_some(register));

@@ -79,8 +79,7 @@ fn earliest(instructions: &[Instruction]) -> Hoist {
     let (mut hoist, mut needed) = (Hoist::default(), FxHashSet::default());
     for (index, instruction) in instructions.iter().enumerate().rev() {
         let effects = instruction.effects();
-        let is_shared_barrier =
-            matches!(&instruction.action, Action::Step(step) if step.kind == StepKind::SharedBarrier);
+        let is_shared_barrier = instruction.step_kind() == Some(&StepKind::SharedBarrier);
         let is_harmless =
             effects.ordering == Ordering::Weak && matches!(effects.writes, None | Some(Memory::Shared | Memory::Local));
         let is_needed = written(instruction).iter().any(|register| needed.contains(register));

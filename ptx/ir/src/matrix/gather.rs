@@ -202,7 +202,7 @@ impl<'a> Gatherer<'a> {
                 result = fresh;
             }
         });
-        // The program's own order leaves independent work between an instruction and its user, as one by demand does not.
+        // The program's order leaves independent work between an instruction and its user; one by demand would not.
         let place = values.iter().map(|&value| self.ssa.place(value)).fold(Place::start_of(block), Ord::max);
         let id = self.ssa.add_instruction(instruction, place);
         self.ssa.nodes[id].set_reads(reads);

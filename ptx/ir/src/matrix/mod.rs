@@ -12,7 +12,8 @@
 //! | [`products`] | emits the instructions, and asks for their operands |
 //! | [`stores`] | stores packs as they are |
 //! | [`gather`] | makes a fragment by computing it in its layout, by [`loads`], or by an [`exchange`] between lanes |
-//! | [`order`] | keeps few of them live at once |
+//! | [`prefetch`] | loads a fragment in the round that needs it, rather than carry it from the round before |
+//! | [`order`] | keeps few fragments live at once |
 
 mod accesses;
 mod cores;

@@ -4,9 +4,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::FragmentOp;
+use crate::Instruction;
 use crate::ssa::{Node, NodeId, Place, Segment, Ssa};
-use crate::{Action, Instruction};
 
 /// Moves each product up to the segment that loads its last operand, so that no barrier has factors held across it.
 pub fn hoist_products(ssa: &mut Ssa) {
@@ -27,7 +26,8 @@ pub fn hoist_products(ssa: &mut Ssa) {
     }
 }
 
-/// One instruction makes the sums of several strips, which the program may have used far apart. Now all are used at once.
+/// One instruction makes the sums of several strips, which the program may have used far apart. This uses all
+/// at once.
 pub fn follow_products(ssa: &mut Ssa) {
     let mut is_led = vec![false; ssa.nodes.len()];
     for id in ssa.schedule() {
@@ -44,5 +44,5 @@ pub fn follow_products(ssa: &mut Ssa) {
 }
 
 fn is_product(node: &Node) -> bool {
-    matches!(node.instruction(), Some(Instruction { action: Action::Fragment(step), .. }) if matches!(step.op, FragmentOp::Multiply(..)))
+    node.instruction().and_then(Instruction::core_product).is_some()
 }

@@ -13,7 +13,7 @@ use crate::convergence::{Meeting, StepKind};
 use crate::flow::Node;
 use crate::signature::{Participants, State};
 use crate::ssa::{Bytes, Divergence, Place, Segment};
-use crate::{Action, Instruction, RegisterId};
+use crate::{Instruction, RegisterId};
 
 impl Gatherer<'_> {
     /// Loads in `block` what each of its predecessors has just loaded. `edges` has the bytes for each of those.
@@ -63,7 +63,7 @@ impl Gatherer<'_> {
     /// The last segment of a block that sees shared memory as the block's start does. After a barrier, other threads
     /// may run ahead as far as the next.
     fn last_unchanged(&self, block: Node) -> Segment {
-        let is_barrier = |at: &Instruction| matches!(&at.action, Action::Step(step) if step.kind == StepKind::Meet(Meeting::Barrier));
+        let is_barrier = |at: &Instruction| at.step_kind() == Some(&StepKind::Meet(Meeting::Barrier));
         let is_in_step = self.facts.divergences.of_present(block) == Divergence::Block;
         let (mut last, mut reached) = (Place::start_of(block).segment, Place::start_of(block).segment);
         for (place, instruction) in

@@ -11,8 +11,8 @@ mod software;
 use std::hash::{BuildHasher, Hash};
 
 use layout::Geometry;
-use ptx_ir::matrix::{Core, FragmentOp};
-use ptx_ir::{Action, Instruction, Operand, Program};
+use ptx_ir::matrix::Core;
+use ptx_ir::{Instruction, Operand, Program};
 use ptx_parser::instruction::matrix::{Element, Form, MatrixOp, Multiply, Role};
 use rustc_hash::FxBuildHasher;
 
@@ -98,7 +98,7 @@ pub fn is_worth_optimizing(program: &Program) -> bool {
 }
 
 fn software_products(program: &Program) -> usize {
-    let may_be_alone = |at: &Instruction| matches!(&at.action, Action::Fragment(step) if matches!(step.op, FragmentOp::Multiply(Core::Mfma4, _)));
+    let may_be_alone = |at: &Instruction| matches!(at.core_product(), Some((Core::Mfma4, _)));
     program.instructions().filter(|at| at.is_matrix_product() || may_be_alone(at)).count()
 }
 

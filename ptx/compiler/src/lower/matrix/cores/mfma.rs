@@ -77,8 +77,8 @@ pub fn across_wave<'c>(
 }
 
 /// MFMA writes to all lanes, executing or not, and LLVM may keep a value for the lanes that stand in the very register
-/// that it writes. So where a wave has two warps, the product looks whether one is alone, and if so does the same sums in
-/// software.
+/// that it writes. So where a wave has two warps, the product looks whether one is alone, and if so does the
+/// same sums in software.
 pub fn within_warp<'c>(e: &Emitter<'c>, factors: Factors, lines: &Lines<'c>, start: Value<'c>) -> Value<'c> {
     let (form, part_words) = (Form::new(e, 4, factors.left, 1), lines[1].len());
     let in_blocks = |[left, right]: &Lines<'c>, start| {
