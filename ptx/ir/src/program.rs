@@ -8,7 +8,7 @@ use std::rc::Rc;
 use ptx_abi::services::Fault;
 use ptx_abi::{CompileError, Parameter, Symbol};
 use ptx_parser::instruction::matrix::MatrixOp;
-use ptx_parser::{Op, ScalarType, StateSpace, Tuning};
+use ptx_parser::{Op, ScalarType, SpecialRegister, StateSpace, Tuning};
 
 use crate::convergence::{Step, StepKind};
 use crate::matrix::{Core, Factors, FragmentOp, FragmentStep};
@@ -181,8 +181,7 @@ impl Program {
 
     /// Whether some of it runs under a scheduler.
     pub fn is_scheduled(&self) -> bool {
-        let convenes = |step: &Step| matches!(step.kind, StepKind::Convene(_));
-        self.instructions().any(|instruction| matches!(&instruction.action, Action::Step(step) if convenes(step)))
+        self.instructions().any(|instruction| matches!(instruction.step_kind(), Some(StepKind::Convene(_))))
     }
 
     /// Whether a function may call itself, however indirectly.
@@ -370,11 +369,31 @@ impl Instruction {
         if let Action::Step(step) = &self.action { Some(&step.kind) } else { None }
     }
 
+    pub fn for_each_special(&self, mut visit: impl FnMut(SpecialRegister)) {
+        let mut visit = |leaf: &Operand| {
+            if let Operand::Special(register) = *leaf {
+                visit(register);
+            }
+        };
+        self.operands().1.iter().for_each(|source| source.for_each_leaf(&mut visit));
+    }
+
     pub fn reads_special(&self) -> bool {
         let mut found = false;
-        let mut visit = |leaf: &Operand| found |= matches!(leaf, Operand::Special(_));
-        self.operands().1.iter().for_each(|source| source.for_each_leaf(&mut visit));
+        self.for_each_special(|_| found = true);
         found
+    }
+
+    pub fn reads(&self) -> Vec<RegisterId> {
+        let mut registers = Vec::new();
+        self.for_each_read(|register| registers.push(register));
+        registers
+    }
+
+    pub fn written(&self) -> Vec<RegisterId> {
+        let mut registers = Vec::new();
+        self.for_each_written(|register| registers.push(register));
+        registers
     }
 
     pub fn callee(&self) -> Option<FunctionId> {

@@ -89,7 +89,12 @@ impl<'c> Emitter<'c> {
 
     /// The same value, of which LLVM then knows nothing. It costs no instruction.
     pub fn hide(&self, value: Value<'c>) -> Value<'c> {
-        self.assembly("", "=v,0", Effect::None, [value.ty()], &[value])[0]
+        self.hide_with(Effect::None, value)
+    }
+
+    /// The same, with a limit on how LLVM may move it.
+    pub fn hide_with(&self, effect: Effect, value: Value<'c>) -> Value<'c> {
+        self.assembly("", "=v,0", effect, [value.ty()], &[value])[0]
     }
 
     pub fn call(&self, function: FunctionValue<'c>, arguments: &[Value<'c>]) -> Vec<Value<'c>> {

@@ -54,7 +54,7 @@ pub fn lower<'c>(e: &Emitter<'c>, Fetch { sources, results, arguments, .. }: &Fe
         // Or LLVM would compute every pointer before the loop, and keep them all.
         let pinned = |value: Value<'c>| match value.is_literal() {
             true => value,
-            false => e.assembly("", "=v,0", Effect::Ordered, [value.ty()], &[value])[0],
+            false => e.hide_with(Effect::Ordered, value),
         };
         for &(load, Buffer { start, size }, cell) in &relative {
             let load = Load { distance: pinned(load.distance), index: pinned(load.index), ..load };

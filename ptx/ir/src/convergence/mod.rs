@@ -26,7 +26,7 @@ use self::origins::Origins;
 use self::outline::{Outline, meeting};
 use self::spread::Facts;
 use crate::signature::Participants;
-use crate::{Block, Function, Id, Instruction, Operand, Program, Terminator};
+use crate::{Block, Function, Id, Instruction, Program, Terminator};
 
 /// Inlining stops when a function has this many blocks.
 const INLINING_LIMIT: usize = 50_000;
@@ -90,10 +90,8 @@ fn rows_are_whole_warps(program: &Program) -> bool {
         return x.is_multiple_of(32) || y * z == 1;
     }
     let mut asks = false;
-    let mut visit = |leaf: &Operand| {
-        asks |= matches!(leaf, Operand::Special(SpecialRegister::ThreadIndex(Axis::Y | Axis::Z)));
-    };
-    program.instructions().flat_map(|at| at.operands().1).for_each(|source| source.for_each_leaf(&mut visit));
+    let mut visit = |register| asks |= matches!(register, SpecialRegister::ThreadIndex(Axis::Y | Axis::Z));
+    program.instructions().for_each(|at| at.for_each_special(&mut visit));
     !asks
 }
 

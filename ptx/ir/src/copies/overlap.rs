@@ -36,7 +36,7 @@ pub fn overlap(kernel: &mut Function, registers: u32) {
         else {
             continue;
         };
-        let words: Vec<RegisterId> = written(&kernel.blocks[Id::new(point.block)].instructions[point.index]);
+        let words = kernel.blocks[Id::new(point.block)].instructions[point.index].written();
         let fits = |block: usize| pressure[block] + words.len() as u32 <= room;
         let deadlines = Deadlines::new(kernel, &flow, point, commits);
         let earliest = earliest(&kernel.blocks[Id::new(point.block)].instructions[..=point.index]);
@@ -59,12 +59,6 @@ pub fn overlap(kernel: &mut Function, registers: u32) {
     }
 }
 
-fn written(instruction: &Instruction) -> Vec<RegisterId> {
-    let mut registers = Vec::new();
-    instruction.for_each_written(|register| registers.push(register));
-    registers
-}
-
 /// Indices of instructions, the last first.
 #[derive(Default)]
 struct Hoist {
@@ -82,7 +76,7 @@ fn earliest(instructions: &[Instruction]) -> Hoist {
         let is_shared_barrier = instruction.step_kind() == Some(&StepKind::SharedBarrier);
         let is_harmless =
             effects.ordering == Ordering::Weak && matches!(effects.writes, None | Some(Memory::Shared | Memory::Local));
-        let is_needed = written(instruction).iter().any(|register| needed.contains(register));
+        let is_needed = instruction.written().iter().any(|register| needed.contains(register));
         if hoist.moved.is_empty() || is_needed && effects.is_lane_wise() {
             instruction.for_each_read(|register| _ = needed.insert(register));
             hoist.moved.push(index);
@@ -101,9 +95,7 @@ fn defer(kernel: &mut Function, fetch: Point, words: &[RegisterId], deadlines: &
     // For each base of the stores, where it is kept until they are made.
     let (mut stores, mut kept) = (Vec::new(), FxHashMap::default());
     for index in fetch.index + 1..kernel.blocks[block].instructions.len() {
-        let mut reads = Vec::new();
-        kernel.blocks[block].instructions[index].for_each_read(|register| reads.push(register));
-        if reads.iter().any(|register| words.contains(register)) {
+        if kernel.blocks[block].instructions[index].reads().iter().any(|register| words.contains(register)) {
             let mut store = std::mem::replace(&mut kernel.blocks[block].instructions[index], Instruction::nothing());
             store.for_each_read_mut(|base| {
                 if !words.contains(base) {

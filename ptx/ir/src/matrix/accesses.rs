@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use ptx_parser::{ScalarType, StateSpace};
 use rustc_hash::FxHashMap;
 
-use super::FragmentOp;
 use super::fragment::{Layout, Source};
 use super::gather::Gatherer;
 use super::origin::{Memory, Origin};
@@ -128,8 +127,7 @@ impl Gatherer<'_> {
                 && self.ssa.loop_depth(segment.block) > 0
             {
                 let own = self.tabulate(&sum.table.map(|entry| low_bits(entry + bias as u64, 32)), 32, segment.block);
-                let hidden = self.ssa.function.add_register(ScalarType::B32);
-                self.ssa.add_instruction(FragmentOp::Hide { stays: false }.with(&[hidden], vec![own.into()], 0), place);
+                let hidden = self.ssa.hide(own, false, place);
                 let rest = self.add_up(&Sum { table: Table::constant(0), ..sum }, segment.block);
                 let base = self.ssa.compute("add.u32", ScalarType::B32, [rest.into(), hidden.into()], place);
                 (self.runs.all[id].base, self.runs.all[id].bias) = (base, bias);

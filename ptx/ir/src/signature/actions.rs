@@ -35,12 +35,11 @@ impl Instruction {
                 Effects { state: effects.state | State::SCHEDULER, ..effects }
             }
         };
-        let mut visit = |leaf: &Operand| {
-            if matches!(leaf, Operand::Special(register) if register.tells_time()) {
+        self.for_each_special(|register| {
+            if register.tells_time() {
                 effects.state |= State::CLOCK;
             }
-        };
-        self.operands().1.iter().for_each(|source| source.for_each_leaf(&mut visit));
+        });
         effects
     }
 

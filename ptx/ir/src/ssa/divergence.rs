@@ -6,7 +6,7 @@ use super::{NodeKind, Ssa, Table, ThreadValues};
 use crate::convergence::Split;
 use crate::flow::{self, Flow};
 use crate::signature::Participants;
-use crate::{Action, Arena, Id, Instruction, Operand, RegisterId, Uniformity, Variable};
+use crate::{Action, Arena, Id, Instruction, RegisterId, Uniformity, Variable};
 
 /// The widest group whose threads are proved to agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,15 +99,10 @@ impl Divergences {
     }
 
     fn of_instruction(&self, instruction: &Instruction, block: flow::Node, tables: &ThreadValues) -> Divergence {
-        let (effects, sources) = (instruction.effects(), instruction.operands().1);
+        let effects = instruction.effects();
         let mut read = Divergence::Block;
         instruction.for_each_read(|value| read = read.max(self.value(value)));
-        let mut visit = |leaf: &Operand| {
-            if let Operand::Special(register) = *leaf {
-                read = read.max(of_special(register, tables.shape));
-            }
-        };
-        sources.iter().for_each(|source| source.for_each_leaf(&mut visit));
+        instruction.for_each_special(|register| read = read.max(of_special(register, tables.shape)));
         if let Some((_, lanes)) = tables.shuffle(instruction) {
             let is_broadcast = lanes.iter().all(|&lane| lane == lanes[0]);
             let widest = if is_broadcast { Divergence::Warp } else { Divergence::Lane };

@@ -21,6 +21,7 @@ pub use table::Table;
 pub use thread_values::{ThreadValues, low_bits};
 
 use crate::flow::{self, Flow};
+use crate::matrix::FragmentOp;
 use crate::{Arena, Function, Id, Instruction, Operand, RegisterId, selects};
 
 pub type NodeId = Id<Node>;
@@ -113,21 +114,17 @@ impl Node {
     }
 
     pub fn reads(&self) -> Vec<RegisterId> {
-        let mut reads = Vec::new();
         match &self.kind {
-            NodeKind::Instruction(instruction) => instruction.for_each_read(|register| reads.push(register)),
-            NodeKind::Phi { incoming, .. } => reads.extend(incoming),
+            NodeKind::Instruction(instruction) => instruction.reads(),
+            NodeKind::Phi { incoming, .. } => incoming.clone(),
         }
-        reads
     }
 
     pub fn results(&self) -> Vec<RegisterId> {
-        let mut results = Vec::new();
         match &self.kind {
-            NodeKind::Instruction(instruction) => instruction.for_each_written(|register| results.push(register)),
-            NodeKind::Phi { result, .. } => results.push(*result),
+            NodeKind::Instruction(instruction) => instruction.written(),
+            NodeKind::Phi { result, .. } => vec![*result],
         }
-        results
     }
 
     /// Replaces what [`reads`](Self::reads) lists.
@@ -202,6 +199,13 @@ impl Ssa {
         let code = selects::select(&mut self.function, result, condition, [then, otherwise]);
         code.into_iter().for_each(|instruction| _ = self.add_instruction(instruction, place));
         result
+    }
+
+    /// Adds a [`FragmentOp::Hide`] of a word.
+    pub fn hide(&mut self, value: RegisterId, stays: bool, place: Place) -> RegisterId {
+        let hidden = self.function.add_register(ScalarType::B32);
+        self.add_instruction(FragmentOp::Hide { stays }.with(&[hidden], vec![value.into()], 0), place);
+        hidden
     }
 
     /// Whether the node for this register has been added.

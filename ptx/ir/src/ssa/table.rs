@@ -7,7 +7,6 @@ use ptx_parser::{Axis, ScalarType, SpecialRegister};
 
 use super::thread_values::low_bits;
 use super::{Place, Ssa, untyped};
-use crate::matrix::FragmentOp;
 use crate::{Operand, RegisterId};
 
 /// A number for each thread, by its linear index. It holds one period, whose length is a power of two.
@@ -192,9 +191,8 @@ impl Ssa {
             return self.thread_index(shape, place);
         };
         let place = if home == block { place } else { Place::on_demand(home) };
-        let (index, hidden) = (self.thread_index(shape, place), self.function.add_register(ScalarType::B32));
-        self.add_instruction(FragmentOp::Hide { stays: true }.with(&[hidden], vec![index.into()], 0), place);
-        hidden
+        let index = self.thread_index(shape, place);
+        self.hide(index, true, place)
     }
 
     /// The thread's linear index or, without a shape, its low five bits.

@@ -53,8 +53,7 @@ fn keep_constant_scalar<'c>(e: &Emitter<'c>, base: Node<'c>, access: Node<'c>) {
 fn keep_product<'c>(e: &Emitter<'c>, node: Node<'c>) -> Option<()> {
     let factor =
         node.is(Opcode::Mul).then(|| node.operand(1).constant())?.filter(|it| it.count_ones() == 1 && *it < 1 << 31)?;
-    let cast = node.operand(0);
-    widened(cast, Opcode::SExt).or(widened(cast, Opcode::ZExt))?;
+    let cast = widened_index(node)?;
     before(e, node);
     (0..).zip(scaled(e, cast, factor)).for_each(|(at, operand)| node.set_operand(at, operand));
     Some(())
@@ -66,8 +65,14 @@ pub fn scaled<'c>(e: &Emitter<'c>, cast: Node<'c>, factor: i64) -> [Value<'c>; 2
         .map(|word| e.resize(word, I64, cast.is(Opcode::SExt)))
 }
 
+/// A product's first operand, if that is a cast which widens a word.
+pub fn widened_index(product: Node) -> Option<Node> {
+    let cast = product.operand(0);
+    widened(cast, Opcode::SExt).or(widened(cast, Opcode::ZExt)).and(Some(cast))
+}
+
 /// The word that this cast makes 64 bits of.
-pub fn widened(node: Node, cast: Opcode) -> Option<Node> {
+fn widened(node: Node, cast: Opcode) -> Option<Node> {
     (node.is(cast) && node.integer_bits() == Some(64))
         .then(|| node.operand(0))
         .filter(|word| word.integer_bits() == Some(32))

@@ -4,7 +4,7 @@
 
 use inkwell::values::{FunctionValue, InstructionOpcode as Opcode};
 
-use super::pin::{scaled, widened};
+use super::pin::{scaled, widened_index};
 use crate::emit::Emitter;
 use crate::llvm::{Backend, Node};
 use crate::optimize::{before, pressure, value};
@@ -48,7 +48,6 @@ fn factors(product: Node) -> Option<(Node, i64)> {
         Opcode::Shl => 1 << product.operand(1).constant()?.min(31),
         _ => return None,
     };
-    let cast = product.operand(0);
-    widened(cast, Opcode::SExt).or(widened(cast, Opcode::ZExt))?;
+    let cast = widened_index(product)?;
     (1..1 << 31).contains(&factor).then_some((cast, factor))
 }

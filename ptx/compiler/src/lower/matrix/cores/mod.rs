@@ -39,7 +39,7 @@ pub fn lower(e: &Emitter, FragmentStep { op, results, arguments }: &FragmentStep
         }
         FragmentOp::Hide { stays } => {
             let effect = if stays { Effect::Convergent } else { Effect::None };
-            e.assembly_with("", "=v,0", effect, &[I32], &[e.read(&arguments[0], I32)])
+            vec![e.hide_with(effect, e.read(&arguments[0], I32))]
         }
         FragmentOp::Anchor => {
             let mut words = Vec::new();

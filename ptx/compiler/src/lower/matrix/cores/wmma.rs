@@ -24,5 +24,5 @@ pub fn multiply<'c>(e: &Emitter<'c>, core: Core, factors: Factors, lines: &Lines
         false => e.intrinsic(name, sums.ty(), &[right, left, sums]),
     });
     // LLVM 22's code generator would move WMMA down to a later block: past barriers, or to where lanes are missing.
-    e.assembly("", "=v,0", Effect::Convergent, [sums.ty()], &[sums])[0]
+    e.hide_with(Effect::Convergent, sums)
 }
