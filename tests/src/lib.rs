@@ -5,11 +5,15 @@
 
 mod build;
 pub mod code_quality;
+mod gpu;
 mod paths;
+mod random;
 mod run;
 
 pub use build::{Build, Cuda};
+pub use gpu::{Gpu, Module, Shape};
 pub use paths::{source, toolchain, tree, work_folder};
+pub use random::{Random, digest};
 pub use run::{ByPipeline, Dispatch, Launch, Outcome, Rocm};
 
 /// One Radeon with 32-lane waves and one Instinct with 64: every behaviour is tested on both.

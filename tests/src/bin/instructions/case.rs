@@ -1,5 +1,7 @@
 //! A test case, after `for` lines and alternatives have been expanded: one kernel and one launch.
 
+use carmine_tests::digest;
+
 use crate::inputs::Domain;
 use crate::types::Type;
 
@@ -90,9 +92,4 @@ impl Rule {
         }
         if self.digest { vec![digest(values.iter().flat_map(|value| value.to_le_bytes()))] } else { values }
     }
-}
-
-pub fn digest(bytes: impl IntoIterator<Item = u8>) -> u64 {
-    let hash = blake3::hash(&bytes.into_iter().collect::<Vec<_>>());
-    hash.as_bytes()[..8].iter().fold(0, |word, &byte| word << 8 | u64::from(byte))
 }

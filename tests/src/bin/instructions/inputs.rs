@@ -3,8 +3,9 @@
 //! Any change to what this module draws makes every recording stale.
 
 use anyhow::{Context, Result};
+use carmine_tests::Random;
 
-use crate::case::{Case, digest};
+use crate::case::Case;
 use crate::types::{Kind, Type};
 
 pub struct Inputs {
@@ -104,7 +105,7 @@ impl Source {
         let beside = |lane: u64, random: &mut Random| lane.wrapping_add_signed(random.pick(&[0, 0, 1, -1]));
         match self {
             Source::Literal(lane) => lane,
-            Source::Bits => random.next(),
+            Source::Bits => random.bits(),
             Source::Range(low, high) if is_float => ty.encode(low + (high - low) * random.fraction()),
             Source::Range(low, high) => ty.encode(low + random.below((high - low) as u64 + 1) as f64),
             Source::Whole(limit) => signed(ty.encode(random.below(limit + 1) as f64), random),
@@ -118,9 +119,9 @@ impl Source {
             Source::Any => match (random.below(10), partner) {
                 (0 | 1, _) => random.pick(&edges(ty)),
                 (2 | 3, Some(partner)) => signed(beside(partner, random), random),
-                (4 | 5, _) => random.next(),
+                (4 | 5, _) => random.bits(),
                 _ if is_float => signed(ty.encode(random.fraction() * f64::from(1 << random.below(10)) / 16.0), random),
-                _ => signed((random.next() & ty.lane_mask()) >> random.below(ty.lane_bits.into()), random),
+                _ => signed((random.bits() & ty.lane_mask()) >> random.below(ty.lane_bits.into()), random),
             },
         }
     }
@@ -150,34 +151,5 @@ fn edges(ty: Type) -> Vec<u64> {
             let nans = [infinity | normal >> 1, sign | infinity | 1];
             magnitudes.iter().flat_map(|&x| [x, x | sign]).chain(nans).chain([one - 1, one + 1]).collect()
         }
-    }
-}
-
-/// SplitMix64, spelled out because a library's generator may change between its releases.
-#[derive(Clone)]
-pub struct Random(u64);
-
-impl Random {
-    pub fn new(seed: &str) -> Self {
-        Self(digest(seed.bytes()))
-    }
-
-    fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
-
-    pub fn below(&mut self, limit: u64) -> u64 {
-        self.next() % limit
-    }
-
-    fn fraction(&mut self) -> f64 {
-        (self.next() >> 11) as f64 / (1u64 << 53) as f64
-    }
-
-    fn pick<T: Copy>(&mut self, options: &[T]) -> T {
-        options[self.below(options.len() as u64) as usize]
     }
 }

@@ -3,10 +3,10 @@
 //! The kernel's one parameter points to a block that holds every array, with guard bytes between them.
 
 use anyhow::{Result, bail};
+use carmine_tests::{Gpu, Random, Shape};
 
 use crate::case::{Case, Input, Rule};
-use crate::driver::Gpu;
-use crate::inputs::{Inputs, Random};
+use crate::inputs::Inputs;
 use crate::types::{Kind, Type};
 
 const ALIGNMENT: usize = 256;
@@ -165,7 +165,8 @@ impl<'a> Kernel<'a> {
 
     pub fn run(&self, gpu: &Gpu) -> Result<Vec<Observed>> {
         let mut memory = self.memory.clone();
-        gpu.launch(&self.ptx, self.case, &mut memory)?;
+        let Case { grid, block, shared_bytes, .. } = *self.case;
+        gpu.load(&self.ptx)?.kernel("test")?.run(Shape { grid, block, shared_bytes }, &mut memory)?;
         let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
         let mut all = Vec::new();
         for (offset, length, observed) in &self.results {

@@ -4,7 +4,6 @@
 //! to a machine with an NVIDIA GPU.
 
 mod case;
-mod driver;
 mod inputs;
 mod judge;
 mod kernel;
@@ -18,11 +17,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
+use carmine_tests::{Gpu, Random};
 use clap::{Parser, ValueEnum};
 
 use case::Case;
-use driver::Gpu;
-use inputs::{Inputs, Random};
+use inputs::Inputs;
 use kernel::{Kernel, Operands};
 use recording::{Recording, Recordings};
 

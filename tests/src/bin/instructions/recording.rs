@@ -8,8 +8,9 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use carmine_tests::digest;
 
-use crate::case::{Case, digest};
+use crate::case::Case;
 use crate::inputs::Inputs;
 use crate::kernel::Observed;
 

@@ -8,8 +8,7 @@ pub mod matrix;
 mod talk;
 
 use anyhow::{Context, Result};
-
-use crate::inputs::Random;
+use carmine_tests::Random;
 
 const BLOCKS: [[u32; 3]; 8] =
     [[32, 1, 1], [48, 1, 1], [64, 1, 1], [96, 1, 1], [128, 1, 1], [16, 6, 1], [5, 7, 2], [32, 2, 2]];

@@ -13,7 +13,7 @@ mod sums;
 
 use self::product::{FAMILIES, Product, Side};
 use super::{GRID, emit, indent};
-use crate::inputs::Random;
+use carmine_tests::Random;
 
 const BLOCKS: [[u32; 2]; 8] = [[32, 1], [64, 1], [64, 1], [96, 1], [128, 1], [128, 1], [32, 4], [16, 4]];
 /// The rows and columns of products.
