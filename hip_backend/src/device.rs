@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use crate::raw::{self, hipDeviceAttribute_t, hipDeviceP2PAttr};
-use crate::{Result, workarounds};
+use crate::{Result, backlog, workarounds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Device {
@@ -70,6 +70,7 @@ impl Device {
 
     /// Waits for all its streams.
     pub fn synchronize(self) -> Result<()> {
+        backlog::catch_up(|stream| stream.device == self);
         self.activate()?;
         // SAFETY: it takes nothing.
         unsafe { raw::hipDeviceSynchronize() }

@@ -1,16 +1,34 @@
 //! A mark in a stream.
 
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
 use crate::error::{readiness, released};
 use crate::raw::{self, hipEvent_t};
 use crate::shared_event::SharedEvent;
-use crate::{Device, Error, EventName, Result, Stream};
+use crate::{Device, Error, EventName, Result, Stream, Ticket};
 
 pub struct Event(Kind);
 
 enum Kind {
-    Local(hipEvent_t),
+    Local(Local),
     Shared(SharedEvent),
 }
+
+struct Local {
+    device: Device,
+    flags: u32,
+    latest: Mutex<Record>,
+}
+
+/// While a deferred job needs it, the event's next record takes a new handle.
+#[derive(Clone)]
+struct Record {
+    handle: Arc<Handle>,
+    /// The job that gives it to HIP, if it was deferred.
+    deferred: Option<Ticket>,
+}
+
+struct Handle(hipEvent_t);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct EventOptions {
@@ -29,10 +47,7 @@ impl Event {
         let flag = |wanted: bool, flag: u32| if wanted { flag } else { 0 };
         let flags =
             flag(!options.timed, raw::hipEventDisableTiming) | flag(options.blocking, raw::hipEventBlockingSync);
-        let mut event = hipEvent_t::default();
-        device.activate()?;
-        // SAFETY: the pointer leads to a handle.
-        unsafe { raw::hipEventCreateWithFlags(&mut event, flags) }.map(|()| Self(Kind::Local(event)))
+        Ok(Self(Kind::Local(Local { device, flags, latest: Mutex::new(Record::new(device, flags)?) })))
     }
 
     pub fn open(device: Device, name: EventName) -> Result<Self> {
@@ -49,36 +64,87 @@ impl Event {
 
     pub fn is_done(&self) -> Result<bool> {
         match &self.0 {
-            // SAFETY: the handle is live.
-            Kind::Local(event) => readiness(unsafe { raw::hipEventQuery(*event) }),
+            Kind::Local(event) => {
+                let record = event.latest();
+                // SAFETY: the handle is live.
+                Ok(record.is_submitted() && readiness(unsafe { raw::hipEventQuery(record.handle.0) })?)
+            }
             Kind::Shared(event) => Ok(event.is_done()),
         }
     }
 
     pub fn synchronize(&self) -> Result<()> {
         match &self.0 {
-            // SAFETY: the handle is live.
-            Kind::Local(event) => unsafe { raw::hipEventSynchronize(*event) }?,
+            Kind::Local(event) => {
+                let record = event.latest();
+                record.deferred.inspect(Ticket::wait);
+                // SAFETY: the handle is live.
+                unsafe { raw::hipEventSynchronize(record.handle.0) }?;
+            }
             Kind::Shared(event) => event.synchronize(),
         }
         Ok(())
     }
 
     pub fn milliseconds_since(&self, start: &Self) -> Result<f32> {
-        let (&Kind::Local(start), &Kind::Local(end)) = (&start.0, &self.0) else {
+        let (Kind::Local(start), Kind::Local(end)) = (&start.0, &self.0) else {
             return Err(Error::Call { function: "hipEventElapsedTime", status: raw::hipErrorInvalidHandle });
         };
-        let mut milliseconds = 0.0;
+        let (start, end, mut milliseconds) = (start.latest(), end.latest(), 0.0);
+        if !start.is_submitted() || !end.is_submitted() {
+            return Err(Error::Call { function: "hipEventElapsedTime", status: raw::hipErrorNotReady });
+        }
         // SAFETY: both handles are live, and the pointer leads to a float.
-        unsafe { raw::hipEventElapsedTime(&mut milliseconds, start, end) }.map(|()| milliseconds)
+        unsafe { raw::hipEventElapsedTime(&mut milliseconds, start.handle.0, end.handle.0) }.map(|()| milliseconds)
+    }
+}
+
+impl Local {
+    fn lock(&self) -> MutexGuard<'_, Record> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn latest(&self) -> Record {
+        self.lock().clone()
+    }
+
+    fn record(&self, stream: &Stream) -> Result<()> {
+        let mut latest = self.lock();
+        if Arc::strong_count(&latest.handle) > 1 {
+            *latest = Record::new(self.device, self.flags)?;
+        }
+        let handle = Arc::clone(&latest.handle);
+        // SAFETY: both handles are live.
+        let record = move |stream: &Stream| unsafe { raw::hipEventRecord(handle.0, stream.enter()?) };
+        stream.in_order(None, record).map(|deferred| latest.deferred = deferred)
+    }
+
+    fn hold(&self, stream: &Stream) -> Result<()> {
+        let Record { handle, deferred } = self.latest();
+        // SAFETY: both handles are live.
+        let wait = move |stream: &Stream| unsafe { raw::hipStreamWaitEvent(stream.enter()?, handle.0, 0) };
+        stream.in_order(deferred, wait).map(drop)
+    }
+}
+
+impl Record {
+    fn new(device: Device, flags: u32) -> Result<Self> {
+        let mut event = hipEvent_t::default();
+        device.activate()?;
+        // SAFETY: the pointer leads to a handle.
+        unsafe { raw::hipEventCreateWithFlags(&mut event, flags) }?;
+        Ok(Self { handle: Arc::new(Handle(event)), deferred: None })
+    }
+
+    fn is_submitted(&self) -> bool {
+        self.deferred.as_ref().is_none_or(Ticket::is_done)
     }
 }
 
 impl Stream {
     pub fn record(&self, event: &Event) -> Result<()> {
         match &event.0 {
-            // SAFETY: both handles are live.
-            Kind::Local(event) => unsafe { raw::hipEventRecord(*event, self.enter()?) },
+            Kind::Local(event) => event.record(self),
             Kind::Shared(event) => event.record(self),
         }
     }
@@ -86,18 +152,15 @@ impl Stream {
     /// Holds later work back until the event's latest record is reached.
     pub fn wait(&self, event: &Event) -> Result<()> {
         match &event.0 {
-            // SAFETY: both handles are live.
-            Kind::Local(event) => unsafe { raw::hipStreamWaitEvent(self.enter()?, *event, 0) },
+            Kind::Local(event) => event.hold(self),
             Kind::Shared(event) => event.hold(self),
         }
     }
 }
 
-impl Drop for Event {
+impl Drop for Handle {
     fn drop(&mut self) {
-        if let Kind::Local(event) = self.0 {
-            // SAFETY: the handle is ours, and this is its last use.
-            released(unsafe { raw::hipEventDestroy(event) });
-        }
+        // SAFETY: the handle is ours, and this is its last use.
+        released(unsafe { raw::hipEventDestroy(self.0) });
     }
 }

@@ -6,6 +6,7 @@
 //!
 //! Safety here means the host's. What a kernel does to memory that the GPU can reach is beyond any wrapper.
 
+mod backlog;
 mod calls;
 mod device;
 mod environment;
@@ -20,6 +21,7 @@ mod shared_event;
 mod stream;
 mod workarounds;
 
+pub use backlog::{Ticket, is_deferred_job};
 pub use calls::close;
 pub use device::{Device, Identity, Wait};
 pub use error::{Error, Result};

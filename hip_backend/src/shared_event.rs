@@ -88,15 +88,17 @@ impl SharedEvent {
 
     pub fn record(&self, stream: &Stream) -> Result<()> {
         let number = self.mapping.page().latest.fetch_add(1, AcqRel) + 1;
+        let address = self.slot_address(number);
         // Nobody may be left waiting for a record that was never made.
-        stream.write_word(self.slot_address(number), Word::U64(number)).inspect_err(|_| {
+        stream.in_order(None, move |stream| stream.write_word(address, Word::U64(number))).map(drop).inspect_err(|_| {
             self.slot(number).fetch_max(number, AcqRel);
         })
     }
 
     pub fn hold(&self, stream: &Stream) -> Result<()> {
         let number = self.latest();
-        stream.wait_word(self.slot_address(number), Comparison::AtLeast, Word::U64(number))
+        let address = self.slot_address(number);
+        stream.in_order(None, move |stream| stream.wait_word(address, Comparison::AtLeast, Word::U64(number))).map(drop)
     }
 
     pub fn is_done(&self) -> bool {

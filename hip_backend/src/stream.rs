@@ -1,17 +1,34 @@
 //! A queue of work for one GPU.
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 
 use crate::error::{readiness, released};
 use crate::raw::{self, hipStream_t};
 use crate::workarounds::{SPARE_STREAMS, StreamClass};
-use crate::{Device, Result};
+use crate::{Device, Result, backlog};
 
 pub struct Stream {
     raw: hipStream_t,
     device: Device,
     /// What it can be used for again; see [`SPARE_STREAMS`].
     class: Option<StreamClass>,
+    blocking: bool,
+}
+
+/// Tells streams apart without owning them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Identity {
+    raw: hipStream_t,
+    pub device: Device,
+    blocking: bool,
+}
+
+impl Identity {
+    pub fn takes_turns_with(self, other: Self) -> bool {
+        let has_null = self.raw == NULL_STREAM || other.raw == NULL_STREAM;
+        has_null && self.device == other.device && self.blocking && other.blocking
+    }
 }
 
 /// A value to write to memory, or to compare memory with.
@@ -37,7 +54,7 @@ const NULL_STREAM: hipStream_t = hipStream_t(0);
 impl Stream {
     /// The device's null stream, which takes turns with all its blocking streams.
     pub fn null(device: Device) -> Self {
-        Self { raw: NULL_STREAM, device, class: None }
+        Self { raw: NULL_STREAM, device, class: None, blocking: true }
     }
 
     pub fn new(device: Device, blocking: bool, priority: i32) -> Result<Self> {
@@ -49,7 +66,7 @@ impl Stream {
             // SAFETY: the pointer leads to a handle.
             unsafe { raw::hipStreamCreateWithPriority(&mut raw, flags, priority) }?;
         }
-        Ok(Self { raw, device, class: Some(class) })
+        Ok(Self { raw, device, class: Some(class), blocking })
     }
 
     /// A blocking stream that runs only on the multiprocessors whose bits are set.
@@ -58,11 +75,20 @@ impl Stream {
         device.activate()?;
         // SAFETY: the pointers lead to a handle, and to the given number of words.
         unsafe { raw::hipExtStreamCreateWithCUMask(&mut raw, mask.len() as u32, mask.as_ptr()) }?;
-        Ok(Self { raw, device, class: None })
+        Ok(Self { raw, device, class: None, blocking: true })
     }
 
     pub fn device(&self) -> Device {
         self.device
+    }
+
+    pub(crate) fn identity(&self) -> Identity {
+        Identity { raw: self.raw, device: self.device, blocking: self.blocking }
+    }
+
+    /// For a deferred job. A stream is not given up while it has one.
+    pub(crate) fn borrowed(&self) -> ManuallyDrop<Self> {
+        ManuallyDrop::new(Self { ..*self })
     }
 
     /// The handle for a call on this thread. The null stream means the active device's, so this activates it.
@@ -72,10 +98,11 @@ impl Stream {
 
     pub fn is_idle(&self) -> Result<bool> {
         // SAFETY: the handle is live.
-        readiness(unsafe { raw::hipStreamQuery(self.enter()?) })
+        Ok(!self.has_backlog() && readiness(unsafe { raw::hipStreamQuery(self.enter()?) })?)
     }
 
     pub fn synchronize(&self) -> Result<()> {
+        self.catch_up();
         // SAFETY: the handle is live.
         unsafe { raw::hipStreamSynchronize(self.enter()?) }
     }
@@ -127,6 +154,7 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        backlog::catch_up(|stream| stream == self.identity());
         if let Some(class) = self.class {
             SPARE_STREAMS.keep(class, self.raw);
         } else if self.raw != NULL_STREAM {

@@ -1,5 +1,6 @@
 // Conditional nodes, and child graphs that are moved into their node.
 
+#include "gate.h"
 #include "graph.h"
 
 // Lowers the second word by one, and sets a condition to what it was.
@@ -50,6 +51,23 @@ struct Branching : Bench {
         any.conditional.ctx = context;
         OK(add_node(&node, to, after, any));
         return any.conditional.phGraph_out;
+    }
+
+    // It appends a 7 for each that the second word holds, and one more.
+    CUgraphExec sevens() {
+        const auto again = condition(1, CU_GRAPH_COND_ASSIGN_DEFAULT);
+        const CUgraph body = add_bodies(graph, {again, CU_GRAPH_COND_TYPE_WHILE, 1})[0];
+        add_digit(body, 7, {add_setter(body, again)});
+        const CUgraphExec executable = instantiate(graph);
+        EQUAL(run_from(1, executable), 77u);
+        OK(cuMemcpyHtoD(words, Words{0, 1}.data(), 8));
+        OK(cuCtxSynchronize());
+        return executable;
+    }
+
+    void append(unsigned with, CUstream in) {
+        digit = with;
+        OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, in, arguments, nullptr));
     }
 
     unsigned run_from(unsigned count, CUgraphExec executable) {
@@ -109,6 +127,99 @@ TEST(conditional_nodes_nest) {
     for (unsigned i = 0; i < 6; i++) bench.add_digit(bodies[i], i);
     bench.add_setter(loop, again, {bench.node});
     EQUAL(bench.run_from(5, instantiate(bench.graph)), 531u);
+}
+
+TEST(a_launch_only_queues_and_all_later_work_follows_it) {
+    Branching bench;
+    const CUgraphExec executable = bench.sevens();
+    const CUstream other = GET(CUstream, cuStreamCreate, CU_STREAM_NON_BLOCKING);
+    const CUevent start = GET(CUevent, cuEventCreate, 0), event = GET(CUevent, cuEventCreate, 0);
+    unsigned* pinned = static_cast<unsigned*>(GET(void*, cuMemAllocHost, 8));
+    OK(cuEventRecord(start, bench.stream));
+    Gate gate(bench.stream);
+    OK(cuGraphLaunch(executable, bench.stream));
+    bench.append(1, bench.stream);
+    OK(cuMemcpyDtoHAsync(pinned, bench.words, 4, bench.stream));
+    OK(cuLaunchHostFunc(bench.stream, [](void* at) { static_cast<unsigned*>(at)[1] = *static_cast<unsigned*>(at); }, pinned));
+    unsigned count = 0;
+    const CUdeviceptr spare = GET(CUdeviceptr, cuMemAllocAsync, 4, bench.stream);
+    OK(cuMemcpyHtoDAsync(spare, &count, 4, bench.stream));
+    count = 3;
+    OK(cuMemcpyDtoDAsync(bench.words + 4, spare, 4, bench.stream));
+    OK(cuMemFreeAsync(spare, bench.stream));
+    OK(cuEventRecord(event, bench.stream));
+    OK(cuStreamWaitEvent(other, event, 0));
+    OK(cuGraphLaunch(executable, other));
+    bench.append(2, other);
+    OK(cuGraphExecDestroy(executable));
+    float milliseconds;
+    FAILS(CUDA_ERROR_NOT_READY, cuEventQuery(event));
+    FAILS(CUDA_ERROR_NOT_READY, cuEventElapsedTime(&milliseconds, start, event));
+    FAILS(CUDA_ERROR_NOT_READY, cuStreamQuery(other));
+
+    // The wait above keeps the record that it was given.
+    OK(cuEventRecord(event, GET(CUstream, cuStreamCreate, CU_STREAM_NON_BLOCKING)));
+    OK(cuEventSynchronize(event));
+    gate.open();
+    OK(cuStreamSynchronize(other));
+    EQUAL(pinned[1], 771u);
+    EQUAL(to_host(bench.words, 1)[0], 77172u);
+}
+
+TEST(a_launch_takes_turns_with_the_legacy_stream) {
+    Branching bench;
+    const CUgraphExec executable = bench.sevens();
+    const CUstream other = GET(CUstream, cuStreamCreate, CU_STREAM_DEFAULT);
+    Gate gate(bench.stream);
+    OK(cuGraphLaunch(executable, bench.stream));
+    OK(cuStreamDestroy(bench.stream));
+    OK(cuMemsetD32Async(bench.words + 4, 0, 1, CU_STREAM_LEGACY));
+    bench.append(1, CU_STREAM_LEGACY);
+    OK(cuGraphLaunch(executable, CU_STREAM_LEGACY));
+    bench.append(2, other);
+    gate.open();
+    OK(cuCtxSynchronize());
+    EQUAL(to_host(bench.words, 1)[0], 77172u);
+}
+
+TEST(a_loop_can_wait_for_work_that_is_queued_after_it) {
+    Branching bench;
+    const CUgraphExec executable = bench.sevens();
+    const CUstream other = GET(CUstream, cuStreamCreate, CU_STREAM_NON_BLOCKING);
+    OK(cuMemsetD32Async(bench.words + 4, 1 << 30, 1, bench.stream));
+    OK(cuStreamSynchronize(bench.stream));
+    OK(cuGraphLaunch(executable, bench.stream));
+    const CUgraph unrelated = captured(bench.stream, [&] { bench.append(1, bench.stream), usleep(20000); });
+    EQUAL(nodes_of(unrelated).size(), size_t(1));
+    FAILS(CUDA_ERROR_NOT_READY, cuStreamQuery(bench.stream));
+    OK(cuStreamWriteValue32(other, bench.words + 4, 0, 0));
+    OK(cuStreamSynchronize(bench.stream));
+}
+
+TEST(freeing_memory_waits_for_a_loop_that_uses_it) {
+    Branching bench;
+    const CUgraphExec executable = bench.sevens();
+    OK(cuMemsetD32Async(bench.words + 4, 50, 1, bench.stream));
+    OK(cuGraphLaunch(executable, bench.stream));
+    OK(cuMemFree(bench.words));
+    OK(cuStreamQuery(bench.stream));
+}
+
+TEST(a_launch_keeps_the_parameters_that_it_was_made_with) {
+    Branching bench;
+    const auto always = bench.condition(1, CU_GRAPH_COND_ASSIGN_DEFAULT);
+    const CUgraphNode node = bench.add(bench.add_bodies(bench.graph, {always, CU_GRAPH_COND_TYPE_IF, 1})[0], 1);
+    CUgraphExec executable = instantiate(bench.graph), second;
+    FAILS(CUDA_ERROR_NOT_SUPPORTED, cuGraphInstantiateWithFlags(&second, bench.graph, 0));
+    EQUAL(bench.run(executable), 1u);
+    Gate gate(bench.stream);
+    for (unsigned digit : {2, 3, 4}) {
+        const auto changed = bench.kernel(digit);
+        OK(cuGraphExecKernelNodeSetParams(executable, node, &changed));
+        OK(cuGraphLaunch(executable, bench.stream));
+    }
+    gate.open();
+    EQUAL(to_host(bench.words, 1)[0], 1234u);
 }
 
 TEST(conditional_nodes_check_their_arguments) {

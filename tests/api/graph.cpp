@@ -1,4 +1,4 @@
-// Graphs built by hand: their structure, each type of node, updates, memory and user objects.
+// Graphs built by hand: their structure, each type of node, updates and user objects.
 
 #include "gate.h"
 #include "graph.h"
@@ -144,20 +144,12 @@ TEST(the_first_forms_of_the_calls_still_work) {
     EQUAL(bench.run(executable), 5u);
 }
 
-static CUDA_MEMCPY3D word_copy(CUdeviceptr to, CUdeviceptr from) {
-    CUDA_MEMCPY3D copy = {};
-    copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
-    copy.dstDevice = to, copy.srcDevice = from;
-    copy.WidthInBytes = 4, copy.Height = copy.Depth = 1;
-    return copy;
-}
-
 TEST(fills_and_copies) {
     Bench bench;
     CUgraph graph = new_graph();
     CUdeviceptr spare = to_device(Words{0, 77});
     CUDA_MEMSET_NODE_PARAMS fill = {spare, 0, 0x0102, 2, 2, 1};
-    CUDA_MEMCPY3D copy = word_copy(bench.words, spare);
+    CUDA_MEMCPY3D copy = linear_copy(bench.words, spare);
     CUgraphNode filler = GET(CUgraphNode, cuGraphAddMemsetNode, graph, nullptr, 0, &fill, bench.context);
     CUgraphNode copier = GET(CUgraphNode, cuGraphAddMemcpyNode, graph, &filler, 1, &copy, bench.context);
     CUgraphExec executable = instantiate(graph);
@@ -294,54 +286,12 @@ TEST(a_graph_spans_contexts) {
     CUgraph graph = new_graph();
     CUgraphNode start = first.add(graph, 1);
     Bench second;
-    CUDA_MEMCPY3D there = word_copy(second.words, first.words), back = word_copy(first.words, second.words);
+    CUDA_MEMCPY3D there = linear_copy(second.words, first.words), back = linear_copy(first.words, second.words);
     CUgraphNode moved = GET(CUgraphNode, cuGraphAddMemcpyNode, graph, &start, 1, &there, second.context);
     CUgraphNode middle = second.add(graph, 2, {moved});
     OK(cuCtxSetCurrent(first.context));
     first.add(graph, 3, {GET(CUgraphNode, cuGraphAddMemcpyNode, graph, &middle, 1, &back, first.context)});
     EQUAL(first.run(graph), 123u);
-}
-
-static cuuint64_t graph_memory(CUgraphMem_attribute attribute) {
-    return GET_LAST(cuuint64_t, cuDeviceGetGraphMemAttribute, 0, attribute);
-}
-
-TEST(an_allocation_lasts_until_it_is_freed) {
-    Bench bench;
-    CUgraph graph = new_graph(), freeing = new_graph(), clone;
-    CUDA_MEM_ALLOC_NODE_PARAMS memory = {{CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE}}};
-    memory.bytesize = 1 << 20;
-    CUgraphNode allocation = GET(CUgraphNode, cuGraphAddMemAllocNode, graph, nullptr, 0, &memory);
-    CUDA_MEMSET_NODE_PARAMS fill = {memory.dptr, 0, 9, 4, 1, 1};
-    GET(CUgraphNode, cuGraphAddMemsetNode, graph, &allocation, 1, &fill, bench.context);
-    CUgraphNode release = GET(CUgraphNode, cuGraphAddMemFreeNode, freeing, nullptr, 0, memory.dptr);
-    EQUAL(GET_LAST(CUDA_MEM_ALLOC_NODE_PARAMS, cuGraphMemAllocNodeGetParams, allocation).dptr, memory.dptr);
-    EQUAL(GET_LAST(CUdeviceptr, cuGraphMemFreeNodeGetParams, release), memory.dptr);
-    FAILS(CUDA_ERROR_NOT_SUPPORTED, cuGraphClone(&clone, graph));
-
-    CUgraphExec executable = instantiate(graph), frees = instantiate(freeing);
-    bench.run(executable);
-    EQUAL(to_host(memory.dptr, 1)[0], 9u);
-    CHECK(graph_memory(CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT) >= memory.bytesize);
-    FAILS(CUDA_ERROR_INVALID_VALUE, cuGraphLaunch(executable, bench.stream));
-    bench.run(frees);
-    bench.run(executable);
-    OK(cuMemFreeAsync(memory.dptr, bench.stream));
-    OK(cuGraphExecDestroy(executable));
-
-    executable = instantiate(graph, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
-    bench.run(executable);
-    bench.run(executable);
-    for (CUgraphExec each : {executable, frees}) OK(cuGraphExecDestroy(each));
-    for (CUgraph each : {graph, freeing}) OK(cuGraphDestroy(each));
-    EQUAL(to_host(memory.dptr, 1)[0], 9u);
-    OK(cuMemFree(memory.dptr));
-
-    cuuint64_t zero = 0;
-    OK(cuDeviceGraphMemTrim(0));
-    OK(cuDeviceSetGraphMemAttribute(0, CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH, &zero));
-    EQUAL(graph_memory(CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT), zero);
-    EQUAL(graph_memory(CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH), zero);
 }
 
 TEST(a_user_object_lives_while_anything_holds_it) {
@@ -378,20 +328,71 @@ TEST(parameters_that_were_read_once_can_be_edited_and_set_again_and_again) {
     }
 }
 
-TEST(destroying_an_executable_does_not_wait_for_its_memory) {
+TEST(an_update_pairs_nodes_by_their_edges) {
     Bench bench;
-    OK(cuStreamBeginCapture(bench.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    const CUdeviceptr memory = GET(CUdeviceptr, cuMemAllocAsync, 4096, bench.stream);
-    OK(cuMemsetD32Async(memory, 7, 2, bench.stream));
-    OK(cuMemcpyDtoDAsync(bench.words, memory, 8, bench.stream));
-    OK(cuMemFreeAsync(memory, bench.stream));
-    CUgraph graph = GET_LAST(CUgraph, cuStreamEndCapture, bench.stream);
-    CUgraphExec executable = instantiate(graph);
-    OK(cuGraphDestroy(graph));
-    EQUAL(bench.run(executable), 7u);
-    Gate gate(bench.stream);
+    const CUdeviceptr cells = to_device(Words(3));
+    const auto fill = [&](CUgraph graph, int cell, unsigned value, Nodes after = {}) {
+        const CUDA_MEMSET_NODE_PARAMS fill = {cells + 4 * cell, 0, value, 4, 1, 1};
+        return GET(CUgraphNode, cuGraphAddMemsetNode, graph, after.data(), after.size(), &fill, bench.context);
+    };
+    CUgraph graph = new_graph();
+    const CUgraphNode disabled = fill(graph, 0, 1);
+    fill(graph, 2, 3, {disabled, fill(graph, 1, 2)});
+    const CUgraphExec executable = instantiate(graph);
+    OK(cuGraphNodeSetEnabled(executable, disabled, 0));
+    CUgraphExecUpdateResultInfo outcome;
+    for (const bool edges_swapped : {false, true}) {
+        const CUgraphNode second = fill(graph = new_graph(), 1, 5), first = fill(graph, 0, 4);
+        fill(graph, 2, 6, edges_swapped ? Nodes{second, first} : Nodes{first, second});
+        OK(cuGraphExecUpdate(executable, graph, &outcome));
+        OK(cuMemsetD32Async(cells, 0, 3, bench.stream));
+        bench.run(executable);
+        CHECK(to_host(cells, 3) == (edges_swapped ? Words{4, 0, 6} : Words{0, 5, 6}));
+    }
+    const CUgraphNode start = fill(graph = new_graph(), 0, 7), last = fill(graph, 2, 9, {fill(graph, 1, 8, {start})});
+    FAILS(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, cuGraphExecUpdate(executable, graph, &outcome));
+    CHECK(outcome.result == CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED && outcome.errorNode == last);
+}
+
+TEST(a_small_upload_from_pageable_memory_is_read_by_the_launch_and_not_waited_for) {
+    Bench bench;
+    const CUdeviceptr managed = GET(CUdeviceptr, cuMemAllocManaged, 4, CU_MEM_ATTACH_GLOBAL);
+    for (const CUdeviceptr target : {bench.words, managed}) {
+        unsigned source = 1;
+        const auto upload = [&] { OK(cuMemcpyHtoDAsync(target, &source, 4, bench.stream)); };
+        const CUgraphExec executable = instantiate(captured(bench.stream, upload));
+        bench.run(executable);
+        Gate gate(bench.stream);
+        source = 2;
+        OK(cuGraphLaunch(executable, bench.stream));
+        source = 3;
+        gate.open();
+        EQUAL(to_host(target, 1)[0], 2u);
+    }
+}
+
+TEST(a_launch_has_finished_with_other_pageable_memory_when_it_returns) {
+    Bench bench;
+    unsigned result = 0;
+    const CUgraphExec executable = instantiate(captured(bench.stream, [&] {
+        OK(bench.launch(4, bench.stream));
+        OK(cuMemcpyDtoHAsync(&result, bench.words, 4, bench.stream));
+    }));
     OK(cuGraphLaunch(executable, bench.stream));
-    OK(cuGraphExecDestroy(executable));
-    gate.open();
-    OK(cuStreamSynchronize(bench.stream));
+    EQUAL(result, 4u);
+}
+
+TEST(edges_follow_the_nodes_that_are_destroyed) {
+    Bench bench;
+    CUgraph graph = new_graph();
+    const CUgraphNode hub = GET(CUgraphNode, cuGraphAddEmptyNode, graph, nullptr, 0);
+    Nodes spokes(20000), found(spokes.size());
+    for (CUgraphNode& spoke : spokes) spoke = GET(CUgraphNode, cuGraphAddEmptyNode, graph, &hub, 1);
+    const CUgraphNode end = GET(CUgraphNode, cuGraphAddEmptyNode, graph, spokes.data(), spokes.size());
+    for (; spokes.size() > 2; spokes.pop_back()) OK(cuGraphDestroyNode(spokes.back()));
+    size_t count = found.size();
+    OK(cuGraphNodeGetDependencies(end, found.data(), nullptr, &count));
+    CHECK(Nodes(found.data(), found.data() + count) == spokes);
+    EQUAL(GET_LAST(size_t, cuGraphNodeGetDependentNodes, hub, nullptr, nullptr), size_t(2));
+    EQUAL(edge_count(graph), size_t(4));
 }

@@ -91,3 +91,19 @@ inline CUresult add_node(CUgraphNode* node, CUgraph graph, Nodes after, CUgraphN
     const auto add = EXPORT(cuGraphAddNode_v2, CUgraphNode*, CUgraph, void*, void*, size_t, void*);
     return add(node, graph, after.data(), nullptr, after.size(), &any);
 }
+
+inline CUDA_MEMCPY3D linear_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes = 4) {
+    CUDA_MEMCPY3D copy = {};
+    copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+    copy.dstDevice = to, copy.srcDevice = from;
+    copy.WidthInBytes = bytes, copy.Height = copy.Depth = 1;
+    return copy;
+}
+
+// The graph of what `work` gives to a stream.
+template <class Work>
+CUgraph captured(CUstream stream, Work work) {
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    work();
+    return GET_LAST(CUgraph, cuStreamEndCapture, stream);
+}

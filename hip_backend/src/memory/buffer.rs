@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use super::{Pattern, address_from, pointer};
 use crate::error::released;
-use crate::{Device, Result, Stream, raw};
+use crate::{Device, Result, Stream, backlog, raw};
 
 pub struct Buffer {
     address: u64,
@@ -106,6 +106,7 @@ pub(super) fn share(address: u64) -> Result<SharedBuffer> {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
+        backlog::catch_up(|_| true);
         // SAFETY: `free` undoes the call that gave the address, and this is its last use.
         released(unsafe { (self.free)(pointer(self.address)) });
     }
@@ -141,6 +142,7 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
+        backlog::catch_up(|_| true);
         // SAFETY: we registered this address.
         released(unsafe { raw::hipHostUnregister(pointer(self.host)) });
     }

@@ -8,6 +8,7 @@ mod pool;
 mod reservation;
 mod transfer;
 mod virtual_memory;
+mod window;
 
 use std::ffi::c_void;
 
@@ -17,6 +18,7 @@ pub use pool::{Pool, PoolBuffer};
 pub use reservation::Reservation;
 pub use transfer::{Pattern, Rows};
 pub use virtual_memory::{Mapping, Physical};
+pub use window::{Page, Window};
 
 use crate::{Device, Result, Stream, raw};
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Access, SharedBuffer, address_from, pointer};
 use crate::error::released;
 use crate::raw::{self, hipMemPool_t, hipMemPoolAttr};
-use crate::{Device, Result, Stream};
+use crate::{Device, Result, Stream, backlog};
 
 pub struct Pool {
     raw: hipMemPool_t,
@@ -49,9 +49,14 @@ impl Pool {
 
     /// Memory for the work that `stream` is given from now on.
     pub fn allocate(self: &Arc<Self>, size: usize, stream: &Stream) -> Result<PoolBuffer> {
-        let stream = stream.enter()?;
+        let handle = stream.enter()?;
         // SAFETY: both handles are live, and `out` leads to a pointer.
-        let address = address_from(|out| unsafe { raw::hipMallocFromPoolAsync(out, size, self.raw, stream) })?;
+        let attempt = || address_from(|out| unsafe { raw::hipMallocFromPoolAsync(out, size, self.raw, handle) });
+        let address = attempt().or_else(|_| {
+            // The frees that make room may be deferred.
+            stream.catch_up();
+            attempt()
+        })?;
         Ok(PoolBuffer { address, _pool: self.clone() })
     }
 }
@@ -81,14 +86,19 @@ impl PoolBuffer {
 
     /// Returns it to its pool, after the work that `stream` has now.
     pub fn free(mut self, stream: &Stream) -> Result<()> {
-        // SAFETY: the handle is live, and this is the buffer's last use.
-        unsafe { raw::hipFreeAsync(pointer(mem::take(&mut self.address)), stream.enter()?) }
+        let free = move |stream: &Stream| {
+            let buffer = &mut self;
+            // SAFETY: the handle is live, and this is the buffer's last use.
+            unsafe { raw::hipFreeAsync(pointer(mem::take(&mut buffer.address)), stream.enter()?) }
+        };
+        stream.in_order(None, free).map(drop)
     }
 }
 
 impl Drop for PoolBuffer {
     fn drop(&mut self) {
         if self.address != 0 {
+            backlog::catch_up(|_| true);
             // SAFETY: this is the buffer's last use.
             released(unsafe { raw::hipFree(pointer(self.address)) });
         }

@@ -33,9 +33,6 @@ impl Reservation {
             Piece::new(step.min(size - offset), wanted).ok().filter(|piece| piece.address == wanted)
         };
         let pieces = (0..size).step_by(step).map(piece).collect::<Option<_>>()?;
-        // Linux merges the pieces, and would then refuse `fork` for the same reason.
-        // SAFETY: the range is ours, and a child has no use for it.
-        unsafe { libc::madvise(pointer(start), size, libc::MADV_DONTFORK) };
         Some(Self { pieces })
     }
 
@@ -59,6 +56,9 @@ impl Piece {
     fn new(size: usize, hint: u64) -> Result<Self> {
         // SAFETY: `out` leads to a pointer.
         let address = address_from(|out| unsafe { raw::hipMemAddressReserve(out, size, 0, pointer(hint), 0) })?;
+        // Linux merges neighbours, and would then refuse `fork` for their size.
+        // SAFETY: the range is ours, and a child has no use for it.
+        unsafe { libc::madvise(pointer(address), size, libc::MADV_DONTFORK) };
         Ok(Self { address, size })
     }
 }

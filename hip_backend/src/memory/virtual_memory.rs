@@ -73,28 +73,29 @@ impl Mapping {
         // SAFETY: the range is mapped, and the pointer leads to one record.
         match unsafe { raw::hipMemSetAccess(pointer(self.address), self.size, &device.granted(access), 1) } {
             Err(error) if error.status() == Some(raw::hipErrorInvalidValue) => {
-                self.set_access_below_hip(device, access)
+                // HIP 7.2 holds the size against that of some other mapping in the reservation, so a buffer could not
+                // grow by pieces of different sizes.
+                set_access_below_hip(self.address, self.size, device, access)
             }
             answer => answer,
         }
     }
+}
 
-    /// HIP 7.2 holds the size against that of some other mapping in the reservation, so a buffer could not grow by
-    /// pieces of different sizes. This is the call that it would have made.
-    fn set_access_below_hip(&self, device: Device, access: Access) -> Result<()> {
-        let permissions = match access {
-            Access::None => rocr::HSA_ACCESS_PERMISSION_NONE,
-            Access::Read => rocr::HSA_ACCESS_PERMISSION_RO,
-            Access::ReadWrite => rocr::HSA_ACCESS_PERMISSION_RW,
-        };
-        let granted = rocr::hsa_amd_memory_access_desc_t { permissions, agent_handle: agent_of(device)? };
-        // SAFETY: the range is mapped, and the pointer leads to one record.
-        unsafe { rocr::hsa_amd_vmem_set_access(pointer(self.address), self.size, &granted, 1) }
-    }
+/// The call that HIP would make.
+pub(super) fn set_access_below_hip(address: u64, size: usize, device: Device, access: Access) -> Result<()> {
+    let permissions = match access {
+        Access::None => rocr::HSA_ACCESS_PERMISSION_NONE,
+        Access::Read => rocr::HSA_ACCESS_PERMISSION_RO,
+        Access::ReadWrite => rocr::HSA_ACCESS_PERMISSION_RW,
+    };
+    let granted = rocr::hsa_amd_memory_access_desc_t { permissions, agent_handle: agent_of(device)? };
+    // SAFETY: ROCr checks that the range is mapped, and the pointer leads to one record.
+    unsafe { rocr::hsa_amd_vmem_set_access(pointer(address), size, &granted, 1) }
 }
 
 /// ROCr's name for a GPU, which it gives as the owner of an allocation. That is kept, as freeing it would wait.
-fn agent_of(device: Device) -> Result<rocr::hsa_agent_t> {
+pub(super) fn agent_of(device: Device) -> Result<rocr::hsa_agent_t> {
     static PROBES: Mutex<BTreeMap<i32, Buffer>> = Mutex::new(BTreeMap::new());
     let probe = match PROBES.lock().unwrap_or_else(PoisonError::into_inner).entry(device.ordinal()) {
         Entry::Occupied(known) => known.get().address(),

@@ -72,6 +72,8 @@ pub struct Uses {
     pub workspace: bool,
     /// [`Options::device_memory_only`](crate::Options) changes its code.
     pub cheaper_on_device_memory: bool,
+    /// It may wait for what another kernel or the host stores while it runs.
+    pub waits: bool,
 }
 
 impl Kernel {

@@ -11,6 +11,7 @@ mod lower;
 mod optimize;
 mod shared;
 mod subnormals;
+mod waits;
 
 use inkwell::context::Context;
 use inkwell::targets::FileType;

@@ -39,6 +39,8 @@ programs! {
     copy
     devices
     graph
+    graph_branches
+    graph_memory
     ipc
     launches
     lookup

@@ -72,6 +72,11 @@ impl Launch {
         &self.arguments[..end as usize]
     }
 
+    /// See [`ptx_abi::Uses::waits`].
+    pub fn may_wait(&self) -> bool {
+        self.function.code_of(self.variant).is_ok_and(|code| code.uses.waits)
+    }
+
     pub fn submit(&self, stream: &Stream) -> Result<()> {
         self.dispatch(stream)?;
         if stream.context.driver.launches_block { stream.synchronize() } else { Ok(()) }

@@ -97,7 +97,7 @@ impl<'c> Emitter<'c> {
             orders_across_blocks: program
                 .instructions()
                 .any(|instruction| instruction.effects().orders_across_blocks()),
-            uses: RefCell::default(),
+            uses: RefCell::new(Uses { waits: crate::waits::may_wait(program), ..Uses::default() }),
             table: RefCell::default(),
             frame: RefCell::default(),
         })

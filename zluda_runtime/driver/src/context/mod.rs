@@ -79,6 +79,7 @@ impl Context {
         self.driver.graphs.captures.forbid_in_context(self)?;
         self.settle(self.device.hip.synchronize())?;
         self.streams.sweep();
+        self.driver.graphs.retired.sweep();
         Ok(())
     }
 
@@ -124,6 +125,7 @@ impl Context {
             tracing::debug!("destroying a context that has failed: {error}");
         }
         self.driver.graphs.captures.abandon(|context, _| context == self.id);
+        self.driver.graphs.retired.sweep();
         self.storage.clear(self.handle);
         Green::end_all(self);
         Module::unload_all(self);

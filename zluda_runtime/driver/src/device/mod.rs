@@ -51,6 +51,11 @@ fn queues() -> u32 {
     asked.unwrap_or(0).clamp(8, 32)
 }
 
+/// The hardware queues that HIP has for each priority. A user's own setting of that wins.
+pub fn queues_per_priority() -> usize {
+    std::env::var("GPU_MAX_HW_QUEUES").ok().and_then(|count| count.parse().ok()).unwrap_or(queues() as usize)
+}
+
 /// Starts HIP and lists the GPUs that we can compile for and the user has not hidden.
 pub fn discover() -> Result<Vec<Device>> {
     let no_device = |reason: String| Error::unable(CUDA_ERROR_NO_DEVICE, reason);

@@ -99,12 +99,12 @@ impl Capture {
         refuse(code, reason)
     }
 
-    fn append(&mut self, stream: &Stream, work: Work) -> Result<()> {
+    fn append(&mut self, stream: &Stream, work: impl FnOnce(&Graph, &[Dependency]) -> Result<Work>) -> Result<()> {
         self.check()?;
         let graph = Arc::clone(&self.graph);
         let ends = &mut self.member(stream).ok_or(Error::InvalidHandle)?.ends;
-        *ends = vec![Dependency::plain(graph.add(work, ends.clone())?.index)];
-        Ok(())
+        let node = work(&graph, ends).and_then(|work| graph.add(work, ends.clone()));
+        node.map(|node| *ends = vec![Dependency::plain(node.index)]).inspect_err(|_| self.invalidated = true)
     }
 
     fn finish(&self) -> Result<()> {
@@ -213,17 +213,30 @@ impl Captures {
         self.when_any(|list| match operation {
             Operation::Record(event) => record(list, stream, event),
             Operation::Wait(event) => wait(list, stream, event),
-            _ => append(list, stream, || Work::captured(stream, operation)),
+            _ => append(list, stream, |_, _| Work::captured(stream, operation)),
         })
     }
 
     /// Adds a node if the stream is being captured, and says whether it is.
     pub fn append(&self, stream: &Stream, work: impl FnOnce() -> Result<Work>) -> Result<bool> {
+        self.append_after(stream, |_, _| work())
+    }
+
+    /// The same for work that depends on the graph and on the nodes that it will follow.
+    pub fn append_after(
+        &self,
+        stream: &Stream,
+        work: impl FnOnce(&Graph, &[Dependency]) -> Result<Work>,
+    ) -> Result<bool> {
         self.when_any(|list| append(list, stream, work))
     }
 
     /// Refuses a call that a capture cannot hold, such as waiting for the stream.
     pub fn forbid(&self, stream: &Stream) -> Result<()> {
+        // A deferred job does the work of an earlier call.
+        if hip_backend::is_deferred_job() {
+            return Ok(());
+        }
         self.when_any(|list| capture_of(list, stream)?.map_or(Ok(()), forbid))
     }
 
@@ -300,9 +313,12 @@ fn forbid(capture: &mut Capture) -> Result<()> {
     capture.invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "this call is not permitted during a capture")
 }
 
-fn append(list: &mut [Capture], stream: &Stream, work: impl FnOnce() -> Result<Work>) -> Result<bool> {
+fn append(
+    list: &mut [Capture],
+    stream: &Stream,
+    work: impl FnOnce(&Graph, &[Dependency]) -> Result<Work>,
+) -> Result<bool> {
     let Some(capture) = capture_of(list, stream)? else { return Ok(false) };
-    let work = work().inspect_err(|_| capture.invalidated = true)?;
     capture.append(stream, work).map(|()| true)
 }
 

@@ -1,22 +1,23 @@
-//! An instantiated graph: a snapshot, with the order in which to submit it.
-//!
-//! Branches run one after another in the launch's stream. CUDA permits them to overlap, and does not promise it.
+//! An instantiated graph: a snapshot that can be changed, and what is worked out from it for launches.
 
 use std::sync::Arc;
 
 use cuda_api::*;
-use hip_backend::EventOptions;
+use hip_backend::{Event, EventOptions, Ticket};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
-use super::{Allocation, Condition, Graph, Reference, Topology, Work, known};
+use super::memory::Footprint;
+use super::plan::Mismatch;
+use super::schedule::Schedule;
+use super::{Condition, Graph, Plan, Reference, Work, known};
 use crate::Driver;
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::registry::unique_id;
-use crate::stream::{Kind, Operation, Stream};
+use crate::stream::{Operation, Stream};
 
 pub struct Executable {
+    driver: &'static Driver,
     pub handle: CUgraphExec,
     pub id: u64,
     pub flags: u64,
@@ -25,36 +26,57 @@ pub struct Executable {
 
 struct State {
     plan: Plan,
-    /// Reached when the latest launch ends, with the id of its context. Launches of one executable never overlap.
-    finished: Option<(u64, hip_backend::Event)>,
+    footprint: Footprint,
+    /// Made by the first launch after a change.
+    prepared: Option<Prepared>,
+    /// The user objects that each launch holds.
+    references: Vec<Arc<[Reference]>>,
+    /// Launches of one executable never overlap.
+    latest: Option<Latest>,
 }
 
-struct Plan {
-    topology: Topology,
-    order: Vec<u32>,
-    /// By index.
-    steps: Vec<Step>,
-    indices: FxHashMap<CUgraphNode, u32>,
-    references: Arc<[Reference]>,
+struct Prepared {
+    schedule: Schedule,
     conditions: Vec<Arc<Condition>>,
 }
 
-struct Step {
-    enabled: bool,
-    /// The plans of the graphs that the node owns.
-    children: Vec<Plan>,
+struct Latest {
+    context: u64,
+    stream: u64,
+    end: Arc<Event>,
 }
 
-/// Why a graph cannot update an executable.
-pub struct Mismatch {
-    pub reason: CUgraphExecUpdateResult,
-    pub node: CUgraphNode,
+/// What launches still need that no executable has any more, each with the end of the last such launch.
+#[derive(Default)]
+pub struct Retired(Mutex<Vec<(Arc<Event>, Prepared)>>);
+
+impl Retired {
+    pub fn sweep(&self) {
+        let is_over = |(end, _): &mut (Arc<Event>, Prepared)| !matches!(end.is_done(), Ok(false));
+        let over: Vec<_> = self.0.lock().extract_if(.., is_over).collect();
+        drop(over);
+    }
 }
 
 impl Driver {
-    pub fn instantiate(&self, graph: &Graph, flags: u64) -> Result<Arc<Executable>> {
-        let state = Mutex::new(State { plan: Plan::new(graph)?, finished: None });
-        self.graphs.executables.insert(|handle| Executable { handle, id: unique_id(), flags, state })
+    pub fn instantiate(&'static self, graph: &Graph, flags: u64) -> Result<Arc<Executable>> {
+        let plan = Plan::new(graph)?;
+        let mut sole = graph.sole_executable.lock();
+        if self.executable(*sole).is_ok() {
+            let reason = "a graph with allocation, free or conditional nodes has one executable at a time";
+            return Err(Error::refused(CUDA_ERROR_NOT_SUPPORTED, reason));
+        }
+        let is_sole = plan.works().any(|work| work.is_memory() || matches!(work, Work::Conditional(_)));
+        let (footprint, prepared, references, latest) = Default::default();
+        let mut state = State { plan, footprint, prepared, references, latest };
+        state.survey(self)?;
+        let (id, state) = (unique_id(), Mutex::new(state));
+        let executable =
+            self.graphs.executables.insert(|handle| Executable { driver: self, handle, id, flags, state })?;
+        if is_sole {
+            *sole = executable.handle;
+        }
+        Ok(executable)
     }
 
     pub fn executable(&self, handle: CUgraphExec) -> Result<Arc<Executable>> {
@@ -62,16 +84,7 @@ impl Driver {
     }
 
     pub fn destroy_executable(&self, handle: CUgraphExec) -> Result<()> {
-        let executable = known(self.graphs.executables.remove(handle))?;
-        let is_running = |(_, event): &(u64, hip_backend::Event)| matches!(event.is_done(), Ok(false));
-        let state = executable.state.lock();
-        // HIP waits for the GPU before it frees memory, which CUDA does not do here.
-        let must_wait = state.plan.allocates() && state.finished.as_ref().is_some_and(is_running);
-        drop(state);
-        if must_wait {
-            // If no thread can be started, it is dropped here after all.
-            _ = std::thread::Builder::new().name("carmine".into()).spawn(move || drop(executable));
-        }
+        known(self.graphs.executables.remove(handle))?.state.lock().retire(self);
         Ok(())
     }
 }
@@ -79,208 +92,126 @@ impl Driver {
 impl Executable {
     pub fn launch(&self, stream: &Arc<Stream>) -> Result<()> {
         stream.captures().forbid(stream)?;
-        let State { plan, finished } = &mut *self.state.lock();
-        plan.claim_memory(self.flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH.0) != 0)?;
-        if let Some((_, event)) = finished {
-            stream.hip.wait(event)?;
-        }
-        let mut route = Route { home: stream, at: Arc::clone(stream), borrowed: Vec::new() };
-        plan.reset_conditions(&mut route)?;
-        plan.submit(&mut route)?;
-        route.enter(&stream.context)?;
-
-        let context = &stream.context;
-        let event = match finished.take() {
-            Some((owner, event)) if owner == context.id => event,
-            _ => hip_backend::Event::new(context.device.hip, EventOptions::default())?,
-        };
-        Ok(stream.hip.record(&finished.insert((context.id, event)).1)?)
+        let mut state = self.state.lock();
+        state.prepare(self.driver, &stream.context)?;
+        let State { footprint, prepared: Some(prepared), references, latest, .. } = &mut *state else { return Ok(()) };
+        let frees_first = self.flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH.0) != 0;
+        let mut awaited = Vec::new();
+        self.driver.graphs.allocations.launch(footprint, stream, frees_first, || {
+            if let Some(latest) = latest.as_ref().filter(|latest| latest.stream != stream.id) {
+                stream.hip.wait(&latest.end)?;
+            }
+            prepared.conditions.iter().try_for_each(|condition| stream.in_order(condition, Condition::reset))?;
+            awaited = prepared.schedule.submit(stream)?;
+            if !references.is_empty() {
+                let held = references.clone();
+                stream.enqueue(Operation::Host(Arc::new(move |_| drop(held.clone()))))?;
+            }
+            Latest::record(latest, stream)
+        })?;
+        drop(state);
+        awaited.iter().for_each(Ticket::wait);
+        if self.driver.launches_block { stream.synchronize() } else { Ok(()) }
     }
 
-    /// Takes the parameters of a graph that has the same shape. Nodes are paired in the order they were added.
-    pub fn update(&self, graph: &Graph) -> Result<Option<Mismatch>> {
-        let mut fresh = Plan::new(graph)?;
+    /// Does ahead of time what the next launch in the stream would have to.
+    pub fn upload(&self, stream: &Arc<Stream>) -> Result<()> {
+        stream.captures().forbid(stream)?;
         let mut state = self.state.lock();
-        let mismatch = state.plan.compare(&fresh).err();
-        if mismatch.is_none() {
-            state.plan.take_parameters(&mut fresh);
+        state.prepare(self.driver, &stream.context)?;
+        self.driver.graphs.allocations.upload(&state.footprint, stream)
+    }
+
+    /// Takes the parameters of a graph that has the same shape.
+    pub fn update(&self, graph: &Graph) -> Result<Option<Mismatch>> {
+        self.update_part(|_| Ok(Plan::TOP), Plan::new(graph)?)
+    }
+
+    fn update_part(&self, part: impl FnOnce(&Plan) -> Result<usize>, mut fresh: Plan) -> Result<Option<Mismatch>> {
+        // `fresh` outlives the lock. It may end with the last reference to a user object, whose destructor then runs.
+        let mut state = self.state.lock();
+        let part = part(&state.plan)?;
+        if let Err(mismatch) = state.plan.update(part, &mut fresh) {
+            return Ok(Some(mismatch));
         }
-        // `fresh` may hold the last reference to a user object, whose destructor must not run under the lock.
-        drop(state);
-        Ok(mismatch)
+        state.retire(self.driver);
+        state.survey(self.driver).map(|()| None)
     }
 
     pub fn work(&self, node: CUgraphNode) -> Result<Work> {
-        self.with_step(node, |work, _| Ok(work.clone()))
+        let plan = &self.state.lock().plan;
+        Ok(plan.steps[plan.find(node)?].work.clone())
     }
 
     pub fn set_work(&self, node: CUgraphNode, work: Work) -> Result<()> {
-        let fresh = Step::new(&work);
+        if let Work::Child(child) = &work {
+            let fresh = Plan::new(child);
+            work.discard();
+            let part = |plan: &Plan| {
+                let step = &plan.steps[plan.find(node)?];
+                ensure(matches!(step.work, Work::Child(_))).map(|()| step.children[0])
+            };
+            let mismatch = self.update_part(part, fresh?)?;
+            return mismatch.map_or(Ok(()), |_| Err(Error::invalid("the child graph has another shape")));
+        }
         work.discard();
-        let mut fresh = fresh?;
-        self.with_step(node, |present, step| match (&*present, &work) {
-            (Work::Child(_), Work::Child(_)) => {
-                step.compare(&fresh).map_err(|_| Error::invalid("the child graph has another shape"))?;
-                step.take_parameters(&mut fresh);
-                Ok(())
-            }
-            _ => present.replace(work).map(drop),
-        })
+        let mut state = self.state.lock();
+        let index = state.plan.find(node)?;
+        state.plan.steps[index].work.replace(work)?;
+        state.retire(self.driver);
+        Ok(())
     }
 
     /// Reads, or first sets, whether a node runs.
     pub fn enabled(&self, node: CUgraphNode, set: Option<bool>) -> Result<bool> {
-        self.with_step(node, |work, step| {
-            let kinds = [CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY, CU_GRAPH_NODE_TYPE_MEMSET];
-            ensure(kinds.contains(&work.kind()))?;
-            step.enabled = set.unwrap_or(step.enabled);
-            Ok(step.enabled)
-        })
-    }
-
-    fn with_step<T>(&self, node: CUgraphNode, action: impl FnOnce(&mut Work, &mut Step) -> Result<T>) -> Result<T> {
         let mut state = self.state.lock();
-        let (work, step) = state.plan.find(node).ok_or_else(|| Error::invalid("the node is not in the executable"))?;
-        action(work, step)
-    }
-}
-
-impl Step {
-    fn new(work: &Work) -> Result<Self> {
-        let children = work.children().iter().map(|child| Plan::new(child)).collect::<Result<_>>()?;
-        Ok(Self { enabled: true, children })
-    }
-
-    fn compare(&self, fresh: &Self) -> std::result::Result<(), Mismatch> {
-        self.children.iter().zip(&fresh.children).try_for_each(|(old, new)| old.compare(new))
-    }
-
-    fn take_parameters(&mut self, fresh: &mut Self) {
-        self.children.iter_mut().zip(&mut fresh.children).for_each(|(old, new)| old.take_parameters(new));
-    }
-}
-
-impl Plan {
-    fn new(graph: &Graph) -> Result<Self> {
-        let topology = graph.topology().compacted();
-        let order = topology.order().ok_or_else(|| Error::invalid("the graph has a cycle"))?;
-        let steps = topology.vertices().map(|(_, vertex)| Step::new(&vertex.work)).collect::<Result<_>>()?;
-        let indices = topology.vertices().map(|(index, vertex)| (vertex.handle, index)).collect();
-        let (references, conditions) = (graph.references.lock().as_slice().into(), graph.conditions.lock().clone());
-        Ok(Self { topology, order, steps, indices, references, conditions })
-    }
-
-    /// This plan and all that are inside it.
-    fn family(&self) -> Vec<&Self> {
-        let inner = self.steps.iter().flat_map(|step| &step.children).flat_map(Self::family);
-        std::iter::once(self).chain(inner).collect()
-    }
-
-    fn find(&mut self, node: CUgraphNode) -> Option<(&mut Work, &mut Step)> {
-        match self.indices.get(&node) {
-            Some(&index) => Some((&mut self.topology.vertex_mut(index).ok()?.work, &mut self.steps[index as usize])),
-            None => self.steps.iter_mut().flat_map(|step| &mut step.children).find_map(|child| child.find(node)),
+        let index = state.plan.find(node)?;
+        let step = &mut state.plan.steps[index];
+        let kinds = [CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY, CU_GRAPH_NODE_TYPE_MEMSET];
+        ensure(kinds.contains(&step.work.kind()))?;
+        let enabled = set.unwrap_or(step.enabled);
+        if std::mem::replace(&mut step.enabled, enabled) != enabled {
+            state.retire(self.driver);
         }
+        Ok(enabled)
+    }
+}
+
+impl State {
+    /// Finds what the plan's graphs hold on to.
+    fn survey(&mut self, driver: &Driver) -> Result<()> {
+        let references = self.plan.parts.iter().map(|part| &part.references);
+        self.references = references.filter(|references| !references.is_empty()).cloned().collect();
+        self.footprint = Footprint::new(self.plan.works());
+        self.footprint.open_if_quiet(driver)
     }
 
-    fn compare(&self, fresh: &Self) -> std::result::Result<(), Mismatch> {
-        let unless = |same: bool, reason, node| if same { Ok(()) } else { Err(Mismatch { reason, node }) };
-        unless(self.steps.len() == fresh.steps.len(), CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, CUgraphNode::NULL)?;
-        for ((index, old), (_, new)) in self.topology.vertices().zip(fresh.topology.vertices()) {
-            let same_edges = old.after.iter().map(|edge| edge.on).eq(new.after.iter().map(|edge| edge.on));
-            unless(same_edges, CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, new.handle)?;
-            unless(old.work.kind() == new.work.kind(), CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED, new.handle)?;
-            let same_bodies = old.work.children().len() == new.work.children().len();
-            unless(same_bodies, CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED, new.handle)?;
-            self.steps[index as usize].compare(&fresh.steps[index as usize])?;
+    fn prepare(&mut self, driver: &Driver, context: &Arc<Context>) -> Result<()> {
+        if self.prepared.as_ref().is_none_or(|prepared| prepared.schedule.context().id != context.id) {
+            let conditions = self.plan.parts.iter().flat_map(|part| &part.conditions).cloned().collect();
+            let schedule = Schedule::new(&self.plan, Plan::TOP, context)?;
+            self.retire(driver);
+            self.prepared = Some(Prepared { schedule, conditions });
         }
         Ok(())
     }
 
-    /// Nodes keep their handles, and stay enabled or not.
-    fn take_parameters(&mut self, fresh: &mut Self) {
-        std::mem::swap(&mut self.topology, &mut fresh.topology);
-        std::mem::swap(&mut self.references, &mut fresh.references);
-        std::mem::swap(&mut self.conditions, &mut fresh.conditions);
-        self.steps.iter_mut().zip(&mut fresh.steps).for_each(|(old, new)| old.take_parameters(new));
-    }
-
-    fn allocates(&self) -> bool {
-        let mut vertices = self.family().into_iter().flat_map(|plan| plan.topology.vertices());
-        vertices.any(|(_, vertex)| vertex.work.allocates().is_some())
-    }
-
-    /// Plays the allocation and free nodes through before anything is submitted.
-    fn claim_memory(&self, free_first: bool) -> Result<()> {
-        let family = self.family();
-        let works = || family.iter().flat_map(|plan| plan.topology.vertices()).map(|(_, vertex)| &vertex.work);
-        let allocations = || works().filter_map(Work::allocates);
-        if !free_first && allocations().any(|allocation| allocation.is_live()) {
-            return Err(Error::invalid("an allocation of the graph's previous launch has not been freed"));
+    /// Gives up what was prepared, once the launches so far have ended.
+    fn retire(&mut self, driver: &Driver) {
+        if let (Some(prepared), Some(latest)) = (self.prepared.take(), &self.latest) {
+            driver.graphs.retired.0.lock().push((Arc::clone(&latest.end), prepared));
+            driver.graphs.retired.sweep();
         }
-        allocations().for_each(Allocation::begin);
-        works().filter_map(Work::frees).try_for_each(Allocation::end)
-    }
-
-    fn reset_conditions(&self, route: &mut Route) -> Result<()> {
-        let mut conditions = self.family().into_iter().flat_map(|plan| &plan.conditions);
-        conditions.try_for_each(|condition| condition.reset(route.enter(&condition.context)?))
-    }
-
-    fn submit(&self, route: &mut Route) -> Result<()> {
-        for &index in &self.order {
-            let (work, step) = (&self.topology.vertex(index)?.work, &self.steps[index as usize]);
-            match work {
-                Work::Run(task) if step.enabled => {
-                    task.operation.submit(route.enter(task.context.as_ref().unwrap_or(&route.home.context))?)?;
-                }
-                Work::Conditional(node) => {
-                    while let Some(body) = step.children.get(node.choose(&route.at)?) {
-                        body.submit(route)?;
-                        if !node.repeats() {
-                            break;
-                        }
-                    }
-                }
-                _ => step.children.iter().try_for_each(|child| child.submit(route))?,
-            }
-        }
-        if !self.references.is_empty() {
-            let held = Arc::clone(&self.references);
-            Operation::Host(Arc::new(move |_| drop(Arc::clone(&held)))).submit(&route.at)?;
-        }
-        Ok(())
     }
 }
 
-/// The stream that a launch has got to. It leaves its own only for nodes of other contexts.
-struct Route<'a> {
-    home: &'a Arc<Stream>,
-    at: Arc<Stream>,
-    borrowed: Vec<Arc<Stream>>,
-}
-
-impl Route<'_> {
-    fn enter(&mut self, context: &Arc<Context>) -> Result<&Stream> {
-        if self.at.context.id != context.id {
-            context.check()?;
-            let known = self.borrowed.iter().chain([self.home]).find(|stream| stream.context.id == context.id).cloned();
-            let next = match known {
-                Some(stream) => stream,
-                None => Arc::clone(self.borrowed.push_mut(context.create_stream(Kind::NonBlocking, 0, None)?)),
-            };
-            self.at.context.order(&self.at.hip, &next.hip)?;
-            self.at = next;
-        }
-        Ok(&self.at)
-    }
-}
-
-impl Drop for Route<'_> {
-    fn drop(&mut self) {
-        for stream in &self.borrowed {
-            // It fails only if the context has just been destroyed, and the stream with it.
-            let _ = stream.context.driver.destroy_stream(stream.handle);
-        }
+impl Latest {
+    fn record(latest: &mut Option<Self>, stream: &Stream) -> Result<()> {
+        let context = &stream.context;
+        let end = match latest.take() {
+            Some(last) if last.context == context.id && Arc::strong_count(&last.end) == 1 => last.end,
+            _ => Arc::new(Event::new(context.device.hip, EventOptions::default())?),
+        };
+        Ok(stream.hip.record(&latest.insert(Self { context: context.id, stream: stream.id, end }).end)?)
     }
 }

@@ -1,14 +1,19 @@
-//! Graphs, as a model of our own. HIP never sees a graph or a capture.
+//! Graphs, as a model of our own. HIP never sees a capture.
 //!
-//! A node holds the same checked [`Operation`](crate::stream::Operation) that a stream would have submitted, and a
-//! launch submits them in an order that respects the edges. So whatever works in a stream works in a graph, and a
-//! kernel's first use may compile, allocate and copy in the middle of a capture.
+//! A node holds the same checked [`Operation`](crate::stream::Operation) that a stream would have submitted. So whatever
+//! works in a stream works in a graph, and a kernel's first use may compile, allocate and copy in the middle of a
+//! capture. An executable has a `plan`, whose nodes `placement` spreads over `lanes`, and a `schedule` submits them.
 
-mod allocation;
 mod capture;
 mod conditional;
 mod dot;
 mod executable;
+mod kernels;
+mod lanes;
+mod memory;
+mod placement;
+mod plan;
+mod schedule;
 mod topology;
 mod user_object;
 mod work;
@@ -18,18 +23,23 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuda_api::*;
 use parking_lot::{Mutex, MutexGuard};
+use rustc_hash::FxHashMap;
 
-pub use allocation::{Allocation, Allocations};
 pub use capture::Captures;
 use conditional::Condition;
 pub use conditional::{Conditional, Conditions};
 pub use executable::Executable;
+use executable::Retired;
+use lanes::Lanes;
+use memory::Arena;
+pub use memory::{Allocation, Allocations, Region};
+use plan::Plan;
 pub use topology::{Dependency, Topology};
 pub use user_object::{Reference, UserObject};
 pub use work::{Given, Task, Work};
 
 use crate::Driver;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result};
 use crate::registry::{Registry, unique_id};
 
 #[derive(Default)]
@@ -41,6 +51,8 @@ pub struct Graphs {
     pub captures: Captures,
     pub allocations: Allocations,
     pub conditions: Conditions,
+    pub retired: Retired,
+    lanes: Lanes,
 }
 
 pub struct Graph {
@@ -52,6 +64,12 @@ pub struct Graph {
     topology: Mutex<Topology>,
     references: Mutex<Vec<Reference>>,
     conditions: Mutex<Vec<Arc<Condition>>>,
+    /// Locked before the topology.
+    arena: Mutex<Arena>,
+    /// If it is a clone, its nodes by their originals.
+    clones: Mutex<FxHashMap<CUgraphNode, CUgraphNode>>,
+    /// Its latest executable, if it may have only one.
+    sole_executable: Mutex<CUgraphExec>,
 }
 
 /// What a node's handle leads to. The node itself is in its graph's topology.
@@ -60,8 +78,6 @@ pub struct Node {
     pub graph: CUgraph,
     /// Counts up in the order that the graph's nodes were added.
     pub index: u32,
-    /// The node that this one is a clone of.
-    original: CUgraphNode,
     /// The work that the program was last given pointers into.
     shown: Mutex<Option<Work>>,
 }
@@ -119,8 +135,20 @@ impl Driver {
 
 impl Graph {
     fn new(driver: &'static Driver, is_child: bool) -> Result<Arc<Self>> {
-        let (id, is_child, (topology, references, conditions)) = (unique_id(), is_child.into(), Default::default());
-        driver.graphs.graphs.insert(|handle| Self { driver, handle, id, is_child, topology, references, conditions })
+        let (id, is_child) = (unique_id(), is_child.into());
+        let (topology, references, conditions, arena, clones, sole_executable) = Default::default();
+        driver.graphs.graphs.insert(|handle| Self {
+            driver,
+            handle,
+            id,
+            is_child,
+            topology,
+            references,
+            conditions,
+            arena,
+            clones,
+            sole_executable,
+        })
     }
 
     fn is_child(&self) -> bool {
@@ -144,7 +172,10 @@ impl Graph {
         if work.children().iter().any(|child| child.holds(self)) {
             return Err(Error::invalid("a graph cannot be moved into itself"));
         }
-        let node = self.insert(work.clone(), after, CUgraphNode::NULL).inspect_err(|_| work.discard())?;
+        self.topology().check_dependencies(&after).inspect_err(|_| work.discard())?;
+        let frees_own = work.frees().map_or(Ok(false), |allocation| self.admit_free(allocation))?;
+        let node = self.insert(work.clone(), after).inspect_err(|_| work.discard())?;
+        work.frees().filter(|_| frees_own).inspect(|allocation| self.arena.lock().release(allocation, node.index));
         work.children().iter().for_each(|child| child.is_child.store(true, Ordering::Relaxed));
         Ok(node)
     }
@@ -154,24 +185,17 @@ impl Graph {
         self.id == other.id || self.topology().vertices().any(|(_, vertex)| inside(&vertex.work))
     }
 
-    fn insert(&self, work: Work, after: Vec<Dependency>, original: CUgraphNode) -> Result<Arc<Node>> {
+    fn insert(&self, work: Work, after: Vec<Dependency>) -> Result<Arc<Node>> {
         let mut topology = self.topology();
-        topology.check_dependencies(&after)?;
         let (graph, index) = (self.handle, topology.next_index());
-        let node = self.driver.graphs.nodes.insert(|handle| Node {
-            handle,
-            graph,
-            index,
-            original,
-            shown: Mutex::default(),
-        })?;
+        let node = self.driver.graphs.nodes.insert(|handle| Node { handle, graph, index, shown: Mutex::default() })?;
         topology.push(node.handle, work, after);
         Ok(node)
     }
 
     /// Addresses were given out on the strength of this graph's order, so it can only grow.
     pub fn check_unpinned(&self) -> Result<()> {
-        if self.topology().vertices().any(|(_, vertex)| vertex.work.is_memory()) {
+        if self.topology().has_memory_nodes() {
             return Err(Error::refused(CUDA_ERROR_NOT_SUPPORTED, "the graph has allocation or free nodes"));
         }
         Ok(())
@@ -193,24 +217,27 @@ impl Graph {
 
     fn copy(&self, is_child: bool) -> Result<Arc<Self>> {
         self.check_unpinned()?;
-        let original = self.topology().compacted();
+        let original = self.topology().clone();
         let copy = Self::new(self.driver, is_child)?;
         copy.references.lock().clone_from(&self.references.lock());
         let fill = || {
-            for (_, vertex) in original.vertices() {
-                copy.insert(vertex.work.duplicate()?, Vec::new(), vertex.handle)?;
+            let mut indices = FxHashMap::default();
+            for (index, vertex) in original.vertices() {
+                let node = copy.insert(vertex.work.duplicate()?, Vec::new())?;
+                copy.clones.lock().insert(vertex.handle, node.handle);
+                indices.insert(index, node.index);
             }
-            original.edges().try_for_each(|(to, dependency)| copy.topology().connect(to, dependency))
+            original.edges().try_for_each(|(to, dependency)| {
+                copy.topology().connect(indices[&to], Dependency { on: indices[&dependency.on], ..dependency })
+            })
         };
         fill().inspect_err(|_| copy.dissolve())?;
         Ok(copy)
     }
 
     pub fn find_clone_of(&self, original: CUgraphNode) -> Result<CUgraphNode> {
-        let is_clone =
-            |&handle: &CUgraphNode| self.driver.graphs.nodes.get(handle).is_ok_and(|node| node.original == original);
-        ensure(!original.is_null())?;
-        self.topology().vertices().map(|(_, vertex)| vertex.handle).find(is_clone).ok_or(Error::InvalidValue)
+        let clone = self.clones.lock().get(&original).copied().ok_or(Error::InvalidValue)?;
+        self.index_of(clone).map(|_| clone)
     }
 
     pub fn destroy(&self) -> Result<()> {

@@ -11,15 +11,19 @@ use crate::error::{Error, Result, ensure};
 #[derive(Clone, Default)]
 pub struct Topology {
     vertices: BTreeMap<u32, Vertex>,
+    /// By target, and then by a serial number that counts up as edges are added.
+    incoming: BTreeMap<(u32, u64), Dependency>,
+    /// The serial numbers, by source and target.
+    outgoing: BTreeMap<(u32, u32), u64>,
     next_index: u32,
+    next_serial: u64,
+    has_memory_nodes: bool,
 }
 
 #[derive(Clone)]
 pub struct Vertex {
     pub handle: CUgraphNode,
     pub work: Work,
-    /// In the order that the edges were added.
-    pub after: Vec<Dependency>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +58,23 @@ impl Topology {
 
     /// Each edge, as its target and what that depends on.
     pub fn edges(&self) -> impl Iterator<Item = (u32, Dependency)> {
-        self.vertices().flat_map(|(index, vertex)| vertex.after.iter().map(move |&dependency| (index, dependency)))
+        self.incoming.iter().map(|(&(to, _), &dependency)| (to, dependency))
+    }
+
+    /// In the order that the edges were added.
+    pub fn dependencies(&self, to: u32) -> impl Iterator<Item = Dependency> {
+        self.incoming.range((to, 0)..=(to, u64::MAX)).map(|(_, &dependency)| dependency)
+    }
+
+    /// The edges from a node, as [`Self::edges`] gives them.
+    pub fn dependents(&self, on: u32) -> impl Iterator<Item = (u32, Dependency)> {
+        let edges = self.outgoing.range((on, 0)..=(on, u32::MAX));
+        edges.filter_map(|(&(_, to), &serial)| Some((to, *self.incoming.get(&(to, serial))?)))
+    }
+
+    /// Allocation and free nodes are never removed.
+    pub fn has_memory_nodes(&self) -> bool {
+        self.has_memory_nodes
     }
 
     pub fn next_index(&self) -> u32 {
@@ -68,59 +88,49 @@ impl Topology {
         indices.into_iter().try_for_each(|index| self.vertex(index).map(drop))
     }
 
+    /// The dependencies must have been [checked](Self::check_dependencies).
     pub fn push(&mut self, handle: CUgraphNode, work: Work, after: Vec<Dependency>) {
-        self.vertices.insert(self.next_index, Vertex { handle, work, after });
+        self.has_memory_nodes |= work.is_memory();
+        self.vertices.insert(self.next_index, Vertex { handle, work });
+        after.into_iter().for_each(|dependency| self.add_edge(self.next_index, dependency));
         self.next_index += 1;
     }
 
     pub fn remove(&mut self, index: u32) -> Result<Vertex> {
-        self.vertices.values_mut().for_each(|vertex| vertex.after.retain(|dependency| dependency.on != index));
+        let edges = self.dependencies(index).map(|dependency| (index, dependency)).chain(self.dependents(index));
+        edges.collect::<Vec<_>>().into_iter().try_for_each(|(to, dependency)| self.disconnect(to, dependency))?;
         self.vertices.remove(&index).ok_or(Error::InvalidValue)
     }
 
     pub fn connect(&mut self, to: u32, dependency: Dependency) -> Result<()> {
-        self.vertex(dependency.on)?;
-        let after = &mut self.vertex_mut(to)?.after;
-        ensure(to != dependency.on && after.iter().all(|present| present.on != dependency.on))?;
-        after.push(dependency);
+        self.vertex(dependency.on).and(self.vertex(to))?;
+        ensure(to != dependency.on && !self.outgoing.contains_key(&(dependency.on, to)))?;
+        self.add_edge(to, dependency);
         Ok(())
+    }
+
+    fn add_edge(&mut self, to: u32, dependency: Dependency) {
+        self.incoming.insert((to, self.next_serial), dependency);
+        self.outgoing.insert((dependency.on, to), self.next_serial);
+        self.next_serial += 1;
     }
 
     pub fn disconnect(&mut self, to: u32, dependency: Dependency) -> Result<()> {
-        let after = &mut self.vertex_mut(to)?.after;
-        let position = after.iter().position(|present| present.on == dependency.on).ok_or(Error::InvalidValue)?;
-        after.remove(position);
+        let serial = self.outgoing.remove(&(dependency.on, to)).ok_or(Error::InvalidValue)?;
+        self.incoming.remove(&(to, serial));
         Ok(())
-    }
-
-    /// A copy whose indices count from zero without gaps.
-    pub fn compacted(&self) -> Self {
-        let old: Vec<u32> = self.vertices.keys().copied().collect();
-        let renumber = |dependency: &Dependency| Dependency {
-            on: old.partition_point(|&index| index < dependency.on) as u32,
-            ..*dependency
-        };
-        let mut copy = Self::default();
-        for vertex in self.vertices.values() {
-            copy.push(vertex.handle, vertex.work.clone(), vertex.after.iter().map(renumber).collect());
-        }
-        copy
     }
 
     /// An order that respects the edges and otherwise that in which nodes were added; none if there is a cycle.
     pub fn order(&self) -> Option<Vec<u32>> {
         let mut waiting = vec![0; self.next_index as usize];
-        let mut dependents = vec![Vec::new(); self.next_index as usize];
-        for (to, dependency) in self.edges() {
-            waiting[to as usize] += 1;
-            dependents[dependency.on as usize].push(to);
-        }
+        self.edges().for_each(|(to, _)| waiting[to as usize] += 1);
         let mut ready: BinaryHeap<_> =
             self.vertices.keys().filter(|&&index| waiting[index as usize] == 0).map(|&index| Reverse(index)).collect();
         let mut order = Vec::with_capacity(self.vertices.len());
         while let Some(Reverse(index)) = ready.pop() {
             order.push(index);
-            for &dependent in &dependents[index as usize] {
+            for (dependent, _) in self.dependents(index) {
                 waiting[dependent as usize] -= 1;
                 if waiting[dependent as usize] == 0 {
                     ready.push(Reverse(dependent));
@@ -136,7 +146,7 @@ impl Topology {
         let mut pending = ends.to_vec();
         while let Some(Dependency { on, .. }) = pending.pop() {
             if !std::mem::replace(&mut reached[on as usize], true) {
-                pending.extend(self.vertices.get(&on).iter().flat_map(|vertex| &vertex.after));
+                pending.extend(self.dependencies(on));
             }
         }
         self.vertices.range(first..).all(|(&index, _)| reached[index as usize])

@@ -9,7 +9,7 @@ use super::{Allocation, Conditional, Graph};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::launch::Launch;
-use crate::stream::{Operation, Stream};
+use crate::stream::{Operation, Stream, WordOperation};
 
 #[derive(Clone)]
 pub enum Work {
@@ -43,6 +43,17 @@ pub struct Given {
 unsafe impl Send for Given {}
 // SAFETY: as above.
 unsafe impl Sync for Given {}
+
+impl Task {
+    pub fn launch(&self) -> Option<&Launch> {
+        if let Operation::Launch(launch) = &self.operation { Some(launch) } else { None }
+    }
+
+    /// Under `CUDA_LAUNCH_BLOCKING` the whole graph is waited for, as one branch may need the next.
+    pub fn submit(&self, stream: &Stream) -> Result<()> {
+        self.launch().map_or_else(|| self.operation.submit(stream), |launch| launch.dispatch(stream))
+    }
+}
 
 impl Work {
     pub fn run(operation: Operation, context: Option<Arc<Context>>, given: Given) -> Self {
@@ -79,6 +90,28 @@ impl Work {
 
     pub fn task(&self) -> Option<&Task> {
         if let Self::Run(task) = self { Some(task) } else { None }
+    }
+
+    /// Where it has to run, if that matters.
+    pub fn context(&self) -> Option<&Arc<Context>> {
+        if let Self::Conditional(node) = self { Some(&node.condition.context) } else { self.task()?.context.as_ref() }
+    }
+
+    /// Whether it may go on until other work, or the program, has done something.
+    pub fn may_wait(&self) -> bool {
+        match self.task().map(|task| &task.operation) {
+            Some(Operation::Launch(launch)) => launch.may_wait(),
+            Some(Operation::Words(words)) => words.iter().any(|word| matches!(word, WordOperation::Wait { .. })),
+            Some(Operation::Host(_) | Operation::Wait(_)) => true,
+            _ => matches!(self, Self::Conditional(_)),
+        }
+    }
+
+    pub fn may_write_pageable(&self) -> bool {
+        match self.task().map(|task| &task.operation) {
+            Some(Operation::Copy(copy)) => copy.is_pageable() && !copy.is_small_upload(),
+            operation => matches!(operation, Some(Operation::Host(_))),
+        }
     }
 
     /// The graphs that the node owns.

@@ -21,7 +21,9 @@ impl Context {
     pub fn allocate(&self, size: usize) -> Result<u64> {
         self.driver.graphs.captures.forbid_side_effect()?;
         check_size(size)?;
-        Ok(self.driver.memory.space.insert(device(self, Buffer::device(self.device.hip, size)?)))
+        let buffer =
+            self.driver.graphs.allocations.with_room(self.device, || Ok(Buffer::device(self.device.hip, size)?))?;
+        Ok(self.driver.memory.space.insert(device(self, buffer)))
     }
 
     pub fn allocate_managed(&self, size: usize) -> Result<u64> {
@@ -60,7 +62,7 @@ impl Context {
     }
 }
 
-/// Memory of a module's variables or of a graph. Programs can use it but not free it; it lasts until this is dropped.
+/// Memory of a module's variables or of an array. Programs can use it but not free it; it lasts until this is dropped.
 pub struct Held {
     space: &'static AddressSpace,
     address: u64,
@@ -86,14 +88,6 @@ impl Held {
 
     fn hold(space: &'static AddressSpace, allocation: Allocation) -> Self {
         Self { space, address: space.insert(Allocation { is_held: true, ..allocation }) }
-    }
-
-    /// Device memory that belongs to no context.
-    pub fn allocate(space: &'static AddressSpace, device: &'static Device, size: usize) -> Result<Self> {
-        check_size(size)?;
-        let buffer = Buffer::device(device.hip, size)?;
-        let allocation = Allocation::new(buffer.address(), size, device, Kind::Device(buffer));
-        Ok(Self::hold(space, allocation))
     }
 
     pub fn address(&self) -> u64 {

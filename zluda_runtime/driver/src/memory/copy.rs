@@ -1,5 +1,7 @@
 //! A copy of a box of bytes, as a value. Linear and 2D copies are flat boxes.
 
+use std::sync::Arc;
+
 use hip_backend::memory::{Access, Rows};
 
 use super::AddressSpace;
@@ -95,6 +97,8 @@ pub struct Copy {
     to: Side,
     from: Side,
     extent: Extent,
+    /// What `from` leads to, if the source has been read ahead.
+    _source: Option<Arc<[u8]>>,
 }
 
 impl Copy {
@@ -108,7 +112,7 @@ impl Copy {
         if is_gapless(&to) && is_gapless(&from) {
             extent = Extent { height: extent.height.saturating_mul(extent.depth), depth: 1, ..extent };
         }
-        Ok(Self { to, from, extent })
+        Ok(Self { to, from, extent, _source: None })
     }
 
     /// The destination, the source, and the box.
@@ -121,11 +125,34 @@ impl Copy {
         self.to.span.synchronous || self.from.span.synchronous
     }
 
+    pub fn is_pageable(&self) -> bool {
+        self.to.span.pageable || self.from.span.pageable
+    }
+
+    /// Whether it is one of the copies from pageable memory for which CUDA's calls do not wait.
+    pub fn is_small_upload(&self) -> bool {
+        let is_small = self.extent == Extent::linear(self.extent.width) && self.extent.width <= SLOT_BYTES;
+        is_small && self.from.span.pageable && !self.to.span.pageable
+    }
+
+    /// Whether [`Self::submit_now`] can put its source in a pinned slot.
+    pub fn can_be_staged(&self) -> bool {
+        self.is_small_upload() && !self.to.span.synchronous && self.to.span.seams.is_empty()
+    }
+
+    /// For a small upload, the same copy from the bytes that its source holds now.
+    pub fn with_source_read(&self) -> Option<Self> {
+        // SAFETY: the caller of `new` vouches for the source.
+        let read = || unsafe { std::slice::from_raw_parts(self.from.layout.address as *const u8, self.extent.width) };
+        let source: Arc<[u8]> = self.is_small_upload().then(read)?.into();
+        let from = Side { layout: Layout::linear(source.as_ptr() as u64), ..self.from.clone() };
+        Some(Self { from, _source: Some(source), ..self.clone() })
+    }
+
     /// Submits it for the call that made it. Only then may its source be read ahead of the stream.
     pub fn submit_now(&self, stream: &Stream) -> Result<()> {
-        let Self { to, from, extent } = self;
-        let is_small = *extent == Extent::linear(extent.width) && extent.width <= SLOT_BYTES;
-        if is_small && from.span.pageable && !to.span.synchronous && to.span.seams.is_empty() {
+        let Self { to, from, extent, .. } = self;
+        if self.can_be_staged() {
             // SAFETY: `new` checked the destination, and its caller vouches for the source.
             let staged = unsafe {
                 let bytes = std::slice::from_raw_parts(from.layout.address as *const u8, extent.width);
@@ -139,7 +166,7 @@ impl Copy {
     }
 
     pub fn submit(&self, stream: &Stream) -> Result<()> {
-        let Self { to, from, extent } = self;
+        let Self { to, from, extent, .. } = self;
         if extent.is_empty() {
             return Ok(());
         }
@@ -154,7 +181,7 @@ impl Copy {
             }
         }
         // HIP does not promise to have finished with pageable memory on return, and CUDA does.
-        if to.span.pageable || from.span.pageable { stream.synchronize() } else { Ok(()) }
+        if self.is_pageable() { stream.synchronize() } else { Ok(()) }
     }
 
     fn submit_row_in_pieces(&self, stream: &Stream, y: usize, z: usize) -> Result<()> {

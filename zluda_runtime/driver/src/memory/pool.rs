@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::allocate::check_size;
 use super::pool_sharing::Row;
-use super::{Allocation, Foreign, Kind, Sharing};
+use super::{Allocation, Foreign, Kind, Place, Sharing, access_flags};
 use crate::Driver;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
@@ -61,20 +61,29 @@ impl Pool {
             return Ok(0);
         }
         check_size(size)?;
-        if let Some(address) = stream.context.driver.capture_allocation(stream, self.device, size)? {
+        if let Some(address) = stream.context.driver.capture_allocation(stream, self.device, size, || self.grants())? {
             return Ok(address);
         }
         let mut usage = self.usage.lock();
         if self.max_size != 0 && usage.current + size > self.max_size {
             return Err(Error::OutOfMemory);
         }
-        let buffer = self.hip.allocate(size, &stream.hip)?;
+        let allocate = || Ok(self.hip.allocate(size, &stream.hip)?);
+        let buffer = stream.context.driver.graphs.allocations.with_room(self.device, allocate)?;
         usage.current += size;
         usage.high = usage.high.max(usage.current);
         drop(usage);
         let (start, device) = (buffer.address(), self.device);
         let lease = Lease { pool: self, size, buffer: Mutex::new(Some(buffer)), row: OnceCell::new() };
         Ok(stream.context.driver.memory.space.insert(Allocation::new(start, size, device, Kind::Pooled(lease))))
+    }
+
+    fn grants(&self) -> Vec<CUmemAccessDesc> {
+        let grant = |(&peer, &access)| CUmemAccessDesc {
+            location: Place::Device(peer).location(),
+            flags: access_flags(access),
+        };
+        self.peers.lock().iter().map(grant).collect()
     }
 
     pub fn trim(&self, keep: usize) -> Result<()> {
@@ -195,8 +204,8 @@ impl Driver {
         if stream.captures().append(stream, || self.graphs.allocations.free_work(address))? {
             return Ok(());
         }
-        if let Some(allocation) = self.graphs.allocations.find(address) {
-            return allocation.end();
+        if self.memory.space.is_of_graph(address) {
+            return self.graphs.allocations.free(address, Some(stream));
         }
         if self.memory.space.get(address)?.allocation.is_managed() {
             return Err(Error::refused(CUDA_ERROR_NOT_SUPPORTED, "managed memory is not freed in a stream"));

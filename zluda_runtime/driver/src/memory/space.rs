@@ -18,6 +18,7 @@ use super::virtual_memory::Mapping;
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
+use crate::graph::Region;
 use crate::registry::unique_id;
 
 pub struct Allocation {
@@ -27,7 +28,7 @@ pub struct Allocation {
     pub device: &'static Device,
     /// The handle and id of the context that it ends with. Pools and mappings belong to none.
     pub owner: Option<(CUcontext, u64)>,
-    /// A module or a graph holds it, and only that frees it.
+    /// A module or an array holds it, and only that frees it.
     pub is_held: bool,
     /// Blocking copies and fills wait for it to be written, even where they otherwise need not.
     pub synchronous: AtomicBool,
@@ -37,19 +38,34 @@ pub struct Allocation {
 
 pub enum Kind {
     Device(Buffer),
-    Pinned { _buffer: Buffer, flags: u32 },
-    Registered { registration: Registration, flags: u32 },
-    Managed { _buffer: Buffer, pages: Mutex<Pages> },
-    Imported { _buffer: Buffer },
+    Pinned {
+        _buffer: Buffer,
+        flags: u32,
+    },
+    Registered {
+        registration: Registration,
+        flags: u32,
+    },
+    Managed {
+        _buffer: Buffer,
+        pages: Mutex<Pages>,
+    },
+    Imported {
+        _buffer: Buffer,
+    },
     Pooled(Lease),
-    PoolImport { _buffer: Buffer },
+    PoolImport {
+        _buffer: Buffer,
+    },
     Mapped(Mapping),
+    /// Not one allocation, but the addresses from which a graph makes its own.
+    Graph(Arc<Region>),
 }
 
 impl Allocation {
     pub fn new(start: u64, size: usize, device: &'static Device, kind: Kind) -> Self {
         let synchronous = AtomicBool::new(matches!(kind, Kind::Managed { .. }));
-        let _foreign = (!matches!(kind, Kind::Device(_) | Kind::Pooled(_))).then(Foreign::begin);
+        let _foreign = (!matches!(kind, Kind::Device(_) | Kind::Pooled(_) | Kind::Graph(_))).then(Foreign::begin);
         Self { start, size, id: unique_id(), device, owner: None, is_held: false, synchronous, kind, _foreign }
     }
 
@@ -82,6 +98,15 @@ impl Allocation {
 pub struct Found {
     pub allocation: Arc<Allocation>,
     pub offset: usize,
+}
+
+impl Found {
+    /// The start and size of what the program allocated there.
+    pub fn range(&self) -> (u64, usize) {
+        let Allocation { start, size, kind, .. } = &*self.allocation;
+        let inner = if let Kind::Graph(region) = kind { region.extent_at(start + self.offset as u64) } else { None };
+        inner.unwrap_or((*start, *size))
+    }
 }
 
 /// What a copy or a fill has to know about the bytes that it touches.
@@ -117,6 +142,10 @@ impl AddressSpace {
     /// The allocation that holds an address, which is an invalid value if there is none.
     pub fn get(&self, address: u64) -> Result<Found> {
         self.find(address).ok_or_else(|| Error::invalid(format!("{address:#x} is not in an allocation")))
+    }
+
+    pub fn is_of_graph(&self, address: u64) -> bool {
+        self.find(address).is_some_and(|found| matches!(found.allocation.kind, Kind::Graph(_)))
     }
 
     /// Those that have a byte in the range, in order.
@@ -156,6 +185,9 @@ impl AddressSpace {
         };
         let synchronous = allocation.is_host() || allocation.synchronous.load(Ordering::Relaxed);
         let mut span = Span { synchronous, ..Span::default() };
+        if let Kind::Graph(region) = &allocation.kind {
+            span.seams = region.seams(address, size)?;
+        }
         let mut reach = address + (allocation.size - offset) as u64;
         while let Kind::Mapped(mapping) = &allocation.kind {
             if !mapping.allows(access) {

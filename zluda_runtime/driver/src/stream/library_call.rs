@@ -20,7 +20,12 @@ impl LibraryCall {
         Self(call)
     }
 
-    /// From a graph.
+    /// Whether it gives the host an answer.
+    pub fn waits(&self) -> bool {
+        self.0.waits
+    }
+
+    /// From a graph or a backlog.
     pub fn submit(&self, stream: &Stream) -> Result<()> {
         self.run(stream, true)
     }
@@ -34,7 +39,7 @@ impl LibraryCall {
         let target = Target { device: stream.hip.device().ordinal(), stream: stream.hip.enter()?.0, is_replay };
         // SAFETY: the promise made to `new`.
         match unsafe { (self.0.run)(self.0.closure, target) } {
-            CUDA_SUCCESS if self.0.waits || stream.context.driver.launches_block => stream.synchronize(),
+            CUDA_SUCCESS if self.0.waits || !is_replay && stream.context.driver.launches_block => stream.synchronize(),
             CUDA_SUCCESS => Ok(()),
             code => Err(Error::refused(code, "a call to one of ROCm's libraries failed")),
         }

@@ -2,6 +2,7 @@
 //!
 //! All work enters a stream as an [`Operation`], through [`Stream::enqueue`].
 
+mod deferred;
 mod group;
 mod hints;
 mod library_call;
@@ -46,9 +47,10 @@ pub enum Kind {
 
 impl Stream {
     /// The one way in for all that happens in a stream's order.
-    pub fn enqueue(&self, operation: Operation) -> Result<()> {
+    pub fn enqueue(self: &Arc<Self>, operation: Operation) -> Result<()> {
         match operation {
             _ if self.captures().intercept(self, &operation)? => Ok(()),
+            _ if self.hip.has_backlog() && self.join_backlog(&operation)? => Ok(()),
             Operation::Copy(copy) => copy.submit_now(self),
             Operation::Library(call) => call.submit_now(self),
             _ => operation.submit(self),

@@ -97,6 +97,16 @@ impl Context {
             (Kind::Legacy, None) => hip_backend::Stream::null(self.device.hip),
             _ => hip_backend::Stream::new(self.device.hip, kind == Kind::Blocking, priority)?,
         };
+        self.adopt_stream(hip, kind, priority, green)
+    }
+
+    pub fn adopt_stream(
+        self: &Arc<Self>,
+        hip: hip_backend::Stream,
+        kind: Kind,
+        priority: i32,
+        green: Option<&Arc<Green>>,
+    ) -> Result<Arc<Stream>> {
         self.admit(green.map(Arc::as_ref), &hip)?;
         let (id, context, green, hints) = (unique_id(), Arc::clone(self), green.cloned(), Mutex::default());
         self.driver.streams.insert(|handle| Stream { handle, id, context, green, hip, kind, priority, hints })

@@ -1,22 +1,28 @@
 //! Instantiating, launching and updating graphs.
 
 use std::ffi::c_char;
+use std::sync::Arc;
 
 use cuda_api::*;
 
 use super::structure::fill;
 use crate::error::{Error, Result, ensure};
 use crate::export::{Call, Out};
+use crate::graph::Executable;
 
 const UPLOAD: u64 = CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD.0 as u64;
 
 pub fn cuGraphInstantiateWithFlags(call: Call, executable: Out<CUgraphExec>, graph: CUgraph, flags: u64) -> Result<()> {
+    executable.give(instantiate(call, graph, flags)?.handle)
+}
+
+fn instantiate(call: Call, graph: CUgraph, flags: u64) -> Result<Arc<Executable>> {
     if flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH.0) != 0 {
         return Err(Error::unsupported("launching a graph from the device"));
     }
     let known = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH.0 | CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY.0;
     ensure(flags & !u64::from(known) == 0)?;
-    executable.give(call.instantiate(&*call.graph(graph)?, flags)?.handle)
+    call.driver.instantiate(&*call.graph(graph)?, flags)
 }
 
 pub fn cuGraphInstantiateWithParams(
@@ -25,10 +31,11 @@ pub fn cuGraphInstantiateWithParams(
     graph: CUgraph,
     options: &mut CUDA_GRAPH_INSTANTIATE_PARAMS,
 ) -> Result<()> {
-    if options.flags & UPLOAD != 0 {
-        call.stream(options.hUploadStream)?;
-    }
-    let result = cuGraphInstantiateWithFlags(call, executable, graph, options.flags & !UPLOAD);
+    let stream = (options.flags & UPLOAD != 0).then(|| call.stream(options.hUploadStream)).transpose()?;
+    let result = instantiate(call, graph, options.flags & !UPLOAD).and_then(|made| {
+        let uploaded = stream.map_or(Ok(()), |stream| made.upload(&stream));
+        uploaded.inspect_err(|_| _ = call.destroy_executable(made.handle)).and_then(|()| executable.give(made.handle))
+    });
     let has_cycle = || call.graph(graph).is_ok_and(|graph| graph.topology().order().is_none());
     options.hErrNode_out = CUgraphNode::NULL;
     options.result_out = match result {
@@ -62,9 +69,8 @@ pub fn cuGraphLaunch(call: Call, executable: CUgraphExec, stream: CUstream) -> R
     call.executable(executable)?.launch(&call.stream(stream)?)
 }
 
-/// Its kernels were loaded when their nodes were made.
 pub fn cuGraphUpload(call: Call, executable: CUgraphExec, stream: CUstream) -> Result<()> {
-    call.executable(executable).and(call.stream(stream)).map(drop)
+    call.executable(executable)?.upload(&call.stream(stream)?)
 }
 
 pub fn cuGraphExecDestroy(call: Call, executable: CUgraphExec) -> Result<()> {
@@ -90,7 +96,7 @@ pub fn cuGraphExecUpdate_v2(
         outcome.result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
         return Ok(());
     };
-    (outcome.result, outcome.errorNode) = (mismatch.reason, mismatch.node);
+    (outcome.result, outcome.errorNode, outcome.errorFromNode) = (mismatch.reason, mismatch.node, mismatch.from);
     Err(Error::refused(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, format!("{:?}", mismatch.reason)))
 }
 

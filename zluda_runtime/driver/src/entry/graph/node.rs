@@ -18,43 +18,43 @@ unsafe fn add(
     call: Call,
     graph: CUgraph,
     (after, data, count): (After, *const CUgraphEdgeData, usize),
-    work: impl FnOnce() -> Result<Work>,
+    work: impl FnOnce(Site) -> Result<Work>,
 ) -> Result<CUgraphNode> {
     let graph = call.graph(graph)?;
     // SAFETY: the caller's promise.
     let after = unsafe { dependencies(&graph, after, data, count) }?;
-    Ok(graph.add(work()?, after)?.handle)
+    Ok(graph.add(work(Site::New(&graph, &after))?, after)?.handle)
 }
 
 /// Defines calls that take a node's parameters, and `add` the node, `set` it, or `update` it in an executable.
 ///
-/// The expression makes the work. It may use what the node held before, and is the last to read the parameters.
+/// The expression makes the work. It may use the [`Site`], and is the last to read the parameters.
 macro_rules! node_calls {
-    ($($form:ident $name:ident $parameters:tt |$call:pat_param, $previous:pat_param| $work:expr;)*) => {$(
-        node_calls!(@$form $name $parameters, |$call, $previous| $work);
+    ($($form:ident $name:ident $parameters:tt |$call:pat_param, $site:pat_param| $work:expr;)*) => {$(
+        node_calls!(@$form $name $parameters, |$call, $site| $work);
     )*};
-    (@add $name:ident($($parameter:ident: $ty:ty),*), |$call:pat_param, $previous:pat_param| $work:expr) => {
+    (@add $name:ident($($parameter:ident: $ty:ty),*), |$call:pat_param, $site:pat_param| $work:expr) => {
         pub unsafe fn $name(
             call: Call, node: Out<CUgraphNode>, graph: CUgraph, after: After, count: usize, $($parameter: $ty),*
         ) -> Result<()> {
-            let ($call, $previous) = (call, None::<&Work>);
+            let $call = call;
             // SAFETY: the program gave the array's length, and its record is as CUDA documents.
-            node.give(unsafe { add(call, graph, (after, null(), count), || $work) }?)
+            node.give(unsafe { add(call, graph, (after, null(), count), |$site| $work) }?)
         }
     };
-    (@set $name:ident($($parameter:ident: $ty:ty),*), |$call:pat_param, $previous:pat_param| $work:expr) => {
+    (@set $name:ident($($parameter:ident: $ty:ty),*), |$call:pat_param, $site:pat_param| $work:expr) => {
         #[allow(unused_unsafe, reason = "not every record has pointers")]
         pub unsafe fn $name(call: Call, node: CUgraphNode, $($parameter: $ty),*) -> Result<()> {
-            let ($call, $previous) = (call, Some(&call.node_work(node)?));
+            let ($call, $site) = (call, Site::Old(&call.node_work(node)?));
             // SAFETY: the program's record is as CUDA documents.
             call.set_node_work(node, unsafe { $work }?)
         }
     };
-    (@update $name:ident($($parameter:ident: $ty:ty),*), |$call:pat_param, $previous:pat_param| $work:expr) => {
+    (@update $name:ident($($parameter:ident: $ty:ty),*), |$call:pat_param, $site:pat_param| $work:expr) => {
         #[allow(unused_unsafe, reason = "not every record has pointers")]
         pub unsafe fn $name(call: Call, exec: CUgraphExec, node: CUgraphNode, $($parameter: $ty),*) -> Result<()> {
             let executable = call.executable(exec)?;
-            let ($call, $previous) = (call, Some(&executable.work(node)?));
+            let ($call, $site) = (call, Site::Old(&executable.work(node)?));
             // SAFETY: the program's record is as CUDA documents.
             executable.set_work(node, unsafe { $work }?)
         }
@@ -71,12 +71,12 @@ type Any = CUgraphNodeParams;
 node_calls! {
     add cuGraphAddEmptyNode() |_, _| Ok(Work::Empty);
 
-    add cuGraphAddKernelNode_v2(kernel: &Kernel) |call, old| kernel_work(call, kernel, old);
-    set cuGraphKernelNodeSetParams_v2(kernel: &Kernel) |call, old| kernel_work(call, kernel, old);
-    update cuGraphExecKernelNodeSetParams_v2(kernel: &Kernel) |call, old| kernel_work(call, kernel, old);
-    add cuGraphAddKernelNode(kernel: &OldKernel) |call, old| kernel_work(call, &widened(kernel), old);
-    set cuGraphKernelNodeSetParams(kernel: &OldKernel) |call, old| kernel_work(call, &widened(kernel), old);
-    update cuGraphExecKernelNodeSetParams(kernel: &OldKernel) |call, old| kernel_work(call, &widened(kernel), old);
+    add cuGraphAddKernelNode_v2(kernel: &Kernel) |call, site| kernel_work(call, kernel, site);
+    set cuGraphKernelNodeSetParams_v2(kernel: &Kernel) |call, site| kernel_work(call, kernel, site);
+    update cuGraphExecKernelNodeSetParams_v2(kernel: &Kernel) |call, site| kernel_work(call, kernel, site);
+    add cuGraphAddKernelNode(kernel: &OldKernel) |call, site| kernel_work(call, &widened(kernel), site);
+    set cuGraphKernelNodeSetParams(kernel: &OldKernel) |call, site| kernel_work(call, &widened(kernel), site);
+    update cuGraphExecKernelNodeSetParams(kernel: &OldKernel) |call, site| kernel_work(call, &widened(kernel), site);
 
     add cuGraphAddMemcpyNode(copy: &CUDA_MEMCPY3D, owner: CUcontext) |call, _| copy_work(call, copy, owner);
     set cuGraphMemcpyNodeSetParams(copy: &CUDA_MEMCPY3D) |call, _| copy_work(call, copy, CUcontext::NULL);
@@ -84,7 +84,7 @@ node_calls! {
         |call, _| copy_work(call, copy, owner);
 
     add cuGraphAddMemsetNode(fill: &Fill, owner: CUcontext) |call, _| fill_work(call, fill, owner);
-    set cuGraphMemsetNodeSetParams(fill: &Fill) |call, old| fill_work(call, fill, owner_of(old));
+    set cuGraphMemsetNodeSetParams(fill: &Fill) |call, site| fill_work(call, fill, owner_of(site));
     update cuGraphExecMemsetNodeSetParams(fill: &Fill, owner: CUcontext) |call, _| fill_work(call, fill, owner);
 
     add cuGraphAddHostNode(host: &Host) |_, _| host_work(host.fn_, host.userData);
@@ -106,12 +106,12 @@ node_calls! {
     add cuGraphAddChildGraphNode(child: CUgraph) |call, _| child_work(call, child);
     update cuGraphExecChildGraphNodeSetParams(child: CUgraph) |call, _| child_work(call, child);
 
-    add cuGraphAddMemAllocNode(record: &mut CUDA_MEM_ALLOC_NODE_PARAMS) |call, _| allocation_work(call, record);
+    add cuGraphAddMemAllocNode(record: &mut CUDA_MEM_ALLOC_NODE_PARAMS) |call, site| allocation_work(call, record, site);
     add cuGraphAddMemFreeNode(address: CUdeviceptr) |call, _| call.graphs.allocations.free_work(address);
 
-    add cuGraphAddNode(any: &mut Any) |call, old| any_work(call, any, old);
-    set cuGraphNodeSetParams(any: &mut Any) |call, old| any_work(call, any, old);
-    update cuGraphExecNodeSetParams(any: &mut Any) |call, old| any_work(call, any, old);
+    add cuGraphAddNode(any: &mut Any) |call, site| any_work(call, any, site);
+    set cuGraphNodeSetParams(any: &mut Any) |call, site| any_work(call, any, site);
+    update cuGraphExecNodeSetParams(any: &mut Any) |call, site| any_work(call, any, site);
 }
 
 pub unsafe fn cuGraphAddNode_v2(
@@ -124,14 +124,14 @@ pub unsafe fn cuGraphAddNode_v2(
     any: &mut Any,
 ) -> Result<()> {
     // SAFETY: the program gave the arrays' length, and its record is as CUDA documents.
-    node.give(unsafe { add(call, graph, (after, data, count), || any_work(call, any, None)) }?)
+    node.give(unsafe { add(call, graph, (after, data, count), |site| any_work(call, any, site)) }?)
 }
 
 // These differ in also taking a green context for a node's, which fails here as an unknown context.
 pub use {cuGraphAddNode_v2 as cuGraphAddNode_v3, cuGraphNodeSetParams as cuGraphNodeSetParams_v2};
 
-fn owner_of(work: Option<&Work>) -> CUcontext {
-    work.and_then(|work| Some(work.task()?.context.as_ref()?.handle)).unwrap_or_default()
+fn owner_of(site: Site) -> CUcontext {
+    site.previous().and_then(Work::context).map(|context| context.handle).unwrap_or_default()
 }
 
 /// The first form of a kernel's record is the second without its last two fields.

@@ -11,12 +11,27 @@ use hip_backend::memory::{Pattern, Rows};
 use crate::entry::{CopyRecord, apply_attribute, host_function, prepare_launch, word_operations};
 use crate::error::{Error, Result, ensure};
 use crate::export::{Call, slice};
-use crate::graph::{Given, Task, Work};
+use crate::graph::{Dependency, Given, Graph, Task, Work};
 use crate::launch::{Launch, Mode};
 use crate::memory::Fill;
 use crate::stream::Operation;
 
 pub type Attributes = Vec<(CUlaunchAttributeID, CUlaunchAttributeValue)>;
+
+/// What some work is made for.
+#[derive(Clone, Copy)]
+pub enum Site<'a> {
+    /// A node that is to be added to the graph, after these.
+    New(&'a Graph, &'a [Dependency]),
+    /// A node that has this work now.
+    Old(&'a Work),
+}
+
+impl<'a> Site<'a> {
+    pub fn previous(self) -> Option<&'a Work> {
+        if let Self::Old(work) = self { Some(work) } else { None }
+    }
+}
 
 fn wrong_type() -> Error {
     Error::invalid("the node is of another type")
@@ -33,11 +48,11 @@ macro_rules! task {
     };
 }
 
-/// New parameters for a kernel node keep the attributes of the `previous` ones.
+/// New parameters for a kernel node keep the attributes of the previous ones.
 ///
 /// # Safety
 /// The record's pointers must be as `cuLaunchKernel` documents them.
-pub unsafe fn kernel_work(call: Call, kernel: &CUDA_KERNEL_NODE_PARAMS, previous: Option<&Work>) -> Result<Work> {
+pub unsafe fn kernel_work(call: Call, kernel: &CUDA_KERNEL_NODE_PARAMS, site: Site) -> Result<Work> {
     // A function knows its context; a kernel needs one.
     let function = match call.function(kernel.func) {
         Ok(function) => function,
@@ -49,7 +64,7 @@ pub unsafe fn kernel_work(call: Call, kernel: &CUDA_KERNEL_NODE_PARAMS, previous
         block: [kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ],
         dynamic_shared: kernel.sharedMemBytes,
     };
-    let previous = previous.map(|work| task!(work, Launch)).transpose()?;
+    let previous = site.previous().map(|work| task!(work, Launch)).transpose()?;
     let (attributes, mode) =
         previous.map(|(task, launch)| (task.given.attributes.clone(), launch.mode)).unwrap_or_default();
     // SAFETY: the caller's promise.
@@ -241,41 +256,39 @@ fn conditional_work(call: Call, record: &mut CUDA_CONDITIONAL_NODE_PARAMS) -> Re
 ///
 /// # Safety
 /// The record's array must have the length that it gives.
-pub unsafe fn allocation_work(call: Call, record: &mut CUDA_MEM_ALLOC_NODE_PARAMS) -> Result<Work> {
+pub unsafe fn allocation_work(call: Call, record: &mut CUDA_MEM_ALLOC_NODE_PARAMS, site: Site) -> Result<Work> {
+    let Site::New(graph, after) = site else { return Err(Error::invalid("an allocation node cannot be changed")) };
     let properties = &record.poolProps;
     ensure(properties.allocType == CU_MEM_ALLOCATION_TYPE_PINNED && properties.handleTypes == CU_MEM_HANDLE_TYPE_NONE)?;
     let device = call.driver.device_at(properties.location)?;
     // SAFETY: the caller's promise.
     let peers = unsafe { slice(record.accessDescs, record.accessDescCount) }?;
-    for (peer, _) in call.grants(device, peers)?.iter().filter(|(peer, _)| peer.ordinal != device.ordinal) {
-        peer.enable_access(device)?;
-    }
-    let allocation = call.driver.allocate_for_graph(device, record.bytesize, peers.to_vec())?;
-    record.dptr = allocation.address();
+    let allocation = graph.allocate(after, device, record.bytesize, peers.to_vec())?;
+    record.dptr = allocation.address;
     Ok(Work::Allocate(allocation))
 }
 
 pub fn allocation_record(work: &Work) -> Result<CUDA_MEM_ALLOC_NODE_PARAMS> {
     let allocation = work.allocates().ok_or_else(wrong_type)?;
-    let location = crate::memory::Place::Device(allocation.device).location();
+    let location = crate::memory::Place::Device(allocation.device().ordinal).location();
     Ok(CUDA_MEM_ALLOC_NODE_PARAMS {
         poolProps: CUmemPoolProps { allocType: CU_MEM_ALLOCATION_TYPE_PINNED, location, ..Default::default() },
         accessDescs: allocation.peers.as_ptr(),
         accessDescCount: allocation.peers.len(),
         bytesize: allocation.size,
-        dptr: allocation.address(),
+        dptr: allocation.address,
     })
 }
 
 pub fn freed_address(work: &Work) -> Result<CUdeviceptr> {
-    work.frees().map(|allocation| allocation.address()).ok_or_else(wrong_type)
+    work.frees().map(|allocation| allocation.address).ok_or_else(wrong_type)
 }
 
 /// From the tagged union that describes any node. Each of its members begins like that type's own record.
 ///
 /// # Safety
 /// As for the function that reads the member in use.
-pub unsafe fn any_work(call: Call, any: &mut CUgraphNodeParams, previous: Option<&Work>) -> Result<Work> {
+pub unsafe fn any_work(call: Call, any: &mut CUgraphNodeParams, site: Site) -> Result<Work> {
     ensure(any.reserved0 == [0; 3] && any.reserved2 == 0)?;
     let start = &raw mut any.anonymous;
     // SAFETY: the tag says which member the program has filled; the rest is the caller's promise.
@@ -283,18 +296,18 @@ pub unsafe fn any_work(call: Call, any: &mut CUgraphNodeParams, previous: Option
         let member = &*start;
         match any.type_ {
             CU_GRAPH_NODE_TYPE_EMPTY => Ok(Work::Empty),
-            CU_GRAPH_NODE_TYPE_KERNEL => kernel_work(call, &*start.cast(), previous),
+            CU_GRAPH_NODE_TYPE_KERNEL => kernel_work(call, &*start.cast(), site),
             CU_GRAPH_NODE_TYPE_MEMCPY => copy_work(call, &member.memcpy.copyParams, member.memcpy.copyCtx),
             CU_GRAPH_NODE_TYPE_MEMSET => fill_work(call, &*start.cast(), member.memset.ctx),
             CU_GRAPH_NODE_TYPE_HOST => host_work(member.host.fn_, member.host.userData),
             CU_GRAPH_NODE_TYPE_EVENT_RECORD => record_work(call, member.eventRecord.event),
             CU_GRAPH_NODE_TYPE_WAIT_EVENT => wait_work(call, member.eventWait.event),
             CU_GRAPH_NODE_TYPE_BATCH_MEM_OP => batch_work(call, &*start.cast()),
-            CU_GRAPH_NODE_TYPE_MEM_ALLOC => allocation_work(call, &mut *start.cast()),
+            CU_GRAPH_NODE_TYPE_MEM_ALLOC => allocation_work(call, &mut *start.cast(), site),
             CU_GRAPH_NODE_TYPE_MEM_FREE => call.graphs.allocations.free_work(member.free.dptr),
             CU_GRAPH_NODE_TYPE_GRAPH => match member.graph.ownership {
                 CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE => child_work(call, member.graph.graph),
-                CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE if previous.is_none() => {
+                CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE if site.previous().is_none() => {
                     call.graph(member.graph.graph)?.into_work()
                 }
                 _ => Err(Error::InvalidValue),

@@ -32,9 +32,8 @@ pub unsafe fn cuDeviceSetGraphMemAttribute(
     call.graphs.allocations.set_attribute(call.device(device)?.ordinal, attribute, value)
 }
 
-/// Memory is given back as soon as no graph needs it, so none is left over to trim.
 pub fn cuDeviceGraphMemTrim(call: Call, device: CUdevice) -> Result<()> {
-    call.device(device).map(drop)
+    call.graphs.allocations.trim(call.device(device)?).map(drop)
 }
 
 pub fn cuGraphConditionalHandleCreate(

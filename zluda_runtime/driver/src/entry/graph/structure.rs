@@ -96,18 +96,17 @@ unsafe fn list(
     Ok(())
 }
 
-fn edges(
+fn rows(
     topology: &Topology,
-    wanted: impl Fn(u32, u32) -> bool,
+    edges: impl Iterator<Item = (u32, Dependency)>,
 ) -> Result<Vec<(CUgraphNode, CUgraphNode, Dependency)>> {
-    let row = |(to, edge): (u32, Dependency)| Ok((topology.vertex(edge.on)?.handle, topology.vertex(to)?.handle, edge));
-    topology.edges().filter(|(to, edge)| wanted(edge.on, *to)).map(row).collect()
+    edges.map(|(to, edge)| Ok((topology.vertex(edge.on)?.handle, topology.vertex(to)?.handle, edge))).collect()
 }
 
 unsafe fn list_nodes(graph: &Graph, roots_only: bool, nodes: *mut CUgraphNode, count: &mut usize) -> Result<()> {
     let row = |handle| (handle, handle, Dependency::plain(0));
     let topology = graph.topology();
-    let wanted = topology.vertices().filter(|(_, vertex)| !roots_only || vertex.after.is_empty());
+    let wanted = topology.vertices().filter(|&(index, _)| !roots_only || topology.dependencies(index).next().is_none());
     // SAFETY: the program gave the array's length.
     unsafe {
         list(&wanted.map(|(_, vertex)| row(vertex.handle)).collect::<Vec<_>>(), (nodes, null_mut(), null_mut()), count)
@@ -138,7 +137,9 @@ pub unsafe fn cuGraphGetEdges_v2(
     count: &mut usize,
 ) -> Result<()> {
     ensure(from.is_null() == to.is_null())?;
-    let rows = edges(&call.graph(graph)?.topology(), |_, _| true)?;
+    let graph = call.graph(graph)?;
+    let topology = graph.topology();
+    let rows = rows(&topology, topology.edges())?;
     // SAFETY: the program gave the arrays' length.
     unsafe { list(&rows, (from, to, data), count) }
 }
@@ -151,7 +152,8 @@ pub unsafe fn cuGraphNodeGetDependencies_v2(
     count: &mut usize,
 ) -> Result<()> {
     let (graph, node) = call.graph_node(node)?;
-    let rows = edges(&graph.topology(), |_, to| to == node.index)?;
+    let topology = graph.topology();
+    let rows = rows(&topology, topology.dependencies(node.index).map(|edge| (node.index, edge)))?;
     // SAFETY: the program gave the arrays' length.
     unsafe { list(&rows, (nodes, null_mut(), data), count) }
 }
@@ -164,7 +166,8 @@ pub unsafe fn cuGraphNodeGetDependentNodes_v2(
     count: &mut usize,
 ) -> Result<()> {
     let (graph, node) = call.graph_node(node)?;
-    let rows = edges(&graph.topology(), |from, _| from == node.index)?;
+    let topology = graph.topology();
+    let rows = rows(&topology, topology.dependents(node.index))?;
     // SAFETY: the program gave the arrays' length.
     unsafe { list(&rows, (null_mut(), nodes, data), count) }
 }

@@ -39,8 +39,8 @@ pub fn cuMemAllocPitch_v2(
 }
 
 pub fn cuMemFree_v2(call: Call, address: CUdeviceptr) -> Result<()> {
-    if let Some(allocation) = call.graphs.allocations.find(address) {
-        return allocation.end();
+    if call.memory.space.is_of_graph(address) {
+        return call.graphs.allocations.free(address, None);
     }
     free(call, address, |found| {
         matches!(found.kind, Kind::Device(_) | Kind::Managed { .. } | Kind::Pooled(_) | Kind::PoolImport { .. })
@@ -65,9 +65,11 @@ pub fn cuMemGetAddressRange_v2(
     address: CUdeviceptr,
 ) -> Result<()> {
     call.current_context()?;
-    let Found { allocation, offset } = call.memory.space.find(address).ok_or(Error::NotFound)?;
-    start.inspect(|start| start.set(address - offset as u64));
-    size.inspect(|size| size.set(allocation.size));
+    let found = call.memory.space.find(address).ok_or(Error::NotFound)?;
+    let (first, bytes) = found.range();
+    // Registered memory may have two addresses.
+    start.inspect(|start| start.set(address - found.offset as u64 + (first - found.allocation.start)));
+    size.inspect(|size| size.set(bytes));
     Ok(())
 }
 

@@ -89,7 +89,7 @@ fn describe(call: Call, found: &Found, attribute: CUpointer_attribute) -> Result
     let (allocation, offset) = (&found.allocation, found.offset as u64);
     let mapping = if let Kind::Mapped(mapping) = &allocation.kind { Some(mapping) } else { None };
     let pool = if let Kind::Pooled(lease) = &allocation.kind { Some(&lease.pool) } else { None };
-    let (range_start, range_size) = mapping.map_or((allocation.start, allocation.size), |mapping| mapping.reserved);
+    let (range_start, range_size) = mapping.map_or(found.range(), |mapping| mapping.reserved);
     Ok(match attribute {
         CU_POINTER_ATTRIBUTE_CONTEXT => Wide(allocation.owner.map_or(0, |(handle, _)| handle.0 as u64)),
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE if allocation.is_host() => Narrow(CU_MEMORYTYPE_HOST.0),

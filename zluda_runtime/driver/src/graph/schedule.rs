@@ -1,0 +1,227 @@
+//! The calls that launch a graph: its nodes in their lanes, and the events between those.
+
+use std::sync::Arc;
+
+use hip_backend::{Event, EventOptions, Ticket};
+
+use super::kernels::Kernels;
+use super::lanes::Taken;
+use super::placement::{Entry, Placement};
+use super::{Conditional, Plan, Task, Work};
+use crate::context::Context;
+use crate::error::Result;
+use crate::stream::{Kind, Operation, Stream};
+
+pub struct Schedule {
+    /// The first is the launch's own stream.
+    lanes: Vec<Arc<Context>>,
+    /// Each with its lane.
+    actions: Vec<(usize, Action)>,
+    /// Some node may wait for another lane's, so the lanes are not just for speed.
+    has_waiters: bool,
+}
+
+enum Action {
+    Record(Arc<Event>),
+    Wait(Arc<Event>),
+    Kernels(Arc<Kernels>),
+    Run(Arc<Task>, Timing),
+    Choose(Arc<Choice>),
+}
+
+/// When a task goes to HIP.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Timing {
+    Now,
+    /// A small copy from pageable memory, which is read during the launch, as on NVIDIA's driver.
+    Staged {
+        when_ready: bool,
+    },
+    /// When all before it has ended. It would wait in a queue that other lanes need too, or make its thread wait.
+    WhenReady,
+    /// The same, and the launch waits for it: NVIDIA's driver does for any other copy with pageable memory.
+    Awaited,
+}
+
+struct Choice {
+    node: Arc<Conditional>,
+    bodies: Vec<Schedule>,
+}
+
+impl Schedule {
+    /// For a launch of one part of a plan in a stream of `home`.
+    pub fn new(plan: &Plan, part: usize, home: &Arc<Context>) -> Result<Self> {
+        let Placement { lanes, entries, joins } = Placement::new(plan, part, home);
+        let lanes: Vec<_> = lanes.into_iter().map(|lane| lane.context).collect();
+        let event = |lane: usize| Event::new(lanes[lane].device.hip, EventOptions::default()).map(Arc::new);
+        let mut marks = vec![None; entries.len()];
+        for &index in entries.iter().flat_map(|entry| &entry.waits).chain(&joins) {
+            if marks[index].is_none() {
+                marks[index] = Some(event(entries[index].lane)?);
+            }
+        }
+        let wait_for = |&index: &usize| marks[index].clone().map(Action::Wait);
+
+        let mut actions = Actions::new(lanes.len());
+        let mut has_started = vec![false; lanes.len()];
+        let starts_alone =
+            |entry: &&Entry| !std::mem::replace(&mut has_started[entry.lane], true) && entry.waits.is_empty();
+        let forks: Vec<usize> =
+            entries.iter().filter(starts_alone).map(|entry| entry.lane).filter(|&lane| lane != 0).collect();
+        if !forks.is_empty() {
+            let start = event(0)?;
+            actions.push(0, Action::Record(Arc::clone(&start)));
+            forks.into_iter().for_each(|lane| actions.push(lane, Action::Wait(Arc::clone(&start))));
+        }
+
+        let work_of = |entry: &Entry| &plan.steps[entry.step].work;
+        let writes_host = entries.iter().any(|entry| work_of(entry).may_write_pageable());
+        for (entry, mark) in entries.iter().zip(&marks) {
+            entry.waits.iter().filter_map(wait_for).for_each(|wait| actions.push(entry.lane, wait));
+            match work_of(entry) {
+                Work::Run(task) => {
+                    actions.run(
+                        entry.lane,
+                        task,
+                        timing(&task.operation, entry.may_be_held_up && lanes.len() > 1, writes_host),
+                    );
+                }
+                Work::Conditional(node) => {
+                    let schedule = |&body: &usize| Self::new(plan, body, &lanes[entry.lane]);
+                    let bodies = plan.steps[entry.step].children.iter().map(schedule).collect::<Result<_>>()?;
+                    actions.push(entry.lane, Action::Choose(Arc::new(Choice { node: Arc::clone(node), bodies })));
+                }
+                _ => {}
+            }
+            mark.iter().for_each(|mark| actions.push(entry.lane, Action::Record(Arc::clone(mark))));
+        }
+        joins.iter().filter_map(wait_for).for_each(|wait| actions.push(0, wait));
+        let has_waiters = entries.iter().any(|entry| work_of(entry).may_wait());
+        Ok(Self { lanes, actions: actions.list, has_waiters })
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.lanes[0]
+    }
+
+    /// Gives the deferred jobs that the launch must wait for.
+    pub fn submit(&self, home: &Arc<Stream>) -> Result<Vec<Ticket>> {
+        if self.lanes.len() == 1 {
+            return self.submit_to(std::slice::from_ref(home));
+        }
+        let mut taken = Taken::new(home);
+        let mut streams = vec![Arc::clone(home)];
+        for context in &self.lanes[1..] {
+            let lane = taken.take(context, self.has_waiters || context.id != home.context.id)?;
+            streams.push(lane.unwrap_or_else(|| Arc::clone(home)));
+        }
+        // Work in the legacy stream would wait for the blocking lanes, and a job cannot defer work in its own stream.
+        let takes_turns = home.kind == Kind::Legacy && streams.iter().any(|stream| stream.kind == Kind::Blocking);
+        let must_leave = takes_turns || hip_backend::is_deferred_job() && self.defers();
+        let stand_in = if must_leave { taken.take(&home.context, true)? } else { None };
+        let Some(stand_in) = stand_in else { return self.submit_to(&streams) };
+        home.context.order(&home.hip, &stand_in.hip)?;
+        streams.iter_mut().filter(|stream| stream.id == home.id).for_each(|stream| *stream = Arc::clone(&stand_in));
+        let awaited = self.submit_to(&streams)?;
+        home.context.order(&stand_in.hip, &home.hip).map(|()| awaited)
+    }
+
+    fn defers(&self) -> bool {
+        let defers = |action: &Action| match action {
+            Action::Run(_, timing) => *timing != Timing::Now,
+            _ => matches!(action, Action::Choose(_)),
+        };
+        self.actions.iter().any(|(_, action)| defers(action))
+    }
+
+    fn submit_to(&self, streams: &[Arc<Stream>]) -> Result<Vec<Ticket>> {
+        let mut awaited = Vec::new();
+        for (lane, action) in &self.actions {
+            let stream = &streams[*lane];
+            match action {
+                Action::Record(event) => stream.hip.record(event)?,
+                Action::Wait(event) => stream.hip.wait(event)?,
+                Action::Kernels(kernels) => stream.in_order(kernels, Kernels::submit)?,
+                Action::Run(task, timing) => awaited.extend(run(task, *timing, stream)?),
+                Action::Choose(choice) => {
+                    let choice = Arc::clone(choice);
+                    stream.defer(move |stream| choice.run(stream))?;
+                }
+            }
+        }
+        Ok(awaited)
+    }
+}
+
+/// A list of actions in the making, in which kernels that follow one another in a lane become one.
+struct Actions {
+    list: Vec<(usize, Action)>,
+    /// By lane.
+    latest: Vec<Option<usize>>,
+}
+
+impl Actions {
+    fn new(lanes: usize) -> Self {
+        Self { list: Vec::new(), latest: vec![None; lanes] }
+    }
+
+    fn push(&mut self, lane: usize, action: Action) {
+        self.latest[lane] = Some(self.list.len());
+        self.list.push((lane, action));
+    }
+
+    fn run(&mut self, lane: usize, task: &Arc<Task>, timing: Timing) {
+        if timing != Timing::Now || task.launch().is_none() {
+            return self.push(lane, Action::Run(Arc::clone(task), timing));
+        }
+        match self.latest[lane].map(|latest| &mut self.list[latest].1) {
+            Some(Action::Kernels(kernels)) => Arc::make_mut(kernels).push(task),
+            _ => self.push(lane, Action::Kernels(Arc::new(Kernels::new(task)))),
+        }
+    }
+}
+
+/// Copy engines, and the queue of cooperative launches, serve all streams in the order of submission.
+fn timing(operation: &Operation, may_be_held_up: bool, graph_writes_host: bool) -> Timing {
+    match operation {
+        Operation::Copy(copy) if copy.is_small_upload() && graph_writes_host => Timing::WhenReady,
+        Operation::Copy(copy) if copy.is_small_upload() => Timing::Staged { when_ready: may_be_held_up },
+        Operation::Copy(copy) if copy.is_pageable() => Timing::Awaited,
+        Operation::Copy(copy) if copy.is_synchronous() && may_be_held_up => Timing::WhenReady,
+        Operation::Launch(launch) if launch.mode.cooperative && may_be_held_up => Timing::WhenReady,
+        _ => Timing::Now,
+    }
+}
+
+/// Gives the deferred job that the launch must wait for, if there is one.
+fn run(task: &Arc<Task>, timing: Timing, stream: &Arc<Stream>) -> Result<Option<Ticket>> {
+    match (&task.operation, timing) {
+        (Operation::Record(_) | Operation::Wait(_), _) => task.operation.submit(stream)?,
+        (Operation::Copy(copy), Timing::Staged { when_ready }) => {
+            if when_ready {
+                stream.defer(|stream| stream.synchronize())?;
+            }
+            stream.upload(copy)?;
+        }
+        (_, Timing::Now | Timing::Staged { .. }) => stream.in_order(task, Task::submit)?,
+        (_, Timing::WhenReady | Timing::Awaited) => {
+            let task = Arc::clone(task);
+            let ticket = stream.defer(move |stream| stream.synchronize().and_then(|()| task.submit(stream)))?;
+            return Ok(Some(ticket).filter(|_| timing == Timing::Awaited));
+        }
+    }
+    Ok(None)
+}
+
+impl Choice {
+    /// A deferred job.
+    fn run(&self, stream: &Arc<Stream>) -> Result<()> {
+        while let Some(body) = self.bodies.get(self.node.choose(stream)?) {
+            body.submit(stream)?;
+            if !self.node.repeats() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
