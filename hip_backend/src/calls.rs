@@ -1,13 +1,12 @@
 //! Keeps calls into HIP safe while a thread or the process ends.
 
 use std::cell::Cell;
-use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
-use std::{ptr, slice, thread};
+use std::{ptr, thread};
 
-use crate::{Error, Result, raw, runtime};
+use crate::{Error, Result, imports, raw, runtime};
 
 /// How long exit waits for other threads' calls. One may be waiting for a kernel that never ends.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -78,26 +77,19 @@ impl Drop for ThreadEnd {
 /// Programs make calls after that, from other destructors, and HIP would use what it has freed. HIP 6.3 does so by
 /// itself, and crashes, when a thread exits the process after using HIP without being the one that loaded it.
 fn forget_thread() {
-    unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, inside_hip: *mut c_void) -> i32 {
-        // SAFETY: the loader describes a library that it has mapped. `dlpi_tls_data` is null or this thread's copy of
-        // the TLS segment, which starts as the segment's bytes and then zeros. No call into HIP is on this stack.
-        unsafe {
-            let libc::dl_phdr_info { dlpi_addr: base, dlpi_phdr, dlpi_phnum, dlpi_tls_data, .. } = *library;
-            let segments = slice::from_raw_parts(dlpi_phdr, dlpi_phnum.into());
-            let offset = (inside_hip as u64).wrapping_sub(base);
-            let is_hip = segments.iter().any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz);
-            let image = segments.iter().find(|segment| segment.p_type == libc::PT_TLS);
-            if let Some(image) = image.filter(|_| is_hip && !dlpi_tls_data.is_null()) {
-                let (initial, copy) = ((base + image.p_vaddr) as *const u8, dlpi_tls_data.cast::<u8>());
+    let Some(inside_hip) = runtime::address_inside() else { return };
+    imports::each_library(|library, segments| {
+        let offset = (inside_hip as u64).wrapping_sub(library.dlpi_addr);
+        let is_hip = segments.iter().any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz);
+        let image = segments.iter().find(|segment| segment.p_type == libc::PT_TLS);
+        if let Some(image) = image.filter(|_| is_hip && !library.dlpi_tls_data.is_null()) {
+            let (initial, copy) = ((library.dlpi_addr + image.p_vaddr) as *const u8, library.dlpi_tls_data.cast());
+            // SAFETY: this is the thread's copy of the TLS segment, which starts as the segment's bytes and then
+            // zeros. No call into HIP is on this stack.
+            unsafe {
                 ptr::write_bytes(copy, 0, image.p_memsz as usize);
                 ptr::copy_nonoverlapping(initial, copy, image.p_filesz as usize);
             }
-            is_hip.into()
         }
-    }
-
-    if let Some(inside_hip) = runtime::address_inside() {
-        // SAFETY: `visit` has the type that the loader expects, and uses the address only as a number.
-        unsafe { libc::dl_iterate_phdr(Some(visit), inside_hip as *mut c_void) };
-    }
+    });
 }

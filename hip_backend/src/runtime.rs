@@ -5,7 +5,7 @@ use std::path::Path;
 use libloading::Library;
 use once_cell::sync::OnceCell;
 
-use crate::{Device, Error, Result, environment, locate, raw, workarounds};
+use crate::{Device, Error, Result, environment, fault, locate, raw, workarounds};
 
 static LIBRARY: OnceCell<Library> = OnceCell::new();
 static INSIDE: OnceCell<usize> = OnceCell::new();
@@ -21,17 +21,23 @@ impl Runtime {
     ///
     /// The streams of one priority share `queues` hardware queues, in which work that waits holds up all behind it.
     pub fn load(queues: u32) -> Result<Self> {
+        open_once()?;
+        fault::prepare()?;
         let start = || workarounds::with_plain_pools(|| environment::showing_all_devices(Self::start));
-        environment::with_default("GPU_MAX_HW_QUEUES", queues, start)
+        let runtime = environment::with_default("GPU_MAX_HW_QUEUES", queues, start)?;
+        if runtime.device_count != 0 {
+            fault::watch()?;
+        }
+        Ok(runtime)
     }
 
     /// For another library in a process whose HIP has been loaded. It leaves the environment alone.
     pub fn join() -> Result<Self> {
+        open_once()?;
         Self::start()
     }
 
     fn start() -> Result<Self> {
-        LIBRARY.get_or_try_init(|| open(&locate::find_hip().ok_or(Error::NotInstalled)?))?;
         // SAFETY: the address is only kept as a number.
         INSIDE.get_or_try_init(|| unsafe { resolve("hipInit") })?;
         let (mut version, mut device_count) = (0, 0);
@@ -55,6 +61,10 @@ impl Runtime {
     pub fn devices(&self) -> impl Iterator<Item = Device> {
         (0..self.device_count).map(|ordinal| Device::new(ordinal, self.device_count == 1))
     }
+}
+
+fn open_once() -> Result<()> {
+    LIBRARY.get_or_try_init(|| open(&locate::find_hip().ok_or(Error::NotInstalled)?)).map(drop)
 }
 
 fn open(path: &Path) -> Result<Library> {

@@ -107,7 +107,7 @@ impl SharedEvent {
 
     pub fn synchronize(&self) {
         let number = self.latest();
-        while !self.has_reached(number) {
+        while !self.has_reached(number) && crate::fault().is_none() {
             std::thread::sleep(POLL_INTERVAL);
         }
     }

@@ -5,7 +5,7 @@
 #include <cassert>
 #include <thread>
 
-#include "check.h"
+#include "kernels.h"
 
 struct Large {
     unsigned words[2000];
@@ -54,31 +54,6 @@ __global__ void recurse(unsigned* out, unsigned depth) { *out = descend(depth); 
 __global__ void insist(int number) { assert(number == 1); }
 
 __global__ void stop() { __trap(); }
-}
-
-// A new context with this file's kernels in it.
-struct Kernels {
-    Context context;
-    CUmodule module;
-
-    explicit Kernels(CUdevice device = 0) : context(device) {
-        // nvcc puts the file's fatbin under this label.
-        const void* fatbin;
-        asm("lea fatbinData(%%rip), %0" : "=r"(fatbin));
-        OK(cuModuleLoadData(&module, fatbin));
-    }
-    CUfunction operator[](const char* name) const { return GET(CUfunction, cuModuleGetFunction, module, name); }
-};
-
-struct Shape {
-    unsigned blocks = 1, threads = 1, shared = 0;
-    CUstream stream = nullptr;
-};
-
-template <class... Arguments>
-static CUresult launch(CUfunction function, Shape shape, Arguments... arguments) {
-    void* pointers[] = {&arguments..., nullptr};
-    return cuLaunchKernel(function, shape.blocks, 1, 1, shape.threads, 1, 1, shape.shared, shape.stream, pointers, 0);
 }
 
 static int device_attribute(CUdevice_attribute which) { return GET(int, cuDeviceGetAttribute, which, 0); }

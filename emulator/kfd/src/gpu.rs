@@ -1,6 +1,7 @@
 //! One emulated GPU: its address space, and the code that it has decoded.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use amdgpu_exec::{Code, UnsupportedHost};
 use parking_lot::Mutex;
@@ -13,13 +14,16 @@ pub struct Gpu {
     pub model: &'static Model,
     pub space: AddressSpace,
     pub waves: WavePool,
+    /// After a bad address, the driver takes all the process's queues off the GPU.
+    pub has_faulted: AtomicBool,
     code: Mutex<Arc<Code>>,
 }
 
 impl Gpu {
     pub fn new(model: &'static Model, shared: Arc<SharedMemory>) -> Result<Self, UnsupportedHost> {
         let code = Mutex::new(Arc::new(Code::new(model.arch)?));
-        Ok(Self { model, space: AddressSpace::new(model.index, shared), waves: WavePool::new(model.arch), code })
+        let (space, waves) = (AddressSpace::new(model.index, shared), WavePool::new(model.arch));
+        Ok(Self { model, space, waves, has_faulted: false.into(), code })
     }
 
     pub fn code(&self) -> Arc<Code> {

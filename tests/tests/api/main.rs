@@ -38,6 +38,7 @@ programs! {
     contexts
     copy
     devices
+    faults
     graph
     graph_branches
     graph_memory

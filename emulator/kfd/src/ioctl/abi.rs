@@ -24,6 +24,14 @@ pub struct CreateQueue {
 }
 
 #[repr(C)]
+pub struct UpdateQueue {
+    _ring: u64,
+    pub queue_id: u32,
+    _ring_bytes: u32,
+    pub percentage: u32,
+}
+
+#[repr(C)]
 pub struct ClockCounters {
     pub gpu: u64,
     pub cpu: u64,

@@ -72,6 +72,11 @@ pub unsafe fn serve(driver: &'static Driver, number: u8, argument: *mut c_void) 
             RUNTIME_ENABLE => (*argument.cast::<abi::RuntimeEnable>()).capabilities = 0,
 
             CREATE_QUEUE => create_queue(driver, &mut *argument.cast())?,
+            UPDATE_QUEUE => {
+                let request = &*argument.cast::<abi::UpdateQueue>();
+                // The second byte names one of the GPU's dies.
+                driver.queues.set_suspended(request.queue_id, request.percentage as u8 == 0)?;
+            }
             DESTROY_QUEUE => driver.queues.destroy(driver, *argument.cast())?,
 
             CREATE_EVENT => create_event(driver, &mut *argument.cast())?,
@@ -94,7 +99,7 @@ pub unsafe fn serve(driver: &'static Driver, number: u8, argument: *mut c_void) 
 
             // Caching, priorities and placement change only speed. Waves own their scratch, and traps are reported
             // without the runtime's handler.
-            SET_MEMORY_POLICY | UPDATE_QUEUE | SET_CU_MASK => {}
+            SET_MEMORY_POLICY | SET_CU_MASK => {}
             ACQUIRE_VM | ALLOC_QUEUE_GWS | SET_SCRATCH_BACKING_VA | SET_TRAP_HANDLER => {}
             // The runtime tries these unasked, and does without.
             DEBUG_TRAP | PC_SAMPLE => return Err(errno(libc::EOPNOTSUPP)),

@@ -29,6 +29,13 @@ pub struct BadAddress {
     pub access: Access,
 }
 
+impl BadAddress {
+    /// Any other address is outside the 48 bits that the page tables cover.
+    pub fn is_canonical(self) -> bool {
+        matches!(self.address.cast_signed() >> 47, 0 | -1)
+    }
+}
+
 /// Host memory that GPU addresses can be mapped to.
 #[derive(Clone)]
 pub struct Backing {

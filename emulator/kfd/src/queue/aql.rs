@@ -85,7 +85,7 @@ impl Processor<'_> {
             let is_written = self.ring.u32(slot).load(Ordering::Acquire) as u8 != INVALID;
             if is_written && (is_announced || written_at.get_or_insert_with(Instant::now).elapsed() > UNANNOUNCED_GRACE)
             {
-                return Ok(());
+                return self.queue.check_alive();
             }
             thread::park_timeout(poll_interval(reserved_at.get_or_insert_with(Instant::now).elapsed()));
         }

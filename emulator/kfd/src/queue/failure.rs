@@ -1,11 +1,12 @@
-//! Why a queue stops, and how the user and the runtime hear of it. A queue that has failed runs nothing more.
+//! Why a queue stops, and how the user and the runtime hear of it. A queue that has failed runs nothing more, and
+//! after a bad address neither does any other queue of that GPU.
 
 use std::fmt::Display;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Queue;
 use crate::events::MemoryFault;
-use crate::memory::{Access, BadAddress, PAGE};
+use crate::memory::{BadAddress, PAGE};
 use crate::report;
 
 /// The driver's `EC_QUEUE_*` codes.
@@ -50,34 +51,36 @@ impl Failure {
 
     pub(super) fn raise(self, queue: &Queue) {
         report(format_args!("{}: {}", queue.gpu.model.processor, self.message));
-        let bad = match self.cause {
-            Cause::Memory(bad) => bad,
+        let address = match self.cause {
+            Cause::Memory(bad) if bad.is_canonical() => bad.address,
             // A copy queue has no way to raise an exception. A memory fault at least ends the runtime's wait.
-            Cause::Exception(exception) => match raise_exception(queue, exception) {
-                Ok(()) => return,
-                Err(bad) => bad,
-            },
+            _ if queue.ring.context_save_area == 0 => 0,
+            Cause::Memory(_) => return raise_exception(queue, Exception::ApertureViolation),
+            Cause::Exception(exception) => return raise_exception(queue, exception),
         };
+        queue.gpu.has_faulted.store(true, Ordering::Release);
         queue.driver.events.raise(MemoryFault {
             gpu_id: queue.gpu.model.id(),
-            address: bad.address & !(PAGE - 1),
-            read_only: queue.gpu.space.mapping(bad.address).is_some_and(|span| !span.is_writable()),
+            address: address & !(PAGE - 1),
+            read_only: queue.gpu.space.mapping(address).is_some_and(|span| !span.is_writable()),
         });
     }
 }
 
-/// The header of the context-save area names a word for the reasons, and an event.
-fn raise_exception(queue: &Queue, exception: Exception) -> Result<(), BadAddress> {
+/// The header of the context-save area names a word for the reasons, and an event. The driver reaches both as the
+/// process's memory, not through the GPU.
+fn raise_exception(queue: &Queue, exception: Exception) {
     const REASONS_ADDRESS: u64 = 24;
     const EVENT_ID: u64 = 32;
 
-    let space = &queue.gpu.space;
-    let header = space.structure(queue.ring.context_save_area, 40, Access::Read)?;
-    let reasons = space.structure(header.u64(REASONS_ADDRESS).load(Ordering::Relaxed), 8, Access::Write)?;
-    reasons.u64(0).fetch_or(1 << (exception as u32 - 1), Ordering::AcqRel);
+    let header = queue.ring.context_save_area;
+    // SAFETY: the runtime keeps the area, and the word that it names, for as long as the queue.
+    let (reasons, event) = unsafe {
+        ((*((header + REASONS_ADDRESS) as *const *const AtomicU64)).as_ref(), *((header + EVENT_ID) as *const u32))
+    };
+    reasons.map(|reasons| reasons.fetch_or(1 << (exception as u32 - 1), Ordering::AcqRel));
     // A runtime that polls instead names no event.
-    let _ = queue.driver.events.set(header.u32(EVENT_ID).load(Ordering::Relaxed));
-    Ok(())
+    let _ = queue.driver.events.set(event);
 }
 
 impl From<BadAddress> for Failure {

@@ -9,12 +9,13 @@ mod scratch;
 mod sdma;
 mod signal;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::RwLock;
 
@@ -60,19 +61,28 @@ pub struct Queue {
     doorbell: &'static AtomicU64,
     /// The doorbell's value when the thread was last woken.
     noticed: AtomicU64,
+    suspended: AtomicBool,
     destroyed: AtomicBool,
 }
 
 impl Queue {
+    /// Waits while the queue is off the GPU.
     pub fn check_alive(&self) -> Result<(), Halt> {
-        if self.destroyed.load(Ordering::Relaxed) { Err(Halt::Destroyed) } else { Ok(()) }
+        let start = OnceCell::new();
+        while !self.destroyed.load(Ordering::Relaxed) {
+            if !self.suspended.load(Ordering::Acquire) && !self.gpu.has_faulted.load(Ordering::Acquire) {
+                return Ok(());
+            }
+            thread::sleep(poll_interval(start.get_or_init(Instant::now).elapsed()));
+        }
+        Err(Halt::Destroyed)
     }
 
     fn wait_until(&self, mut done: impl FnMut() -> bool) -> Result<(), Halt> {
         if !done() {
             // What it waits for may sit unnoticed in another queue.
             self.driver.queues.notice_work();
-            self.driver.progress.wait(Duration::MAX, || self.check_alive().is_err() || done());
+            self.driver.progress.wait(Duration::MAX, || self.destroyed.load(Ordering::Relaxed) || done());
         }
         self.check_alive()
     }
@@ -139,13 +149,21 @@ impl Queues {
         // A compute queue is rung with its last packet's index, a copy queue with the end of its last packet.
         let silent = if kind == Kind::Compute { u64::MAX } else { 0 };
         doorbell.store(silent, Ordering::Release);
-        let queue = Arc::new(Queue { driver, gpu, ring, doorbell, noticed: silent.into(), destroyed: false.into() });
+        let (suspended, destroyed) = Default::default();
+        let queue = Arc::new(Queue { driver, gpu, ring, doorbell, noticed: silent.into(), suspended, destroyed });
         let thread = threads::spawn(if kind == Kind::Compute { "gpu-compute" } else { "gpu-copy" }, {
             let queue = queue.clone();
             move || queue.run(kind)
         })?;
         running.insert(id, Running { queue, thread });
         Ok(Created { id, doorbell_offset: page.device_offset() + offset })
+    }
+
+    /// A suspended queue starts no packet, and its waves stop within their turn.
+    pub fn set_suspended(&self, id: u32, suspended: bool) -> io::Result<()> {
+        let running = self.running.read();
+        running.get(&id).ok_or_else(|| errno(libc::EINVAL))?.queue.suspended.store(suspended, Ordering::Release);
+        Ok(())
     }
 
     /// Abandons what the queue is doing. Once this returns, the queue touches no memory.

@@ -54,6 +54,7 @@ pub fn run(queue: &Queue) -> Result<Infallible, Halt> {
         let ring = queue.gpu.space.structure(queue.ring.start, queue.ring.bytes, Access::Read)?;
         let read_pointer = queue.gpu.space.structure(queue.ring.read_pointer, 8, Access::Write)?;
         while position < end {
+            queue.check_alive()?;
             position += 4 * execute(queue, &Packet { ring: &ring, position }).map_err(|halt| match halt {
                 Halt::Failed(failure) => failure.within("copy engine").into(),
                 Halt::Destroyed => halt,

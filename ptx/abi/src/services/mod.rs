@@ -14,7 +14,7 @@ pub use output::{Message, drain, output_bytes};
 /// Where one context's services are, as the device sees them. Those that a kernel does not use may be 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Addresses {
-    /// A `u32` in coherent pinned host memory: see [`Fault::from_word`].
+    /// Coherent pinned host memory: a `u32` for a [`Fault`], and at [`FAULT_ANSWER_OFFSET`] one for the host's answer.
     pub fault: u64,
     /// Coherent pinned host memory of a size that [`output_bytes`] gave: see [`drain`].
     pub output: u64,
@@ -54,7 +54,9 @@ impl Addresses {
     }
 }
 
-/// Why a kernel gave up. It records this and ends its wave, because a hardware trap would abort the process on HIP 6.
+pub const FAULT_ANSWER_OFFSET: u32 = 8;
+
+/// Why a kernel gave up. The wave records this and sleeps until the host answers, so that nothing behind it can start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Fault {
@@ -71,15 +73,14 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Decodes the word at [`Addresses::fault`]; `None` while all is well.
-    pub fn from_word(word: u32) -> Option<Self> {
+    /// Decodes the word at [`Addresses::fault`], which is 0 while all is well.
+    pub fn from_word(word: u32) -> Self {
         match word {
-            0 => None,
-            2 => Some(Self::Assert),
-            3 => Some(Self::InvalidCall),
-            4 => Some(Self::IllegalAddress),
-            5 => Some(Self::MisalignedAddress),
-            _ => Some(Self::Trap),
+            2 => Self::Assert,
+            3 => Self::InvalidCall,
+            4 => Self::IllegalAddress,
+            5 => Self::MisalignedAddress,
+            _ => Self::Trap,
         }
     }
 }

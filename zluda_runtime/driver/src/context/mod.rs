@@ -5,6 +5,7 @@
 
 mod anchor;
 pub mod current;
+mod fault;
 mod green;
 mod services;
 mod settings;
@@ -83,16 +84,6 @@ impl Context {
         Ok(())
     }
 
-    /// Follows every wait and query: takes in what kernels have reported, and keeps a fault for all later calls.
-    pub fn settle<T>(&self, waited: hip_backend::Result<T>) -> Result<T> {
-        let waited = waited.map_err(Error::from);
-        let fatal = waited.as_ref().err().filter(|error| is_fatal(error.code())).cloned();
-        if let Some(fault) = self.services.collect().or(fatal) {
-            self.device.fail(fault);
-        }
-        self.check().and(waited)
-    }
-
     pub fn next_grid_id(&self) -> u64 {
         self.launches.fetch_add(1, Ordering::Relaxed) + 1
     }
@@ -135,15 +126,4 @@ impl Context {
         self.driver.streams.remove_all(|stream| stream.context.id == self.id);
         self.streams.clear();
     }
-}
-
-fn is_fatal(code: CUresult) -> bool {
-    matches!(
-        code,
-        CUDA_ERROR_ILLEGAL_ADDRESS
-            | CUDA_ERROR_LAUNCH_FAILED
-            | CUDA_ERROR_LAUNCH_TIMEOUT
-            | CUDA_ERROR_ASSERT
-            | CUDA_ERROR_ECC_UNCORRECTABLE
-    )
 }

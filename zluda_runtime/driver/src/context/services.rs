@@ -1,17 +1,14 @@
 //! What a context provides to its kernels: a place to report a fault, printed output, the heap, and the workspace of
 //! cooperative launches. Each is made when the first kernel that uses it is loaded.
 
-use std::sync::atomic::Ordering;
-
-use cuda_api::*;
 use hip_backend::memory::{Buffer, Mailbox};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use ptx_abi::Uses;
-use ptx_abi::services::{self, Addresses, Fault, Message};
+use ptx_abi::services::{self, Addresses, Message};
 
 use super::Context;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::{c_library, log};
 
 /// Cooperative groups' workspace: its own size, then the word on which the grid meets.
@@ -19,7 +16,6 @@ const WORKSPACE_BYTES: u32 = 8;
 
 #[derive(Default)]
 pub struct Services {
-    fault: OnceCell<Mailbox>,
     output: OnceCell<Output>,
     heap: OnceCell<Buffer>,
     workspace: OnceCell<Buffer>,
@@ -35,7 +31,7 @@ impl Context {
     pub fn provide(&self, uses: Uses) -> Result<Addresses> {
         let (own, mut addresses) = (&self.services, Addresses::default());
         if uses.fault {
-            addresses.fault = own.fault.get_or_try_init(|| Mailbox::new(self.device.hip, 8))?.address();
+            addresses.fault = hip_backend::alarm(self.device.hip)?;
         }
         if uses.output {
             let output = own.output.get_or_try_init(|| {
@@ -73,10 +69,8 @@ impl Context {
 }
 
 impl Services {
-    /// Prints what kernels have written, and gives the fault that one has reported. It does not call HIP.
-    pub fn collect(&self) -> Option<Error> {
-        // A kernel reports its fault last, so reading that first cannot lose the message that goes with it.
-        let word = self.fault.get().map_or(0, |fault| fault.words()[0].load(Ordering::Acquire));
+    /// Prints what kernels have written. It does not call HIP.
+    pub fn print_output(&self) {
         if let Some(output) = self.output.get() {
             services::drain(output.ring.lock().words(), |message| match message {
                 Message::Print(text) => c_library::print(&text),
@@ -87,14 +81,5 @@ impl Services {
                 ),
             });
         }
-        Some(match Fault::from_word(word as u32)? {
-            Fault::Trap => Error::refused(CUDA_ERROR_LAUNCH_FAILED, "a kernel trapped"),
-            Fault::Assert => Error::refused(CUDA_ERROR_ASSERT, "an assertion in a kernel failed"),
-            Fault::InvalidCall => Error::refused(CUDA_ERROR_INVALID_PC, "a kernel called through a bad pointer"),
-            Fault::IllegalAddress => Error::refused(CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel went outside a surface"),
-            Fault::MisalignedAddress => {
-                Error::refused(CUDA_ERROR_MISALIGNED_ADDRESS, "a kernel made a misaligned access to a surface")
-            }
-        })
     }
 }
