@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "../api/gate.h"
 #include "blas.h"
 
 constexpr int n = 8;
@@ -109,6 +110,56 @@ TEST(one_handle_serves_several_streams_at_once) {
     }
     OK(cuCtxSynchronize());
     HOLDS(Sums, x.part(0, 1).t() * x);
+}
+
+TEST(workspaces_do_not_pile_up_with_streams_and_end_with_the_handle) {
+    const Blas warm_up;
+    const Product product;
+    std::vector<CUstream> streams(12);
+    for (CUstream& stream : streams) stream = new_stream();
+    const auto use = [&](cublasHandle_t blas, CUstream stream) {
+        OK(cublasSetStream(blas, stream));
+        OK(product.run(blas, &one, &zero));
+    };
+    for (const CUstream stream : streams) use(Blas(), stream);
+    const long long before = free_mebibytes();
+    {
+        const Blas blas;
+        use(blas, streams[0]);
+        const long long with_one = free_mebibytes();
+        for (size_t i = 1; i < streams.size(); i++) {
+            use(blas, streams[i]);
+            OK(cuStreamSynchronize(streams[i]));
+            if (i % 2) OK(cuStreamDestroy(streams[i]));
+        }
+        CHECK(free_mebibytes() > with_one - 16);
+        Gate gate(streams[0]);
+        for (int i : {0, 2, 4}) use(blas, streams[i]);
+        gate.open();
+        OK(cuCtxSynchronize());
+    }
+    CHECK(free_mebibytes() > before - 16);
+    HOLDS(product.R, product.p * product.p);
+}
+
+TEST(a_product_may_use_the_allocations_of_a_graph) {
+    Blas blas;
+    const Matrix p = sample<float>(n, n);
+    const Array<float> P(p, 0), R(0.0 * p, 0);
+    const CUstream stream = new_stream();
+    OK(cublasSetStream(blas, stream));
+    replay(capture(stream, [&] {
+        // The matrices lie across the middle of these, where Carmine's pages meet.
+        CUdeviceptr memory[2];
+        for (CUdeviceptr& each : memory) each = GET(CUdeviceptr, cuMemAllocAsync, 64 << 20, stream);
+        float *first = (float*)(memory[0] + (32 << 20) - 64), *second = (float*)(memory[1] + (32 << 20) - 64);
+        OK(cublasSgemm(blas, N, N, n, n, n, &one, P, n, P, n, &zero, first, n));
+        OK(cublasStrmm(blas, LEFT, UPPER, N, UNIT, n, n, &zero, P, n, first, n, second, n));
+        OK(cublasSgeam(blas, N, N, n, n, &one, first, n, &zero, first, n, second, n));
+        OK(cublasScopy(blas, n * n, second, 1, R, 1));
+        for (CUdeviceptr each : memory) OK(cuMemFreeAsync(each, stream));
+    }));
+    HOLDS(R, p * p);
 }
 
 TEST(a_graph_keeps_the_scalars_that_it_was_captured_with) {

@@ -167,6 +167,13 @@ struct Array {
 
 inline CUstream new_stream() { return GET(CUstream, cuStreamCreate, CU_STREAM_NON_BLOCKING); }
 
+inline long long free_mebibytes() {
+    size_t free, total;
+    OK(cuCtxSynchronize());
+    OK(cuMemGetInfo(&free, &total));
+    return free >> 20;
+}
+
 // Records what `work` puts into a stream.
 inline CUgraphExec capture(CUstream stream, const std::function<void()>& work) {
     OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));

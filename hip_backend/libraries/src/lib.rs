@@ -5,10 +5,11 @@
 
 mod error;
 pub mod fft;
+mod life;
 mod load;
 mod queue;
 pub mod raw;
 
 pub use error::{Error, Result};
 pub use load::{Library, ROCBLAS, ROCFFT, ROCSOLVER};
-pub use queue::{BlasModes, Queue};
+pub use queue::{BlasModes, Queue, Workspaces};

@@ -1,26 +1,27 @@
 //! What the libraries need for working on one HIP stream.
 //!
 //! A workspace may serve one call at a time. Calls on one stream are in order anyway, so keeping the workspaces with
-//! the stream makes any use safe: a caller's handle on several streams at once, or recorded work run on a new one.
+//! the stream makes any use safe: a caller's handle on several streams at once, or recorded work run on a new one. A
+//! stream that has none takes over those of one that has finished, so there are only as many as streams are busy at once.
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use hip_backend::Runtime;
-use hip_backend::memory::Buffer;
-use hip_backend::raw::hipStream_t;
+use hip_backend::raw::{self as hip, hipStream_t};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use crate::Result;
 use crate::raw::*;
+use crate::{Result, life};
 
 pub struct Queue {
     device: i32,
     stream: hipStream_t,
     blas: Option<rocblas_handle>,
-    scratch: Option<Buffer>,
+    /// Its address and size.
+    scratch: Option<(usize, usize)>,
 }
 
 #[derive(Clone, Copy)]
@@ -30,17 +31,94 @@ pub struct BlasModes {
     pub math: rocblas_math_mode,
 }
 
+/// Which workspaces to give back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Workspaces {
+    All,
+    Scratch,
+}
+
+struct Entry {
+    /// The caller's name for the stream, which unlike HIP's may be asked about after the stream has gone.
+    owner: usize,
+    queue: Arc<Mutex<Queue>>,
+}
+
+/// By device and stream.
+static QUEUES: Mutex<BTreeMap<(i32, usize), Entry>> = Mutex::new(BTreeMap::new());
+
+impl Entry {
+    /// While the list is locked, nobody can begin to use it.
+    fn is_unused(&self) -> bool {
+        Arc::strong_count(&self.queue) == 1
+    }
+}
+
+/// This library has its own copy of `hip_backend`, which must find HIP before its first call.
+fn join_hip() -> Result {
+    static RUNTIME: OnceCell<Runtime> = OnceCell::new();
+    Ok(RUNTIME.get_or_try_init(Runtime::join).map(drop)?)
+}
+
 impl Queue {
-    /// Runs `work` with the queue of a stream, which lasts as long as the process.
+    /// Runs `work` with the queue of a stream.
     ///
     /// # Safety
-    /// The stream must be live and belong to the device, which must be the calling thread's.
-    pub unsafe fn with<T>(device: i32, stream: hipStream_t, work: impl FnOnce(&mut Self) -> T) -> T {
-        type Queues = BTreeMap<(i32, usize), Arc<Mutex<Queue>>>;
-        static QUEUES: Mutex<Queues> = Mutex::new(BTreeMap::new());
-        let new = || Arc::new(Mutex::new(Self { device, stream, blas: None, scratch: None }));
-        let queue = Arc::clone(QUEUES.lock().entry((device, stream.0)).or_insert_with(new));
-        work(&mut queue.lock())
+    /// The stream must be live and belong to the device, which must be the calling thread's. `has_finished` must be true
+    /// only of an `owner` whose stream has no work left.
+    pub unsafe fn with<T>(
+        device: i32,
+        stream: hipStream_t,
+        owner: usize,
+        has_finished: impl Fn(usize) -> bool,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let mut queues = QUEUES.lock();
+        let is_spare = |_: &_, entry: &mut Entry| entry.is_unused() && has_finished(entry.owner);
+        let queue = (queues.remove(&(device, stream.0)))
+            .or_else(|| Some(queues.extract_if((device, 0)..=(device, usize::MAX), is_spare).next()?.1))
+            .map_or_else(
+                || Arc::new(Mutex::new(Self { device, stream, blas: None, scratch: None })),
+                |entry| entry.queue,
+            );
+        queues.insert((device, stream.0), Entry { owner, queue: Arc::clone(&queue) });
+        drop(queues);
+        let mut queue = queue.lock();
+        queue.stream = stream;
+        work(&mut queue)
+    }
+
+    /// Waits for each GPU that has such workspaces, and frees them. Later calls make new ones.
+    pub fn give_back(which: Workspaces) -> Result {
+        if life::is_over() {
+            return Ok(());
+        }
+        let mut taken = Vec::new();
+        for entry in QUEUES.lock().values().filter(|entry| entry.is_unused()) {
+            let mut queue = entry.queue.lock();
+            let (blas, scratch) = (queue.blas.take_if(|_| which == Workspaces::All), queue.scratch.take());
+            taken.extend((blas.is_some() || scratch.is_some()).then_some(Self { blas, scratch, ..*queue }));
+        }
+        taken.into_iter().try_for_each(Self::free)
+    }
+
+    fn free(self) -> Result {
+        join_hip()?;
+        // SAFETY: both are ours, and no work is left that uses them.
+        unsafe {
+            hip::hipSetDevice(self.device)?;
+            // rocBLAS ends the process if it cannot free, as after a fault.
+            hip::hipDeviceSynchronize()?;
+            if let Some(handle) = self.blas {
+                rocblas_destroy_handle(handle)?;
+            }
+            if let Some((address, _)) = self.scratch {
+                hip::hipFree(address as *mut c_void)?;
+                // A wait is when HIP's pool gives its spare memory up.
+                hip::hipDeviceSynchronize()?;
+            }
+        }
+        Ok(())
     }
 
     pub fn device(&self) -> i32 {
@@ -53,14 +131,16 @@ impl Queue {
 
     /// A handle for rocBLAS and rocSOLVER that is set to this stream, and manages its own workspace.
     pub fn blas(&mut self, modes: BlasModes) -> Result<rocblas_handle> {
-        // SAFETY: the pointer leads to a handle, which is never destroyed, and the stream is live.
+        static WATCHING: Once = Once::new();
+        // SAFETY: the pointer leads to a handle, and the stream is live.
         unsafe {
             let mut handle = self.blas.unwrap_or_default();
             if self.blas.is_none() {
                 rocblas_create_handle(&mut handle)?;
-                rocblas_set_stream(handle, self.stream)?;
                 self.blas = Some(handle);
+                life::watch(&WATCHING);
             }
+            rocblas_set_stream(handle, self.stream)?;
             rocblas_set_pointer_mode(handle, modes.scalars)?;
             rocblas_set_atomics_mode(handle, modes.atomics)?;
             rocblas_set_math_mode(handle, modes.math)?;
@@ -68,14 +148,19 @@ impl Queue {
         }
     }
 
-    /// Device memory of at least this size, for the next piece of work alone. Growing it waits for the GPU.
+    /// Device memory of at least this size, for the next piece of work alone.
     pub fn scratch(&mut self, size: usize) -> Result<*mut c_void> {
-        static RUNTIME: OnceCell<Runtime> = OnceCell::new();
-        self.scratch.take_if(|buffer| buffer.size() < size);
-        if self.scratch.is_none() && size > 0 {
-            let device = RUNTIME.get_or_try_init(Runtime::join)?.devices().find(|each| each.ordinal() == self.device);
-            self.scratch = Some(Buffer::device(device.ok_or(hip_backend::Error::NotInstalled)?, size)?);
+        join_hip()?;
+        if let Some((address, _)) = self.scratch.take_if(|&mut (_, bytes)| bytes < size) {
+            // SAFETY: the memory is ours, and the stream's later work does not use it.
+            unsafe { hip::hipFreeAsync(address as *mut c_void, self.stream) }?;
         }
-        Ok(self.scratch.as_ref().map_or(0, Buffer::address) as *mut c_void)
+        if self.scratch.is_none() && size > 0 {
+            let mut address = std::ptr::null_mut();
+            // SAFETY: the pointer leads to a pointer, and the stream is live.
+            unsafe { hip::hipMallocAsync(&mut address, size, self.stream) }?;
+            self.scratch = Some((address as usize, size));
+        }
+        Ok(self.scratch.map_or(0, |(address, _)| address) as *mut c_void)
     }
 }

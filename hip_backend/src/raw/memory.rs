@@ -133,6 +133,7 @@ hip_api! {
         fn hipMemPoolSetAttribute(pool: hipMemPool_t, attribute: hipMemPoolAttr, value: *mut c_void);
         fn hipMemPoolSetAccess(pool: hipMemPool_t, access: *const hipMemAccessDesc, count: usize);
         fn hipMallocFromPoolAsync(pointer: *mut *mut c_void, size: usize, pool: hipMemPool_t, stream: hipStream_t);
+        fn hipMallocAsync(pointer: *mut *mut c_void, size: usize, stream: hipStream_t);
         fn hipFreeAsync(pointer: *mut c_void, stream: hipStream_t);
 
         fn hipMemAddressReserve(

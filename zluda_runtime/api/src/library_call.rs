@@ -8,12 +8,14 @@ use std::ffi::c_void;
 use crate::{CUresult, CUstream};
 
 /// The table's UUID. Its last byte is the version of this interface.
-pub const TABLE: [u8; 16] = *b"carmine-library1";
+pub const TABLE: [u8; 16] = *b"carmine-library2";
 
 #[repr(C)]
 pub struct Table {
     pub size: usize,
     pub enqueue: Enqueue,
+    /// Whether a [`Target::owner`] is known to have no work left. It may have been destroyed.
+    pub has_finished: extern "C" fn(CUstream) -> bool,
 }
 
 /// Takes the call over whether or not it succeeds.
@@ -36,6 +38,8 @@ pub struct Call {
 pub struct Target {
     pub device: i32,
     pub stream: usize,
+    /// The driver's name for the stream, which no other ever gets.
+    pub owner: CUstream,
     /// A graph is being launched, and the library's own function has long returned.
     pub is_replay: bool,
 }

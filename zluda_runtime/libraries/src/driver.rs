@@ -9,7 +9,7 @@ use cuda_api::*;
 use hip_backend::raw::hipStream_t;
 use libloading::Library;
 use once_cell::sync::OnceCell;
-use rocm_libraries::Queue;
+use rocm_libraries::{Queue, Workspaces};
 
 use crate::error::{Error, Result};
 
@@ -97,6 +97,14 @@ impl Home {
     }
 }
 
+/// Follows the end of a handle or a plan, which waits for the GPU in NVIDIA's libraries too.
+pub fn give_back(which: Workspaces) {
+    // After a fork, during exit or on a GPU that has failed, nothing can be freed and nothing is lost by that.
+    if current_context().is_ok() {
+        _ = Queue::give_back(which);
+    }
+}
+
 /// It must own all that it needs of the host, and be fit to run many times and on any thread. `Send` cannot say that
 /// here, since it holds the program's pointers to device memory.
 pub type Work = Box<dyn Fn(&mut Queue) -> rocm_libraries::Result>;
@@ -117,8 +125,11 @@ pub fn enqueue(stream: CUstream, waits: bool, work: Work) -> Result {
 }
 
 unsafe extern "C" fn run(closure: *mut c_void, target: Target) -> CUresult {
+    let has_finished = |owner| table().is_ok_and(|table| (table.has_finished)(CUstream(owner)));
+    let Target { device, stream, owner, .. } = target;
     // SAFETY: the closure is what `enqueue` made, and the driver has activated the stream's device.
-    let body = || Ok(unsafe { Queue::with(target.device, hipStream_t(target.stream), &*closure.cast::<Work>()) }?);
+    let body =
+        || Ok(unsafe { Queue::with(device, hipStream_t(stream), owner.0, has_finished, &*closure.cast::<Work>()) }?);
     let Err(error) = catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Error::Panicked)) else { return CUDA_SUCCESS };
     if target.is_replay || FAILURE.try_with(|failure| failure.set(Some(Box::new(error.clone())))).is_err() {
         error.tell("a library's call in a graph");

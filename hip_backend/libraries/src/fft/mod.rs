@@ -4,14 +4,14 @@ mod staging;
 
 use std::ffi::c_void;
 use std::ptr::null;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Once;
 
 use hip_backend::raw::hipStream_t;
 use once_cell::sync::OnceCell;
 
 use self::staging::Staging;
 use crate::raw::*;
-use crate::{Queue, Result};
+use crate::{Queue, Result, life};
 
 /// Lengths and strides start with the dimension that varies fastest, and count elements.
 pub struct Transform {
@@ -49,13 +49,11 @@ pub struct Plan {
     staging: Option<Staging>,
 }
 
-/// Set once rocFFT's own state may be gone, which is before the destructors of a program's plans run.
-static IS_OVER: AtomicBool = AtomicBool::new(false);
-
 impl Plan {
     /// Compiles the kernels for the calling thread's device.
     pub fn new(mut transform: Transform) -> Result<Self> {
         static STARTED: OnceCell<()> = OnceCell::new();
+        static WATCHING: Once = Once::new();
         // SAFETY: it takes nothing.
         STARTED.get_or_try_init(|| unsafe { rocfft_setup() })?;
         let mut description = rocfft_plan_description::default();
@@ -67,7 +65,7 @@ impl Plan {
             rocfft_plan_description_destroy(description).and(created)?;
             rocfft_plan_get_work_buffer_size(plan.raw, &mut plan.scratch_size)?;
         }
-        watch_the_process();
+        life::watch(&WATCHING);
         Ok(plan)
     }
 
@@ -145,23 +143,10 @@ impl Transform {
     }
 }
 
-/// Exit handlers run last to first, so this has to follow the first plan, for which rocFFT registers its own.
-fn watch_the_process() {
-    extern "C" fn over() {
-        IS_OVER.store(true, Ordering::Relaxed);
-    }
-    static WATCHING: OnceCell<()> = OnceCell::new();
-    // SAFETY: the handler only stores to an atomic, and this library is never unloaded.
-    WATCHING.get_or_init(|| unsafe {
-        libc::atexit(over);
-        libc::pthread_atfork(None, None, Some(over));
-    });
-}
-
 impl Drop for Plan {
     /// Waits for the GPU, which may still be reading the plan's tables.
     fn drop(&mut self) {
-        if self.raw != rocfft_plan::default() && !IS_OVER.load(Ordering::Relaxed) {
+        if self.raw != rocfft_plan::default() && !life::is_over() {
             // SAFETY: the handle is ours, and this is its last use. A destructor has nobody to return a failure to.
             let _ = unsafe { rocfft_plan_destroy(self.raw) };
         }

@@ -246,6 +246,7 @@ functions! {
         x: *const f64, incx: i64, C: *mut f64, ldc: i64);
     fn rocblas_ddot_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, y: *const f64, incy: i64,
         result: *mut f64);
+    fn rocblas_destroy_handle(handle: rocblas_handle);
     fn rocblas_dgbmv_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, kl: i64, ku: i64,
         alpha: *const f64, A: *const f64, lda: i64, x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64);
     fn rocblas_dgeam_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64, n: i64,

@@ -100,6 +100,11 @@ pub extern "C" fn handshake(version: u32, unix_seconds: u64, answer: Out<Answer>
     })
 }
 
+/// See [`library_call::Table::has_finished`].
+pub extern "C" fn has_finished(stream: CUstream) -> bool {
+    Driver::get().is_ok_and(|driver| driver.has_finished(stream))
+}
+
 /// See [`library_call::Enqueue`].
 pub unsafe extern "C" fn enqueue_library_call(stream: CUstream, call: library_call::Call) -> CUresult {
     // SAFETY: the library gives the call up, and its functions stay loaded.

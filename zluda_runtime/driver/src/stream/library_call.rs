@@ -1,9 +1,12 @@
 //! Work that one of ROCm's libraries does on a stream, for one of ours.
 
+use std::sync::Arc;
+
 use cuda_api::library_call::{Call, Target};
 use cuda_api::*;
 
-use super::Stream;
+use super::{Kind, Stream};
+use crate::Driver;
 use crate::error::{Error, Result};
 
 pub struct LibraryCall(Call);
@@ -36,13 +39,31 @@ impl LibraryCall {
     }
 
     fn run(&self, stream: &Stream, is_replay: bool) -> Result<()> {
-        let target = Target { device: stream.hip.device().ordinal(), stream: stream.hip.enter()?.0, is_replay };
+        let target = Target {
+            device: stream.hip.device().ordinal(),
+            stream: stream.hip.enter()?.0,
+            owner: stream.handle,
+            is_replay,
+        };
         // SAFETY: the promise made to `new`.
         match unsafe { (self.0.run)(self.0.closure, target) } {
             CUDA_SUCCESS if self.0.waits || !is_replay && stream.context.driver.launches_block => stream.synchronize(),
             CUDA_SUCCESS => Ok(()),
             code => Err(Error::refused(code, "a call to one of ROCm's libraries failed")),
         }
+    }
+}
+
+impl Driver {
+    /// Whether a stream, which may have been destroyed, is known to have no work left.
+    pub fn has_finished(&self, handle: CUstream) -> bool {
+        let retired = || {
+            let contexts = self.contexts.find_all(|_| true).into_iter().filter_map(|anchor| anchor.context().ok());
+            contexts.flat_map(|context| context.all_streams()).find(|stream| stream.handle == handle)
+        };
+        // To ask about the legacy stream would make later work in blocking streams wait for their earlier work.
+        let is_idle = |stream: Arc<Stream>| stream.kind != Kind::Legacy && matches!(stream.hip.is_idle(), Ok(true));
+        self.streams.get(handle).ok().or_else(retired).is_none_or(is_idle)
     }
 }
 

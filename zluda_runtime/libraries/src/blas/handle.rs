@@ -4,7 +4,7 @@ use std::ptr::from_ref;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rocm_libraries::{BlasModes, Queue, ROCBLAS};
+use rocm_libraries::{BlasModes, Queue, ROCBLAS, Workspaces};
 
 use crate::driver::{self, Home};
 use crate::export::Parameter;
@@ -60,7 +60,7 @@ impl Blas {
     }
 
     pub fn destroy(handle: usize) -> Result {
-        HANDLES.remove(handle).map(drop)
+        HANDLES.remove(handle).map(|_| driver::give_back(Workspaces::All))
     }
 
     fn find(handle: usize) -> Result<Self> {
