@@ -8,6 +8,7 @@
 
 mod backlog;
 mod calls;
+mod chain;
 mod device;
 mod environment;
 mod error;
@@ -26,11 +27,12 @@ mod workarounds;
 
 pub use backlog::{Ticket, is_deferred_job};
 pub use calls::close;
+pub use chain::Chain;
 pub use device::{Device, Identity, Wait};
 pub use error::{Error, Result};
 pub use event::{Event, EventOptions};
 pub use fault::{Fault, alarm, fault};
-pub use module::{Function, Module, Shape};
+pub use module::{Dispatch, Function, Module, Shape};
 pub use runtime::Runtime;
 pub use shared_event::EventName;
 pub use stream::{Comparison, Stream, Word};

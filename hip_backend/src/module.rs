@@ -17,7 +17,7 @@ pub struct Module {
 }
 
 pub struct Function {
-    raw: hipFunction_t,
+    pub(crate) raw: hipFunction_t,
     module: Arc<Module>,
 }
 
@@ -27,6 +27,13 @@ pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared: u32,
+}
+
+/// What [`Function::launch`] takes.
+pub struct Dispatch<'a> {
+    pub function: &'a Function,
+    pub shape: Shape,
+    pub argument: &'a [u8],
 }
 
 impl Module {

@@ -1,5 +1,7 @@
 //! All that exists only because some release of HIP misbehaves, each with its cause.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -46,6 +48,36 @@ pub(crate) fn with_plain_pools<T>(start: impl FnOnce() -> T) -> T {
 /// The argument that names a descriptor to import. Before 7.1 HIP wants its address, and from then on its value.
 pub(crate) fn shareable_handle(descriptor: &mut i32) -> crate::Result<*mut std::ffi::c_void> {
     Ok(if version()? < 70_100_000 { std::ptr::from_mut(descriptor).cast() } else { *descriptor as usize as *mut _ })
+}
+
+/// Leave to have one executable graph.
+///
+/// HIP 6 gives each a stream, which takes up a hardware queue, so it gets only a few. It also ends each launch with a
+/// callback that the stream waits for.
+pub(crate) struct GraphPermit {
+    is_counted: bool,
+}
+
+static COUNTED_GRAPHS: AtomicUsize = AtomicUsize::new(0);
+
+impl GraphPermit {
+    pub fn take() -> crate::Result<Option<Self>> {
+        const MOST: usize = 4;
+        let is_counted = version()? < 70_000_000;
+        let count = |count| (count < MOST).then_some(count + 1);
+        let is_granted = !is_counted || COUNTED_GRAPHS.fetch_update(Relaxed, Relaxed, count).is_ok();
+        Ok(is_granted.then(|| Self { is_counted }))
+    }
+
+    pub fn is_counted(&self) -> bool {
+        self.is_counted
+    }
+}
+
+impl Drop for GraphPermit {
+    fn drop(&mut self) {
+        COUNTED_GRAPHS.fetch_sub(self.is_counted.into(), Relaxed);
+    }
 }
 
 fn version() -> crate::Result<i32> {

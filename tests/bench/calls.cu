@@ -47,6 +47,65 @@ static double launch_cost_in_threads(int count) {
     return costs[count / 2];
 }
 
+static const int NODES = 500;
+
+// Its kernels are dealt to this many streams, which fork at the start and join at the end.
+static GPU(Graph_t) graph_of(int branches, int* values, int amount) {
+    std::vector<GPU(Stream_t)> streams(branches);
+    GPU(Event_t) event;
+    GPU(Graph_t) graph;
+    const auto order = [&](auto earlier, auto later) {
+        require(GPU(EventRecord)(event, earlier));
+        require(GPU(StreamWaitEvent)(later, event, 0));
+    };
+    for (auto& stream : streams) require(GPU(StreamCreateWithFlags)(&stream, GPU(StreamNonBlocking)));
+    require(GPU(EventCreateWithFlags)(&event, GPU(EventDisableTiming)));
+    require(GPU(StreamBeginCapture)(streams[0], GPU(StreamCaptureModeGlobal)));
+    for (int branch = 1; branch < branches; branch++) order(streams[0], streams[branch]);
+    for (int node = 0; node < NODES; node++) {
+        add<<<1, 1, 0, streams[node % branches]>>>(values + node % branches, amount);
+    }
+    for (int branch = 1; branch < branches; branch++) order(streams[branch], streams[0]);
+    require(GPU(StreamEndCapture)(streams[0], &graph));
+    for (auto stream : streams) require(GPU(StreamDestroy)(stream));
+    return graph;
+}
+
+// Of one launch, after `change` has been given the executable and a number that changes each time.
+template <typename Change> static double graph_cost(GPU(Graph_t) graph, Change change) {
+    GPU(GraphExec_t) executable;
+    int turn = 0;
+    require(GPU(GraphInstantiateWithFlags)(&executable, graph, 0));
+    const double each = cost(30, 1, [&](auto stream) {
+        change(executable, turn++);
+        require(GPU(GraphLaunch)(executable, stream));
+    });
+    require(GPU(GraphExecDestroy)(executable));
+    return each;
+}
+
+static void print_graph_costs() {
+    int* values = zeros<int>(4).data;
+    const GPU(Graph_t) lines[] = {graph_of(1, values, 1), graph_of(1, values, 2)};
+    const auto nothing = [](auto, int) {};
+    std::printf("%.0f Launch a graph of 500 kernels\n", graph_cost(lines[0], nothing));
+    std::printf("%.0f The same, in four branches\n", graph_cost(graph_of(4, values, 1), nothing));
+
+    GPU(GraphNode_t) nodes[NODES];
+    size_t count = NODES;
+    require(GPU(GraphGetNodes)(lines[0], nodes, &count));
+    const auto set_ten = [&](auto executable, int turn) {
+        void* arguments[] = {&values, &turn};
+        GPU(KernelNodeParams) kernel = {};
+        kernel.func = reinterpret_cast<void*>(add), kernel.kernelParams = arguments;
+        kernel.gridDim = kernel.blockDim = dim3(1);
+        for (int node = 0; node < NODES; node += 50) require(GPU(GraphExecKernelNodeSetParams)(executable, nodes[node], &kernel));
+    };
+    std::printf("%.0f Set 10 of its kernels' parameters, and launch\n", graph_cost(lines[0], set_ten));
+    const auto update = [&](auto executable, int turn) { require(update_graph(executable, lines[1 - turn % 2])); };
+    std::printf("%.0f Update all 500 from another graph, and launch\n", graph_cost(lines[0], update));
+}
+
 int main() {
     add<<<1, 1>>>(zeros<int>(1).data, 1);
     require(GPU(DeviceSynchronize)());
@@ -69,4 +128,5 @@ int main() {
     };
     std::printf("%.0f Copy 4 MiB, pageable to device\n", copy(first.data, pageable));
     std::printf("%.0f Copy 4 MiB, device to pageable\n", copy(pageable, first.data));
+    print_graph_costs();
 }

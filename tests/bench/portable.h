@@ -13,6 +13,12 @@
 
 #define GPU(name) hip##name
 
+inline hipError_t update_graph(hipGraphExec_t executable, hipGraph_t graph) {
+    hipGraphNode_t culprit;
+    hipGraphExecUpdateResult result;
+    return hipGraphExecUpdate(executable, graph, &culprit, &result);
+}
+
 template <typename T> __device__ T shuffle_xor(T value, int flip) { return __shfl_xor(value, flip, 32); }
 template <typename T> __device__ T shuffle_up(T value, int distance) { return __shfl_up(value, distance, 32); }
 template <typename T> __device__ T shuffle_down(T value, int distance) { return __shfl_down(value, distance, 32); }
@@ -28,6 +34,11 @@ __device__ inline int dot_bytes(int a, int b, int sum) {
 #include <cuda_fp16.h>
 
 #define GPU(name) cuda##name
+
+inline cudaError_t update_graph(cudaGraphExec_t executable, cudaGraph_t graph) {
+    cudaGraphExecUpdateResultInfo result;
+    return cudaGraphExecUpdate(executable, graph, &result);
+}
 
 template <typename T> __device__ T shuffle_xor(T value, int flip) { return __shfl_xor_sync(~0u, value, flip); }
 template <typename T> __device__ T shuffle_up(T value, int distance) { return __shfl_up_sync(~0u, value, distance); }

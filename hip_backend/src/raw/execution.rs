@@ -1,6 +1,6 @@
-//! Streams, events, code objects and launches.
+//! Streams, events, code objects, launches and graphs.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_ulonglong, c_void};
 
 hip_api! {
     handles {
@@ -8,6 +8,9 @@ hip_api! {
         hipEvent_t;
         hipModule_t;
         hipFunction_t;
+        hipGraph_t;
+        hipGraphNode_t;
+        hipGraphExec_t;
     }
     aliases {
         hipHostFn_t = unsafe extern "C" fn(*mut c_void);
@@ -21,6 +24,21 @@ hip_api! {
         hipStreamWaitValueNor: u32 = 3;
         hipEventBlockingSync: u32 = 1;
         hipEventDisableTiming: u32 = 2;
+    }
+    records {
+        dim3 {
+            x: u32,
+            y: u32,
+            z: u32,
+        }
+        hipKernelNodeParams {
+            blockDim: dim3,
+            extra: *mut *mut c_void,
+            func: *mut c_void,
+            gridDim: dim3,
+            kernelParams: *mut *mut c_void,
+            sharedMemBytes: u32,
+        }
     }
     functions {
         fn hipStreamCreateWithPriority(stream: *mut hipStream_t, flags: u32, priority: i32);
@@ -41,6 +59,19 @@ hip_api! {
         fn hipEventQuery(event: hipEvent_t);
         fn hipEventSynchronize(event: hipEvent_t);
         fn hipEventElapsedTime(milliseconds: *mut f32, start: hipEvent_t, end: hipEvent_t);
+
+        fn hipGraphCreate(graph: *mut hipGraph_t, flags: u32);
+        fn hipGraphDestroy(graph: hipGraph_t);
+        fn hipGraphAddKernelNode(
+            node: *mut hipGraphNode_t, graph: hipGraph_t, after: *const hipGraphNode_t, count: usize,
+            kernel: *const hipKernelNodeParams,
+        );
+        fn hipGraphInstantiateWithFlags(executable: *mut hipGraphExec_t, graph: hipGraph_t, flags: c_ulonglong);
+        fn hipGraphExecKernelNodeSetParams(
+            executable: hipGraphExec_t, node: hipGraphNode_t, kernel: *const hipKernelNodeParams,
+        );
+        fn hipGraphExecDestroy(executable: hipGraphExec_t);
+        fn hipGraphLaunch(executable: hipGraphExec_t, stream: hipStream_t);
 
         fn hipModuleLoadData(module: *mut hipModule_t, image: *const c_void);
         fn hipModuleUnload(module: hipModule_t);

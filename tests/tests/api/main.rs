@@ -42,6 +42,7 @@ programs! {
     graph
     graph_branches
     graph_memory
+    graph_rows
     ipc
     launches
     lookup

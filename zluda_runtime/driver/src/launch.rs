@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use cuda_api::*;
-use hip_backend::Shape;
+use hip_backend::{Dispatch, Shape};
 use ptx_abi::Arguments;
 use ptx_abi::launch::{MAX_GRID, MAX_PARAMETER_BYTES, ShortBuffer, is_valid_block};
 use smallvec::SmallVec;
@@ -77,6 +77,34 @@ impl Launch {
         self.function.code_of(self.variant).is_ok_and(|code| code.uses.waits)
     }
 
+    /// Whether HIP gets it in one call, with its shape and arguments as they are.
+    fn is_one_call(&self) -> bool {
+        self.shape.grid[0] <= hip_backend::max_blocks(self.shape.block[0])
+    }
+
+    /// Whether it can be part of a [`hip_backend::Chain`], which would keep the stack limit that it was made with.
+    pub fn can_be_chained(&self) -> bool {
+        let has_fixed_stack = self.function.code_of(self.variant).is_ok_and(|code| !code.resources.dynamic_stack);
+        self.is_one_call() && has_fixed_stack && !self.mode.cooperative
+    }
+
+    /// What [`Self::dispatch`] would give HIP now, if it can be chained.
+    pub fn as_dispatch(&self) -> Result<Dispatch<'_>> {
+        Ok(Dispatch { function: self.function.fastest(self.variant)?, shape: self.shape, argument: &self.arguments })
+    }
+
+    /// Whether its code changes with [`crate::memory::Foreign`].
+    pub fn depends_on_foreign_memory(&self) -> bool {
+        self.function.code_of(self.variant).is_ok_and(|code| code.uses.cheaper_on_device_memory)
+    }
+
+    /// True only if they differ in no more than their grid ids.
+    pub fn does_the_same_as(&self, other: &Self) -> bool {
+        let same_code = Arc::ptr_eq(&self.function, &other.function) && self.variant == other.variant;
+        let has_no_references = || self.function.code_of(self.variant).is_ok_and(|code| code.references.is_empty());
+        same_code && self.shape == other.shape && self.parameters() == other.parameters() && has_no_references()
+    }
+
     pub fn submit(&self, stream: &Stream) -> Result<()> {
         self.dispatch(stream)?;
         if stream.context.driver.launches_block { stream.synchronize() } else { Ok(()) }
@@ -87,7 +115,7 @@ impl Launch {
         // Occupancy, which a cooperative grid was sized by, is not that of the code for the GPU's own memory.
         let (function, variant) = (&self.function, self.variant);
         let loaded = if self.mode.cooperative { function.load(variant) } else { function.fastest(variant) }?;
-        if self.shape.grid[0] <= hip_backend::max_blocks(self.shape.block[0]) {
+        if self.is_one_call() {
             return Ok(loaded.launch(&stream.hip, self.shape, &self.arguments, self.mode.cooperative)?);
         }
         let mut arguments = self.arguments.clone();

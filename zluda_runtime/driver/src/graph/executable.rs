@@ -6,6 +6,7 @@ use cuda_api::*;
 use hip_backend::{Event, EventOptions, Ticket};
 use parking_lot::Mutex;
 
+use super::kernels::Chains;
 use super::memory::Footprint;
 use super::plan::Mismatch;
 use super::schedule::Schedule;
@@ -29,6 +30,7 @@ struct State {
     footprint: Footprint,
     /// Made by the first launch after a change.
     prepared: Option<Prepared>,
+    chains: Chains,
     /// The user objects that each launch holds.
     references: Vec<Arc<[Reference]>>,
     /// Launches of one executable never overlap.
@@ -60,6 +62,7 @@ impl Retired {
 
 impl Driver {
     pub fn instantiate(&'static self, graph: &Graph, flags: u64) -> Result<Arc<Executable>> {
+        self.graphs.retired.sweep();
         let plan = Plan::new(graph)?;
         let mut sole = graph.sole_executable.lock();
         if self.executable(*sole).is_ok() {
@@ -67,9 +70,13 @@ impl Driver {
             return Err(Error::refused(CUDA_ERROR_NOT_SUPPORTED, reason));
         }
         let is_sole = plan.works().any(|work| work.is_memory() || matches!(work, Work::Conditional(_)));
-        let (footprint, prepared, references, latest) = Default::default();
-        let mut state = State { plan, footprint, prepared, references, latest };
+        let (footprint, prepared, chains, references, latest) = Default::default();
+        let mut state = State { plan, footprint, prepared, chains, references, latest };
         state.survey(self)?;
+        // The launch is most likely to be in this context.
+        if let Ok(context) = self.current_context() {
+            state.prepare(self, &context)?.schedule.lower()?;
+        }
         let (id, state) = (unique_id(), Mutex::new(state));
         let executable =
             self.graphs.executables.insert(|handle| Executable { driver: self, handle, id, flags, state })?;
@@ -118,7 +125,7 @@ impl Executable {
     pub fn upload(&self, stream: &Arc<Stream>) -> Result<()> {
         stream.captures().forbid(stream)?;
         let mut state = self.state.lock();
-        state.prepare(self.driver, &stream.context)?;
+        state.prepare(self.driver, &stream.context)?.schedule.lower()?;
         self.driver.graphs.allocations.upload(&state.footprint, stream)
     }
 
@@ -157,8 +164,14 @@ impl Executable {
         work.discard();
         let mut state = self.state.lock();
         let index = state.plan.find(node)?;
-        state.plan.steps[index].work.replace(work)?;
-        state.retire(self.driver);
+        state.plan.steps[index].work.replace(work.clone())?;
+        let is_taken = match (&work, &mut state.prepared) {
+            (Work::Run(task), Some(prepared)) => prepared.schedule.replace(index, task),
+            _ => false,
+        };
+        if !is_taken {
+            state.retire(self.driver);
+        }
         Ok(())
     }
 
@@ -186,14 +199,19 @@ impl State {
         self.footprint.open_if_quiet(driver)
     }
 
-    fn prepare(&mut self, driver: &Driver, context: &Arc<Context>) -> Result<()> {
-        if self.prepared.as_ref().is_none_or(|prepared| prepared.schedule.context().id != context.id) {
-            let conditions = self.plan.parts.iter().flat_map(|part| &part.conditions).cloned().collect();
-            let schedule = Schedule::new(&self.plan, Plan::TOP, context)?;
+    fn prepare(&mut self, driver: &Driver, context: &Arc<Context>) -> Result<&Prepared> {
+        if self.prepared.as_ref().is_some_and(|prepared| prepared.schedule.context().id != context.id) {
             self.retire(driver);
-            self.prepared = Some(Prepared { schedule, conditions });
         }
-        Ok(())
+        let prepared = match self.prepared.take() {
+            Some(prepared) => prepared,
+            None => {
+                self.chains.restart();
+                let conditions = self.plan.parts.iter().flat_map(|part| &part.conditions).cloned().collect();
+                Prepared { schedule: Schedule::new(&self.plan, Plan::TOP, context, &mut self.chains)?, conditions }
+            }
+        };
+        Ok(self.prepared.insert(prepared))
     }
 
     /// Gives up what was prepared, once the launches so far have ended.

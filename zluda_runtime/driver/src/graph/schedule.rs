@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use hip_backend::{Event, EventOptions, Ticket};
+use rustc_hash::FxHashMap;
 
-use super::kernels::Kernels;
+use super::kernels::{Chains, Kernels};
 use super::lanes::Taken;
 use super::placement::{Entry, Placement};
 use super::{Conditional, Plan, Task, Work};
 use crate::context::Context;
 use crate::error::Result;
+use crate::launch::Launch;
 use crate::stream::{Kind, Operation, Stream};
 
 pub struct Schedule {
@@ -19,6 +21,8 @@ pub struct Schedule {
     actions: Vec<(usize, Action)>,
     /// Some node may wait for another lane's, so the lanes are not just for speed.
     has_waiters: bool,
+    /// By step, the action of each kernel that is in a row, and its place there.
+    rows: FxHashMap<usize, (usize, usize)>,
 }
 
 enum Action {
@@ -50,7 +54,7 @@ struct Choice {
 
 impl Schedule {
     /// For a launch of one part of a plan in a stream of `home`.
-    pub fn new(plan: &Plan, part: usize, home: &Arc<Context>) -> Result<Self> {
+    pub fn new(plan: &Plan, part: usize, home: &Arc<Context>, chains: &mut Chains) -> Result<Self> {
         let Placement { lanes, entries, joins } = Placement::new(plan, part, home);
         let lanes: Vec<_> = lanes.into_iter().map(|lane| lane.context).collect();
         let event = |lane: usize| Event::new(lanes[lane].device.hip, EventOptions::default()).map(Arc::new);
@@ -79,15 +83,15 @@ impl Schedule {
         for (entry, mark) in entries.iter().zip(&marks) {
             entry.waits.iter().filter_map(wait_for).for_each(|wait| actions.push(entry.lane, wait));
             match work_of(entry) {
+                Work::Run(task) if task.launch().is_some_and(Launch::can_be_chained) => {
+                    actions.chain(entry, task, chains)
+                }
                 Work::Run(task) => {
-                    actions.run(
-                        entry.lane,
-                        task,
-                        timing(&task.operation, entry.may_be_held_up && lanes.len() > 1, writes_host),
-                    );
+                    let timing = timing(&task.operation, entry.may_be_held_up && lanes.len() > 1, writes_host);
+                    actions.push(entry.lane, Action::Run(Arc::clone(task), timing));
                 }
                 Work::Conditional(node) => {
-                    let schedule = |&body: &usize| Self::new(plan, body, &lanes[entry.lane]);
+                    let schedule = |&body: &usize| Self::new(plan, body, &lanes[entry.lane], chains);
                     let bodies = plan.steps[entry.step].children.iter().map(schedule).collect::<Result<_>>()?;
                     actions.push(entry.lane, Action::Choose(Arc::new(Choice { node: Arc::clone(node), bodies })));
                 }
@@ -97,7 +101,24 @@ impl Schedule {
         }
         joins.iter().filter_map(wait_for).for_each(|wait| actions.push(0, wait));
         let has_waiters = entries.iter().any(|entry| work_of(entry).may_wait());
-        Ok(Self { lanes, actions: actions.list, has_waiters })
+        Ok(Self { lanes, actions: actions.list, has_waiters, rows: actions.rows })
+    }
+
+    /// Does ahead of time what the first launch would have to.
+    pub fn lower(&self) -> Result<()> {
+        self.actions.iter().try_for_each(|(_, action)| match action {
+            Action::Kernels(kernels) => kernels.lower(),
+            Action::Choose(choice) => choice.bodies.iter().try_for_each(Self::lower),
+            _ => Ok(()),
+        })
+    }
+
+    /// Gives a step another task if that changes nothing else, and says whether it has.
+    pub fn replace(&mut self, step: usize, task: &Arc<Task>) -> bool {
+        self.rows.get(&step).is_some_and(|&(action, place)| match &mut self.actions[action].1 {
+            Action::Kernels(kernels) => Arc::make_mut(kernels).replace(place, task),
+            _ => false,
+        })
     }
 
     pub fn context(&self) -> &Context {
@@ -158,11 +179,12 @@ struct Actions {
     list: Vec<(usize, Action)>,
     /// By lane.
     latest: Vec<Option<usize>>,
+    rows: FxHashMap<usize, (usize, usize)>,
 }
 
 impl Actions {
     fn new(lanes: usize) -> Self {
-        Self { list: Vec::new(), latest: vec![None; lanes] }
+        Self { list: Vec::new(), latest: vec![None; lanes], rows: FxHashMap::default() }
     }
 
     fn push(&mut self, lane: usize, action: Action) {
@@ -170,14 +192,15 @@ impl Actions {
         self.list.push((lane, action));
     }
 
-    fn run(&mut self, lane: usize, task: &Arc<Task>, timing: Timing) {
-        if timing != Timing::Now || task.launch().is_none() {
-            return self.push(lane, Action::Run(Arc::clone(task), timing));
-        }
-        match self.latest[lane].map(|latest| &mut self.list[latest].1) {
-            Some(Action::Kernels(kernels)) => Arc::make_mut(kernels).push(task),
-            _ => self.push(lane, Action::Kernels(Arc::new(Kernels::new(task)))),
-        }
+    fn chain(&mut self, entry: &Entry, task: &Arc<Task>, chains: &mut Chains) {
+        let place = match self.latest[entry.lane].map(|latest| (latest, &mut self.list[latest].1)) {
+            Some((latest, Action::Kernels(kernels))) => (latest, Arc::make_mut(kernels).push(task)),
+            _ => {
+                self.push(entry.lane, Action::Kernels(Arc::new(chains.next_row(task))));
+                (self.list.len() - 1, 0)
+            }
+        };
+        self.rows.insert(entry.step, place);
     }
 }
 

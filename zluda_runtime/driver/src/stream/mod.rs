@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 pub use group::Group;
 use hints::Hints;
 pub use library_call::LibraryCall;
-pub use operation::{HostFunction, Operation};
+pub use operation::{HostFunction, Operation, has_host_functions};
 pub use set::Streams;
 pub use words::WordOperation;
 

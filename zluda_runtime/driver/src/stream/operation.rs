@@ -2,7 +2,7 @@
 //!
 //! An operation has been checked and owns all it needs, so it can be submitted at once, later, or many times.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use cuda_api::*;
 
@@ -47,10 +47,19 @@ impl Operation {
     }
 }
 
+/// Each host function that is queued or running holds a reference.
+static HOST_FUNCTIONS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+
+pub fn has_host_functions() -> bool {
+    Arc::strong_count(&HOST_FUNCTIONS) > 1
+}
+
 fn call(stream: &Stream, function: HostFunction) -> Result<()> {
     // HIP's thread must not be the one to free the context, which takes calls to HIP.
     let context = Arc::downgrade(&stream.context);
+    let counted = Arc::clone(&HOST_FUNCTIONS);
     Ok(stream.hip.call(move || {
+        let _counted = counted;
         let failure = context.upgrade().and_then(|context| context.settle(Ok(())).err());
         process::host_function(|| function(failure.map_or(CUDA_SUCCESS, |error| error.code())));
     })?)
