@@ -5,7 +5,7 @@ use std::io::{self, BufRead};
 use std::os::fd::{AsFd, AsRawFd};
 use std::process::ExitCode;
 use std::sync::OnceLock;
-use std::thread;
+use std::{mem, ptr, thread};
 
 use ptx_abi::{CompileError, ErrorKind, Request, Response, wire};
 
@@ -21,6 +21,8 @@ static ANSWERS: OnceLock<File> = OnceLock::new();
 fn main() -> ExitCode {
     // SAFETY: nothing in this process has opened a descriptor yet. Those of the program would be kept open by us.
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+    // SAFETY: a set of signals is plain bits, and zeros are the empty one. We were started with all of them blocked.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &mem::zeroed(), ptr::null_mut()) };
     // When memory runs out, the kernel should take this process, which costs a retry, and spare the program.
     _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let Ok(answers) = io::stdout().as_fd().try_clone_to_owned() else { return ExitCode::FAILURE };
@@ -28,9 +30,10 @@ fn main() -> ExitCode {
     ptx_compiler::on_fatal_error(|reason| fail(format!("LLVM: {}", reason.trim())));
     std::panic::set_hook(Box::new(|panic| fail(panic.to_string().replace('\n', " "))));
 
-    // Watching for a hang-up ends a compilation that nobody waits for.
+    // This ends a compilation that nobody waits for. A child that the program has forked may keep the socket open.
     thread::spawn(|| {
-        while !wait_for(answers.as_raw_fd(), libc::POLLRDHUP, -1) {}
+        let ends = [(answers.as_raw_fd(), libc::POLLRDHUP), (program(), libc::POLLIN)];
+        while !wait_for(ends, -1) {}
         // SAFETY: always safe; `exit` would run LLVM's destructors under the other thread.
         unsafe { libc::_exit(0) }
     });
@@ -43,7 +46,7 @@ fn main() -> ExitCode {
 fn serve() -> io::Result<()> {
     let mut input = io::stdin().lock();
     // The client sends a request only after the last answer, so none can be hiding in the buffer.
-    while wait_for(libc::STDIN_FILENO, libc::POLLIN, IDLE_MILLISECONDS) && !input.fill_buf()?.is_empty() {
+    while wait_for([(libc::STDIN_FILENO, libc::POLLIN)], IDLE_MILLISECONDS) && !input.fill_buf()?.is_empty() {
         let response = match wire::receive::<Request>(&mut input) {
             Ok(Some(request)) => ptx_compiler::compile(&request),
             Ok(None) => break,
@@ -67,9 +70,19 @@ fn fail(message: String) {
     let _ = answer(&Err(CompileError::internal(message)));
 }
 
-/// Whether one of the events, or a hang-up, came in time.
-fn wait_for(descriptor: i32, events: i16, milliseconds: i32) -> bool {
-    let mut watched = libc::pollfd { fd: descriptor, events, revents: 0 };
-    // SAFETY: there is one `pollfd`, as stated.
-    unsafe { libc::poll(&raw mut watched, 1, milliseconds) > 0 }
+/// A descriptor that becomes readable when the process that made our socket ends, or a negative number.
+fn program() -> i32 {
+    let (mut peer, mut size) = (libc::ucred { pid: 0, uid: 0, gid: 0 }, size_of::<libc::ucred>() as u32);
+    // SAFETY: the pointers lead to the option's record and its size. No process has the number 0.
+    unsafe {
+        libc::getsockopt(libc::STDIN_FILENO, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut size);
+        libc::syscall(libc::SYS_pidfd_open, peer.pid, 0) as i32
+    }
+}
+
+/// Whether one of the descriptors had its event, or a hang-up, in time.
+fn wait_for<const N: usize>(events: [(i32, i16); N], milliseconds: i32) -> bool {
+    let mut watched = events.map(|(fd, events)| libc::pollfd { fd, events, revents: 0 });
+    // SAFETY: there are as many records as stated.
+    unsafe { libc::poll(watched.as_mut_ptr(), N as u64, milliseconds) > 0 }
 }

@@ -85,11 +85,11 @@ impl Compiler {
             tracing::debug!(kernel, %target, "found in the cache");
             return Ok(code);
         }
-        let Output::Kernel(code) = self.run(request)? else {
+        let (Output::Kernel(code), is_repeatable) = self.run_with_retry(request)? else {
             let error = CompileError::internal("the worker answered with something other than code");
             return Err(Error::Compile { kernel: kernel.to_owned(), error });
         };
-        if let Some((cache, key)) = entry {
+        if let Some((cache, key)) = entry.filter(|_| is_repeatable) {
             cache.put(key, &code);
         }
         Ok(*code)
@@ -97,18 +97,25 @@ impl Compiler {
 
     /// Has a worker answer a request, with no cache. If LLVM fails, crashes or hangs, there is a second try without
     /// optimisation; if that fails too, the first error is the one reported.
-    pub fn run(&self, mut request: Request) -> Result<Output, Error> {
+    pub fn run(&self, request: Request) -> Result<Output, Error> {
+        self.run_with_retry(request).map(|(output, _)| output)
+    }
+
+    /// Also says whether another run would end the same way. A worker that was lost or too slow may only have been
+    /// short of memory or of a processor.
+    fn run_with_retry(&self, mut request: Request) -> Result<(Output, bool), Error> {
         let first = match self.attempt(&request) {
             Err(error)
                 if may_be_llvms_fault(&error) && request.emit != Emit::Verify && !request.options.unoptimized =>
             {
                 error
             }
-            outcome => return outcome,
+            outcome => return outcome.map(|output| (output, true)),
         };
         tracing::warn!("{first}; trying again without optimisation");
         request.options.unoptimized = true;
-        self.attempt(&request).map_err(|_| first)
+        let is_repeatable = matches!(first, Error::Compile { .. });
+        self.attempt(&request).map(|output| (output, is_repeatable)).map_err(|_| first)
     }
 
     fn attempt(&self, request: &Request) -> Result<Output, Error> {

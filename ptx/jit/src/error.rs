@@ -2,7 +2,6 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use ptx_abi::CompileError;
@@ -39,9 +38,8 @@ pub enum Error {
 pub enum WorkerError {
     #[error("cannot start the compiler {}: {cause}; reinstall Carmine, or set CARMINE_COMPILER", path.display())]
     Start { path: PathBuf, cause: io::Error },
-    /// The status is unknown if the program reaps or ignores its children.
-    #[error("the compiler stopped without an answer ({})", status.map_or(cause.to_string(), |code| code.to_string()))]
-    Lost { status: Option<ExitStatus>, cause: io::Error },
+    #[error("the compiler stopped without an answer; it crashed, or was killed for lack of memory")]
+    Lost(#[source] io::Error),
     #[error("the compiler took more than {} s; CARMINE_COMPILE_TIMEOUT sets the limit", .0.as_secs())]
     TimedOut(Duration),
 }

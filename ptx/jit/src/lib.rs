@@ -10,6 +10,7 @@ mod error;
 mod identity;
 mod pool;
 mod program;
+mod spawn;
 mod worker;
 
 pub use cache::{Cache, Key, Usage};

@@ -37,7 +37,7 @@ impl Pool {
         if let Some(worker) = idle.filter(Worker::is_ours) {
             match self.ask_worker(worker, request) {
                 // It may have ended while it was idle, which says nothing about this request.
-                Err(WorkerError::Lost { .. }) => {}
+                Err(WorkerError::Lost(_)) => {}
                 outcome => return outcome,
             }
         }

@@ -4,21 +4,55 @@
 mod scripted;
 
 use std::fs::{self, File, Permissions};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use ptx_jit::{Compiler, Settings};
 use scripted::{Scripted, compile};
 
 #[test]
 fn workers_cope_with_the_host_process() {
+    [false, true].into_iter().for_each(a_worker_is_no_child);
     preloaded_libraries_are_not_passed_on();
     a_forked_child_starts_its_own_worker();
     a_reused_descriptor_is_left_alone();
     a_cache_that_is_full_or_read_only_fails_nothing();
     a_lost_worker_raises_no_signal_and_needs_no_reaping();
+}
+
+fn a_worker_is_no_child(is_subreaper: bool) {
+    static SIGNALLED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn note(_: i32) {
+        SIGNALLED.store(true, Ordering::SeqCst);
+    }
+    // SAFETY: the calls take numbers, and the handler only stores to an atomic.
+    let adopt = |adopts: bool| unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, usize::from(adopts)) };
+    // SAFETY: as above. It fails only if there is no child.
+    let has_child = || unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) >= 0 };
+    // SAFETY: as above.
+    unsafe { libc::signal(libc::SIGCHLD, note as *const () as usize) };
+    assert_eq!(adopt(is_subreaper), 0);
+
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    let worker = Scripted::new(&["cat code"]);
+    let compiler = Compiler::new(worker.settings());
+    compile(&compiler, "").unwrap();
+    assert!(!has_child());
+    // No process has kept a copy of the pipe.
+    drop(writer);
+    assert_eq!(reader.read(&mut [0]).unwrap(), 0);
+
+    drop(compiler);
+    let status = format!("/proc/{}/status", fs::read_to_string(worker.path("starts")).unwrap().trim());
+    while fs::read_to_string(&status).is_ok_and(|status| is_subreaper || !status.contains("(zombie)")) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert!(!has_child() && !SIGNALLED.load(Ordering::SeqCst));
+    assert_eq!(adopt(false), 0);
 }
 
 fn preloaded_libraries_are_not_passed_on() {

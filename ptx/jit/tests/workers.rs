@@ -41,11 +41,25 @@ fn a_fault_is_retried_unoptimised_on_a_new_worker() {
 }
 
 #[test]
+fn unoptimised_code_is_cached_only_if_llvm_would_fail_again() {
+    for (fault, cached) in [("kill -KILL $$", 0), ("cat internal", 1)] {
+        let worker = Scripted::new(&[fault, "cat code"]);
+        let settings = Settings { cache_folder: Some(worker.path("cache")), ..worker.settings() };
+        let cache = settings.cache().unwrap();
+        compile(&Compiler::new(settings), "").unwrap();
+        assert_eq!(cache.usage().unwrap().kernels, cached);
+    }
+}
+
+#[test]
 fn after_two_crashes_the_first_is_reported_and_the_next_kernel_compiles() {
-    let worker = Scripted::new(&["exit 3", "exit 4", "cat code"]);
+    let worker = Scripted::new(&["exit 3", "cat internal", "cat code"]);
     let compiler = Compiler::new(worker.settings());
     let message = compile(&compiler, "").unwrap_err().to_string();
-    assert_eq!(message, "kernel `k`: the compiler stopped without an answer (exit status: 3)");
+    assert_eq!(
+        message,
+        "kernel `k`: the compiler stopped without an answer; it crashed, or was killed for lack of memory"
+    );
     compile(&compiler, "").unwrap();
 }
 
@@ -59,7 +73,7 @@ fn a_worker_that_left_while_idle_costs_no_optimisation() {
 
 #[test]
 fn a_hang_ends_at_the_time_limit() {
-    let worker = Scripted::new(&["exec sleep 600"; 2]);
+    let worker = Scripted::new(&["read -r never"; 2]);
     let compiler = Compiler::new(Settings { time_limit: Duration::from_millis(200), ..worker.settings() });
     assert!(matches!(compile(&compiler, ""), Err(Error::Worker { error: WorkerError::TimedOut(_), .. })));
 }
