@@ -25,6 +25,8 @@ const COMPLETION_SIGNAL: u64 = 56;
 /// The rings that ROCr makes for itself have this many packets.
 const RECENT_PACKETS: u64 = 64;
 
+/// In a signal's first word. The memory of one that was destroyed may hold a queue's doorbell by now.
+const USER_SIGNAL: u64 = 1;
 const SIGNAL_VALUE: u64 = 8;
 const SIGNAL_MAILBOX: u64 = 16;
 const SIGNAL_EVENT: u64 = 24;
@@ -133,11 +135,13 @@ fn stop(&CreateQueue { ring, id, ring_bytes, priority, .. }: &CreateQueue) {
 unsafe fn complete(signal: u64) {
     // SAFETY: as the caller promises. An event that is gone is refused.
     unsafe {
-        if word(signal + SIGNAL_VALUE).load(Relaxed) == 0 {
+        let value = word(signal + SIGNAL_VALUE).load(Acquire);
+        if value == 0 || word(signal).load(Acquire) != USER_SIGNAL {
             return;
         }
         SIGNAL_TIMES.iter().for_each(|offset| word(signal + offset).store(LATE, Relaxed));
-        word(signal + SIGNAL_VALUE).store(0, Release);
+        // If the value has changed, the next round tries again.
+        _ = word(signal + SIGNAL_VALUE).compare_exchange(value, 0, Release, Relaxed);
         if word(signal + SIGNAL_MAILBOX).load(Relaxed) != 0 {
             libc::ioctl(DESCRIPTOR.load(Relaxed), SET_EVENT, &[word(signal + SIGNAL_EVENT).load(Relaxed) as u32, 0]);
         }
