@@ -1,18 +1,18 @@
 //! Work that has its place in a stream but cannot go to HIP yet, because the host must first decide or wait.
 //!
 //! A thread of ours hands it over, and whatever follows it waits here too: in its stream, behind its events, and by the
-//! null stream's rules. So HIP never holds work that waits for something submitted later. That would deadlock, since
-//! streams share hardware queues and copy engines, and each of those works in the order of submission.
+//! default stream's rules. So HIP never holds work that waits for something submitted later. That would deadlock, since
+//! streams share copy engines, and each of those works in the order of submission.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use crate::error::released;
 use crate::stream::Identity;
-use crate::{Result, Stream};
+use crate::{Result, Stream, threads};
 
 /// Stands for a deferred job. When it is done HIP has the job's work, which may not have run yet.
 #[derive(Clone, Default)]
@@ -56,7 +56,7 @@ thread_local! {
 }
 
 fn table() -> MutexGuard<'static, Table> {
-    TABLE.lock().unwrap_or_else(PoisonError::into_inner)
+    threads::lock(&TABLE)
 }
 
 /// Whether the calling thread is running a deferred job.
@@ -64,9 +64,13 @@ pub fn is_deferred_job() -> bool {
     SERVED.get().is_some()
 }
 
+pub(crate) fn is_empty() -> bool {
+    !ANY.load(Ordering::Acquire)
+}
+
 /// The last job of each backlog that `wanted` picks.
 fn last_jobs(wanted: impl Fn(Identity) -> bool) -> Vec<Ticket> {
-    if !ANY.load(Ordering::Acquire) {
+    if is_empty() {
         return Vec::new();
     }
     table().backlogs.iter().filter(|backlog| wanted(backlog.stream)).map(|backlog| backlog.last.clone()).collect()
@@ -113,7 +117,7 @@ impl Stream {
             return call(self).map(|()| None);
         }
         // Only a lost device fails such a call, and the next wait reports that.
-        let stream = self.borrowed();
+        let stream = self.share();
         self.defer_after(first, move || released(call(&stream))).map(Some)
     }
 
@@ -152,7 +156,7 @@ impl Job {
 fn start_worker() -> Result<Sender<Identity>> {
     let (sender, streams) = channel();
     let own = sender.clone();
-    std::thread::Builder::new().name("carmine".into()).spawn(move || {
+    threads::spawn(move || {
         for stream in streams {
             SERVED.set(Some(stream));
             let mut finished = None;

@@ -54,7 +54,7 @@ impl Chain {
 
     pub fn launch(&self, stream: &Stream) -> Result<()> {
         // SAFETY: both handles are live.
-        unsafe { raw::hipGraphLaunch(self.executable, stream.enter()?) }
+        unsafe { raw::hipGraphLaunch(self.executable, *stream.enter()?) }
     }
 }
 

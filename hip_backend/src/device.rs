@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use crate::raw::{self, hipDeviceAttribute_t, hipDeviceP2PAttr};
-use crate::{Result, backlog, workarounds};
+use crate::{Result, workarounds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Device {
@@ -39,7 +39,7 @@ impl Device {
         self.ordinal
     }
 
-    /// Makes it the calling thread's device, which is where HIP creates things and finds the null stream.
+    /// Makes it the calling thread's device, which is where HIP creates things.
     pub fn activate(self) -> Result<()> {
         // SAFETY: it takes a number.
         if self.alone { Ok(()) } else { unsafe { raw::hipSetDevice(self.ordinal) } }
@@ -66,14 +66,6 @@ impl Device {
     /// Whether its atomics work on coherent host memory. Without PCIe atomics they silently do not.
     pub fn has_host_atomics(self) -> Result<bool> {
         Ok(self.attribute(raw::hipDeviceAttributeHostNativeAtomicSupported)? != 0)
-    }
-
-    /// Waits for all its streams.
-    pub fn synchronize(self) -> Result<()> {
-        backlog::catch_up(|stream| stream.device == self);
-        self.activate()?;
-        // SAFETY: it takes nothing.
-        unsafe { raw::hipDeviceSynchronize() }
     }
 
     pub fn set_wait(self, wait: Wait) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::error::{readiness, released};
-use crate::raw::{self, hipEvent_t};
+use crate::raw::{self, hipEvent_t, hipStream_t};
 use crate::shared_event::SharedEvent;
 use crate::{Device, Error, EventName, Result, Stream, Ticket};
 
@@ -28,7 +28,8 @@ struct Record {
     deferred: Option<Ticket>,
 }
 
-struct Handle(hipEvent_t);
+/// One of HIP's events.
+pub(crate) struct Handle(hipEvent_t);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct EventOptions {
@@ -39,14 +40,19 @@ pub struct EventOptions {
     pub shared: bool,
 }
 
+impl EventOptions {
+    fn flags(self) -> u32 {
+        let flag = |wanted: bool, flag: u32| if wanted { flag } else { 0 };
+        flag(!self.timed, raw::hipEventDisableTiming) | flag(self.blocking, raw::hipEventBlockingSync)
+    }
+}
+
 impl Event {
     pub fn new(device: Device, options: EventOptions) -> Result<Self> {
         if options.shared {
             return Ok(Self(Kind::Shared(SharedEvent::new(device)?)));
         }
-        let flag = |wanted: bool, flag: u32| if wanted { flag } else { 0 };
-        let flags =
-            flag(!options.timed, raw::hipEventDisableTiming) | flag(options.blocking, raw::hipEventBlockingSync);
+        let flags = options.flags();
         Ok(Self(Kind::Local(Local { device, flags, latest: Mutex::new(Record::new(device, flags)?) })))
     }
 
@@ -78,8 +84,7 @@ impl Event {
             Kind::Local(event) => {
                 let record = event.latest();
                 record.deferred.inspect(Ticket::wait);
-                // SAFETY: the handle is live.
-                unsafe { raw::hipEventSynchronize(record.handle.0) }?;
+                record.handle.synchronize()?;
             }
             Kind::Shared(event) => event.synchronize(),
         }
@@ -114,26 +119,20 @@ impl Local {
             *latest = Record::new(self.device, self.flags)?;
         }
         let handle = Arc::clone(&latest.handle);
-        // SAFETY: both handles are live.
-        let record = move |stream: &Stream| unsafe { raw::hipEventRecord(handle.0, stream.enter()?) };
+        let record = move |stream: &Stream| handle.record(*stream.enter()?);
         stream.in_order(None, record).map(|deferred| latest.deferred = deferred)
     }
 
     fn hold(&self, stream: &Stream) -> Result<()> {
         let Record { handle, deferred } = self.latest();
-        // SAFETY: both handles are live.
-        let wait = move |stream: &Stream| unsafe { raw::hipStreamWaitEvent(stream.enter()?, handle.0, 0) };
+        let wait = move |stream: &Stream| handle.hold(*stream.enter()?);
         stream.in_order(deferred, wait).map(drop)
     }
 }
 
 impl Record {
     fn new(device: Device, flags: u32) -> Result<Self> {
-        let mut event = hipEvent_t::default();
-        device.activate()?;
-        // SAFETY: the pointer leads to a handle.
-        unsafe { raw::hipEventCreateWithFlags(&mut event, flags) }?;
-        Ok(Self { handle: Arc::new(Handle(event)), deferred: None })
+        Ok(Self { handle: Arc::new(Handle::new(device, flags)?), deferred: None })
     }
 
     fn is_submitted(&self) -> bool {
@@ -155,6 +154,36 @@ impl Stream {
             Kind::Local(event) => event.hold(self),
             Kind::Shared(event) => event.hold(self),
         }
+    }
+}
+
+impl Handle {
+    fn new(device: Device, flags: u32) -> Result<Self> {
+        let mut event = hipEvent_t::default();
+        device.activate()?;
+        // SAFETY: the pointer leads to a handle.
+        unsafe { raw::hipEventCreateWithFlags(&mut event, flags) }.map(|()| Self(event))
+    }
+
+    /// A new one that follows the work in a queue.
+    pub fn after(device: Device, options: EventOptions, queue: hipStream_t) -> Result<Self> {
+        let event = Self::new(device, options.flags())?;
+        event.record(queue).map(|()| event)
+    }
+
+    fn record(&self, queue: hipStream_t) -> Result<()> {
+        // SAFETY: our handle is live, and HIP checks the other.
+        unsafe { raw::hipEventRecord(self.0, queue) }
+    }
+
+    pub fn hold(&self, queue: hipStream_t) -> Result<()> {
+        // SAFETY: as above.
+        unsafe { raw::hipStreamWaitEvent(queue, self.0, 0) }
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the handle is live.
+        unsafe { raw::hipEventSynchronize(self.0) }
     }
 }
 

@@ -79,7 +79,8 @@ impl Function {
     pub fn launch(&self, stream: &Stream, shape: Shape, argument: &[u8], cooperative: bool) -> Result<()> {
         let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared: shared } = shape;
         let mut arguments = [argument.as_ptr().cast::<c_void>().cast_mut()];
-        let (stream, arguments) = (stream.enter()?, arguments.as_mut_ptr());
+        let entered = stream.enter()?;
+        let (stream, arguments) = (*entered, arguments.as_mut_ptr());
         // SAFETY: the handles are live, and HIP only reads the arguments, before it returns.
         unsafe {
             if cooperative {

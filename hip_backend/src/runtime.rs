@@ -5,7 +5,8 @@ use std::path::Path;
 use libloading::Library;
 use once_cell::sync::OnceCell;
 
-use crate::{Device, Error, Result, environment, fault, locate, raw, workarounds};
+use crate::stream::queues::{self, Limits, MAX_QUEUES};
+use crate::{Device, Error, Result, environment, fault, locate, notice, raw, workarounds};
 
 static LIBRARY: OnceCell<Library> = OnceCell::new();
 static INSIDE: OnceCell<usize> = OnceCell::new();
@@ -19,12 +20,18 @@ pub struct Runtime {
 impl Runtime {
     /// Loads what [`locate::find_hip`] finds. A machine without a GPU gives a runtime without devices.
     ///
-    /// The streams of one priority share `queues` hardware queues, in which work that waits holds up all behind it.
-    pub fn load(queues: u32) -> Result<Self> {
+    /// The streams of one priority get `usual_queues` hardware queues, and more only while all of those are busy.
+    /// `tell` is given what the user should hear of.
+    pub fn load(usual_queues: usize, tell: fn(String)) -> Result<Self> {
+        const QUEUES_SETTING: &str = "GPU_MAX_HW_QUEUES";
+        let allowed = std::env::var(QUEUES_SETTING).ok().and_then(|count| count.parse().ok());
+        queues::set_limits(Limits { usual: usual_queues, most: allowed.unwrap_or(MAX_QUEUES).clamp(1, MAX_QUEUES) });
+        notice::listen(tell);
         open_once()?;
         fault::prepare()?;
         let start = || workarounds::with_plain_pools(|| environment::showing_all_devices(Self::start));
-        let runtime = environment::with_default("GPU_MAX_HW_QUEUES", queues, start)?;
+        // HIP has streams of its own too, and must never make two share a queue.
+        let runtime = environment::with_default(QUEUES_SETTING, 2 * MAX_QUEUES as u32, start)?;
         if runtime.device_count != 0 {
             fault::watch()?;
         }

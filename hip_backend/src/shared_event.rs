@@ -7,12 +7,14 @@
 use std::fs::{File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::time::Duration;
 
-use crate::memory::Registration;
+use crate::memory::{Registration, release};
 use crate::{Comparison, Device, Error, Result, Stream, Word};
 
 /// Records in different streams finish in any order, so each has a slot to itself until this many more are made.
@@ -37,9 +39,9 @@ struct Page {
 }
 
 pub struct SharedEvent {
-    // The registration must go before the mapping.
-    registration: Registration,
-    mapping: Mapping,
+    /// Taken when the event is dropped, to be ended with the mapping once no stream can use it.
+    registration: ManuallyDrop<Registration>,
+    mapping: Arc<Mapping>,
 }
 
 struct Mapping {
@@ -78,7 +80,7 @@ impl SharedEvent {
     fn register(device: Device, mapping: Mapping) -> Result<Self> {
         // SAFETY: the mapping is dropped after the registration.
         let registration = unsafe { Registration::new(device, mapping.address as u64, size_of::<Page>(), 0) }?;
-        Ok(Self { registration, mapping })
+        Ok(Self { registration: ManuallyDrop::new(registration), mapping: Arc::new(mapping) })
     }
 
     pub fn name(&self) -> EventName {
@@ -126,6 +128,14 @@ impl SharedEvent {
 
     fn slot_address(&self, number: u64) -> u64 {
         self.registration.device_address() + (self.slot(number).as_ptr() as usize - self.mapping.address) as u64
+    }
+}
+
+impl Drop for SharedEvent {
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let parts = (unsafe { ManuallyDrop::take(&mut self.registration) }, Arc::clone(&self.mapping));
+        release::when_unused(move || drop(parts));
     }
 }
 

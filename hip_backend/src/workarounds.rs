@@ -2,11 +2,9 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::raw::{self, hipStream_t};
-use crate::{Device, Error};
+use crate::{Error, raw};
 
 /// Without a usable GPU, `hipInit` blames the device or the kernel driver, depending on what it finds missing.
 pub(crate) fn means_no_gpu(error: &Error) -> bool {
@@ -25,6 +23,11 @@ pub fn max_blocks(threads: u32) -> u32 {
 /// HIP 6 accepts the same limits as HIP 7, and then silently cuts each dispatch down.
 pub fn max_dynamic_stack() -> crate::Result<usize> {
     Ok(if version()? < 70_000_000 { 16 << 10 } else { (128 << 10) - 16 })
+}
+
+/// HIP 6 does not return from a prefetch until the stream has got that far.
+pub(crate) fn prefetch_waits() -> crate::Result<bool> {
+    Ok(version()? < 70_000_000)
 }
 
 /// Enabling is ours to repeat: HIP keeps one flag for a pair of devices, whoever asked.
@@ -84,33 +87,4 @@ fn version() -> crate::Result<i32> {
     let mut version = 0;
     // SAFETY: the pointer leads to an integer.
     unsafe { raw::hipRuntimeGetVersion(&mut version) }.map(|()| version)
-}
-
-/// Streams that are done with, kept for the next request of their class.
-///
-/// HIP 7.2 crashes now and then when one thread destroys a stream while another uses the null stream. Making a stream
-/// is slow too.
-pub(crate) static SPARE_STREAMS: SpareStreams = SpareStreams(Mutex::new(Vec::new()));
-
-pub(crate) struct SpareStreams(Mutex<Vec<(StreamClass, hipStream_t)>>);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct StreamClass {
-    pub device: Device,
-    pub flags: u32,
-    pub priority: i32,
-}
-
-impl SpareStreams {
-    pub fn keep(&self, class: StreamClass, stream: hipStream_t) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push((class, stream));
-    }
-
-    pub fn take(&self, wanted: StreamClass) -> Option<hipStream_t> {
-        let mut spare = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        // SAFETY: the streams in the list are live.
-        let is_idle = |stream| unsafe { raw::hipStreamQuery(stream) }.is_ok();
-        let index = spare.iter().rposition(|&(class, stream)| class == wanted && is_idle(stream))?;
-        Some(spare.remove(index).1)
-    }
 }

@@ -89,12 +89,14 @@ CHILD(queue_work_behind) {
     static std::atomic<int> function_ran, callback_status = -1;
     // Loading a kernel may wait for those that run.
     OK(launch(mark, {}, source));
+    OK(cuMemsetD8Async(on_device(host), 0, 16, stream));
     OK(cuCtxSynchronize());
 
     doomed.start();
     OK(launch(mark, {1, 1, 0, stream}, on_device(host)));
     OK(cuMemcpyDtoHAsync(host + 16, source, 4, stream));
     OK(cuMemcpyDtoHAsync(host + MiB, source, MiB, stream));
+    OK(cuMemsetD8Async(on_device(host + 32), 1, 16, stream));
     OK(cuStreamWriteValue32(stream, on_device(host + 64), 1, 0));
     OK(cuLaunchHostFunc(stream, [](void*) { function_ran = 1; }, nullptr));
     OK(cuStreamAddCallback(stream, [](CUstream, CUresult status, void*) { callback_status = status; }, nullptr, 0));
@@ -151,7 +153,7 @@ CHILD(wait_in_many_ways) {
     });
     threads.push_back(doomed.let_go_soon());
     for (auto& thread : threads) thread.join();
-    CHECK(small == Bytes(4) && large == Bytes(MiB));
+    CHECK(small == Bytes(4) && large == Bytes(MiB) && from_host == Bytes(MiB));
 }
 
 TEST(a_fault_ends_every_wait) { for_each_cause("wait_in_many_ways"); }

@@ -11,7 +11,7 @@ use once_cell::sync::OnceCell;
 use super::{Fault, kfd, report};
 use crate::runtime::resolve;
 use crate::threads::lock;
-use crate::{Error, Result, imports, raw};
+use crate::{Error, Result, imports, notice, raw};
 
 type Status = u32;
 const SUCCESS: Status = 0;
@@ -128,7 +128,12 @@ unsafe extern "C" fn create_queue(
 ) -> Status {
     let callback = if kfd::is_present() { Some(on_queue_error as _) } else { callback };
     // SAFETY: these are the caller's arguments, and our callback ignores the data.
-    unsafe { (ROCR.wait().create_queue)(agent, size, kind, callback, data, scratch, lds, queue) }
+    let status = unsafe { (ROCR.wait().create_queue)(agent, size, kind, callback, data, scratch, lds, queue) };
+    if status != SUCCESS {
+        // HIP then takes a queue that it has, and says nothing.
+        notice::tell("the GPU has no more hardware queues, so streams that wait for each other may hang".into());
+    }
+    status
 }
 
 unsafe extern "C" fn create_plain_signal(value: i64, count: u32, agents: Data, signal: *mut u64) -> Status {

@@ -1,10 +1,10 @@
-//! Allocations that last until they are dropped. Dropping one waits for the GPU.
+//! Allocations that last until they are dropped. The work that streams have by then may still use one.
 
 use std::ffi::c_void;
 
-use super::{Pattern, address_from, pointer};
+use super::{Pattern, address_from, allocated_by, pointer, release};
 use crate::error::released;
-use crate::{Device, Result, Stream, backlog, raw};
+use crate::{Device, Result, Stream, backlog, notice, raw};
 
 pub struct Buffer {
     address: u64,
@@ -20,7 +20,7 @@ impl Buffer {
     pub fn device(device: Device, size: usize) -> Result<Self> {
         device.activate()?;
         // SAFETY: `out` leads to a pointer.
-        let address = address_from(|out| unsafe { raw::hipMalloc(out, size) })?;
+        let address = allocated_by(|out| unsafe { raw::hipMalloc(out, size) })?;
         Ok(Self { address, size, free: raw::hipFree })
     }
 
@@ -29,7 +29,7 @@ impl Buffer {
         let flags = raw::hipHostMallocPortable | raw::hipHostMallocMapped | raw::hipHostMallocCoherent;
         device.activate()?;
         // SAFETY: `out` leads to a pointer.
-        let address = address_from(|out| unsafe { raw::hipHostMalloc(out, size, flags) })?;
+        let address = allocated_by(|out| unsafe { raw::hipHostMalloc(out, size, flags) })?;
         Ok(Self { address, size, free: raw::hipHostFree })
     }
 
@@ -46,7 +46,7 @@ impl Buffer {
         }
         device.activate()?;
         // SAFETY: `out` leads to a pointer.
-        let address = address_from(|out| unsafe { raw::hipMallocManaged(out, size, raw::hipMemAttachGlobal) })?;
+        let address = allocated_by(|out| unsafe { raw::hipMallocManaged(out, size, raw::hipMemAttachGlobal) })?;
         let buffer = Self { address, size, free: raw::hipFree };
         if migrates && !coherent {
             super::advise(address, size, raw::hipMemAdviseSetCoarseGrain, Some(device))?;
@@ -59,7 +59,7 @@ impl Buffer {
         let flags = raw::hipIpcMemLazyEnablePeerAccess;
         device.activate()?;
         // SAFETY: `out` leads to a pointer.
-        let address = address_from(|out| unsafe { raw::hipIpcOpenMemHandle(out, shared, flags) })?;
+        let address = allocated_by(|out| unsafe { raw::hipIpcOpenMemHandle(out, shared, flags) })?;
         let mut buffer = Self { address, size: 0, free: raw::hipIpcCloseMemHandle };
         // SAFETY: the pointers lead to a pointer and a size.
         address_from(|start| unsafe { raw::hipMemGetAddressRange(start, &mut buffer.size, pointer(address)) })?;
@@ -106,13 +106,13 @@ pub(super) fn share(address: u64) -> Result<SharedBuffer> {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        backlog::catch_up(|_| true);
+        let Self { address, free, .. } = *self;
         // SAFETY: `free` undoes the call that gave the address, and this is its last use.
-        released(unsafe { (self.free)(pointer(self.address)) });
+        release::when_unused(move || released(unsafe { free(pointer(address)) }));
     }
 }
 
-/// Someone else's host memory, pinned and mapped for every GPU.
+/// Someone else's host memory, pinned and mapped for every GPU. Dropping it waits for all the device's streams.
 pub struct Registration {
     host: u64,
     device: u64,
@@ -142,8 +142,12 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        backlog::catch_up(|_| true);
-        // SAFETY: we registered this address.
-        released(unsafe { raw::hipHostUnregister(pointer(self.host)) });
+        let unregister = || {
+            backlog::catch_up(|_| true);
+            // SAFETY: we registered this address.
+            released(unsafe { raw::hipHostUnregister(pointer(self.host)) });
+        };
+        let reason = "HIP cannot unregister host memory until the work of all contexts has finished";
+        if release::may_wait() { unregister() } else { notice::explaining(reason, unregister) }
     }
 }

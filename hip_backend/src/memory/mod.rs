@@ -5,6 +5,7 @@
 mod buffer;
 mod mailbox;
 mod pool;
+pub(crate) mod release;
 mod reservation;
 mod transfer;
 mod virtual_memory;
@@ -20,7 +21,8 @@ pub use transfer::{Pattern, Rows};
 pub use virtual_memory::{Mapping, Physical};
 pub use window::{Page, Window};
 
-use crate::{Device, Result, Stream, raw};
+use crate::error::released;
+use crate::{Device, Result, Stream, raw, workarounds};
 
 /// What a GPU may do with some memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +37,7 @@ impl Device {
     /// Its free and its total memory, in bytes.
     pub fn memory_info(self) -> Result<(usize, usize)> {
         let (mut free, mut total) = (0, 0);
+        release::settle();
         self.activate()?;
         // SAFETY: both pointers lead to sizes.
         unsafe { raw::hipMemGetInfo(&mut free, &mut total) }.map(|()| (free, total))
@@ -64,14 +67,23 @@ pub fn advise(address: u64, size: usize, advice: raw::hipMemoryAdvise, processor
 impl Stream {
     /// Moves managed memory to a GPU, or to the host if `to` is `None`.
     pub fn prefetch(&self, address: u64, size: usize, to: Option<Device>) -> Result<()> {
-        let to = to.map_or(raw::hipCpuDeviceId, Device::ordinal);
+        let (stream, to) = (self.share(), to.map_or(raw::hipCpuDeviceId, Device::ordinal));
         // SAFETY: the handle is live, and a prefetch changes no data.
-        unsafe { raw::hipMemPrefetchAsync(pointer(address), size, to, self.enter()?) }
+        let prefetch = move || unsafe { raw::hipMemPrefetchAsync(pointer(address), size, to, *stream.enter()?) };
+        if workarounds::prefetch_waits()? {
+            return self.defer(move || released(prefetch())).map(drop);
+        }
+        prefetch()
     }
 }
 
 fn pointer(address: u64) -> *mut c_void {
     address as *mut c_void
+}
+
+/// The address that a call which takes memory stores.
+fn allocated_by(call: impl Fn(*mut *mut c_void) -> Result<()>) -> Result<u64> {
+    release::with_room(|| address_from(&call))
 }
 
 /// The address that `call` stores.

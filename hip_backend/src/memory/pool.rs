@@ -3,10 +3,10 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::{Access, SharedBuffer, address_from, pointer};
+use super::{Access, SharedBuffer, allocated_by, pointer, release};
 use crate::error::released;
 use crate::raw::{self, hipMemPool_t, hipMemPoolAttr};
-use crate::{Device, Result, Stream, backlog};
+use crate::{Device, Result, Stream};
 
 pub struct Pool {
     raw: hipMemPool_t,
@@ -27,6 +27,7 @@ impl Pool {
 
     pub fn attribute(&self, attribute: hipMemPoolAttr) -> Result<u64> {
         let mut value = 0_u64;
+        release::settle();
         // SAFETY: the handle is live, and no attribute is wider. A narrower one fills the low bytes.
         unsafe { raw::hipMemPoolGetAttribute(self.raw, attribute, (&raw mut value).cast()) }.map(|()| value)
     }
@@ -43,35 +44,37 @@ impl Pool {
 
     /// Gives unused memory back to the system, until the pool holds less than `keep` bytes.
     pub fn trim(&self, keep: usize) -> Result<()> {
+        release::settle();
         // SAFETY: the handle is live.
         unsafe { raw::hipMemPoolTrimTo(self.raw, keep) }
     }
 
     /// Memory for the work that `stream` is given from now on.
     pub fn allocate(self: &Arc<Self>, size: usize, stream: &Stream) -> Result<PoolBuffer> {
-        let handle = stream.enter()?;
         // SAFETY: both handles are live, and `out` leads to a pointer.
-        let attempt = || address_from(|out| unsafe { raw::hipMallocFromPoolAsync(out, size, self.raw, handle) });
+        let attempt =
+            || allocated_by(|out| unsafe { raw::hipMallocFromPoolAsync(out, size, self.raw, *stream.enter()?) });
         let address = attempt().or_else(|_| {
             // The frees that make room may be deferred.
             stream.catch_up();
             attempt()
         })?;
-        Ok(PoolBuffer { address, _pool: self.clone() })
+        Ok(PoolBuffer { address, pool: self.clone() })
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
+        let raw = self.raw;
         // SAFETY: the handle is ours, and no buffer of the pool is left.
-        released(unsafe { raw::hipMemPoolDestroy(self.raw) });
+        release::when_unused(move || released(unsafe { raw::hipMemPoolDestroy(raw) }));
     }
 }
 
-/// Dropping it frees it as well, but waits for the GPU.
+/// Dropping it frees it as well, after the work that all streams have.
 pub struct PoolBuffer {
     address: u64,
-    _pool: Arc<Pool>,
+    pool: Arc<Pool>,
 }
 
 impl PoolBuffer {
@@ -89,7 +92,7 @@ impl PoolBuffer {
         let free = move |stream: &Stream| {
             let buffer = &mut self;
             // SAFETY: the handle is live, and this is the buffer's last use.
-            unsafe { raw::hipFreeAsync(pointer(mem::take(&mut buffer.address)), stream.enter()?) }
+            unsafe { raw::hipFreeAsync(pointer(mem::take(&mut buffer.address)), *stream.enter()?) }
         };
         stream.in_order(None, free).map(drop)
     }
@@ -98,9 +101,12 @@ impl PoolBuffer {
 impl Drop for PoolBuffer {
     fn drop(&mut self) {
         if self.address != 0 {
-            backlog::catch_up(|_| true);
-            // SAFETY: this is the buffer's last use.
-            released(unsafe { raw::hipFree(pointer(self.address)) });
+            let (address, pool) = (self.address, Arc::clone(&self.pool));
+            release::when_unused(move || {
+                // SAFETY: this is the buffer's last use.
+                released(unsafe { raw::hipFree(pointer(address)) });
+                drop(pool);
+            });
         }
     }
 }

@@ -27,13 +27,18 @@ impl Pattern {
         }
     }
 
+    /// Repeated to 32 bits.
+    pub fn word(self) -> u32 {
+        match self {
+            Self::U8(value) => u32::from(value) * 0x0101_0101,
+            Self::U16(value) => u32::from(value) * 0x0001_0001,
+            Self::U32(value) => value,
+        }
+    }
+
     /// The byte that it consists of, if it has only one.
     fn byte(self) -> Option<u8> {
-        match self {
-            Self::U8(byte) => Some(byte),
-            Self::U16(value) => (value == value.rotate_left(8)).then_some(value as u8),
-            Self::U32(value) => (value == value.rotate_left(8)).then_some(value as u8),
-        }
+        Some(self.word()).filter(|word| *word == word.rotate_left(8)).map(|word| word as u8)
     }
 }
 
@@ -42,7 +47,7 @@ impl Stream {
     /// Memory that is not HIP's must be the caller's to read or write until the copy is done.
     pub unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
         // SAFETY: the handle is live, and the caller vouches for the memory.
-        unsafe { raw::hipMemcpyAsync(pointer(to), pointer(from), size, raw::hipMemcpyDefault, self.enter()?) }
+        unsafe { raw::hipMemcpyAsync(pointer(to), pointer(from), size, raw::hipMemcpyDefault, *self.enter()?) }
     }
 
     /// Copies `height` rows of `width` bytes.
@@ -56,7 +61,7 @@ impl Stream {
         }
         let (destination, source, kind) = (pointer(to.address), pointer(from.address), raw::hipMemcpyDefault);
         // SAFETY: the handle is live, and the caller vouches for the memory.
-        unsafe { raw::hipMemcpy2DAsync(destination, to.pitch, source, from.pitch, width, height, kind, self.enter()?) }
+        unsafe { raw::hipMemcpy2DAsync(destination, to.pitch, source, from.pitch, width, height, kind, *self.enter()?) }
     }
 
     /// Fills `size` bytes.
@@ -68,9 +73,9 @@ impl Stream {
         // SAFETY: the handle is live, and the caller vouches for the memory.
         unsafe {
             match pattern {
-                Pattern::U8(value) => raw::hipMemsetD8Async(to, value, count, stream),
-                Pattern::U16(value) => raw::hipMemsetD16Async(to, value, count, stream),
-                Pattern::U32(value) => raw::hipMemsetD32Async(to, value.cast_signed(), count, stream),
+                Pattern::U8(value) => raw::hipMemsetD8Async(to, value, count, *stream),
+                Pattern::U16(value) => raw::hipMemsetD16Async(to, value, count, *stream),
+                Pattern::U32(value) => raw::hipMemsetD32Async(to, value.cast_signed(), count, *stream),
             }
         }
     }
@@ -87,7 +92,9 @@ impl Stream {
         if let Some(byte) = pattern.byte() {
             let stream = self.enter()?;
             // SAFETY: the handle is live, and the caller vouches for the memory.
-            return unsafe { raw::hipMemset2DAsync(pointer(to.address), to.pitch, byte.into(), width, height, stream) };
+            return unsafe {
+                raw::hipMemset2DAsync(pointer(to.address), to.pitch, byte.into(), width, height, *stream)
+            };
         }
         // HIP 6 fills rectangles with bytes only. Fill one row, and double the filled rows by copying them.
         // SAFETY: the row is part of the caller's rectangle.

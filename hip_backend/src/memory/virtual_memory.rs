@@ -5,10 +5,11 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Access, Buffer, Reservation, pointer};
+use super::{Access, Buffer, Reservation, pointer, release};
 use crate::error::released;
 use crate::raw::{self, hipMemGenericAllocationHandle_t, hipMemHandleTypePosixFileDescriptor, rocr};
-use crate::{Device, Result, workarounds};
+use crate::stream::queues;
+use crate::{Device, Result, notice, workarounds};
 
 /// A GPU's memory, without an address.
 pub struct Physical {
@@ -22,10 +23,12 @@ impl Physical {
         if shareable {
             properties.requestedHandleType = hipMemHandleTypePosixFileDescriptor;
         }
-        let mut raw = hipMemGenericAllocationHandle_t::default();
         device.activate()?;
-        // SAFETY: the pointers lead to a handle and the record.
-        unsafe { raw::hipMemCreate(&mut raw, size, &properties, 0) }.map(|()| Self { raw })
+        release::with_room(|| {
+            let mut raw = hipMemGenericAllocationHandle_t::default();
+            // SAFETY: the pointers lead to a handle and the record.
+            unsafe { raw::hipMemCreate(&mut raw, size, &properties, 0) }.map(|()| Self { raw })
+        })
     }
 
     pub fn export(&self) -> Result<OwnedFd> {
@@ -65,7 +68,7 @@ impl Mapping {
     pub fn new(reservation: Arc<Reservation>, address: u64, size: usize, physical: Arc<Physical>) -> Result<Self> {
         reservation.check_seams(address, size)?;
         // SAFETY: the handle is live, and HIP checks that the range is reserved.
-        unsafe { raw::hipMemMap(pointer(address), size, 0, physical.raw, 0) }?;
+        in_null_stream(|| unsafe { raw::hipMemMap(pointer(address), size, 0, physical.raw, 0) })?;
         Ok(Self { address, size, _parts: (reservation, physical) })
     }
 
@@ -82,6 +85,11 @@ impl Mapping {
     }
 }
 
+fn in_null_stream(call: impl FnOnce() -> Result<()>) -> Result<()> {
+    let reason = "HIP cannot map or unmap memory, also a graph's, until the streams of green contexts are idle";
+    if queues::any_has_mask() { notice::explaining(reason, call) } else { call() }
+}
+
 /// The call that HIP would make.
 pub(super) fn set_access_below_hip(address: u64, size: usize, device: Device, access: Access) -> Result<()> {
     let permissions = match access {
@@ -94,7 +102,7 @@ pub(super) fn set_access_below_hip(address: u64, size: usize, device: Device, ac
     unsafe { rocr::hsa_amd_vmem_set_access(pointer(address), size, &granted, 1) }
 }
 
-/// ROCr's name for a GPU, which it gives as the owner of an allocation. That is kept, as freeing it would wait.
+/// ROCr's name for a GPU, which it gives as the owner of an allocation.
 pub(super) fn agent_of(device: Device) -> Result<rocr::hsa_agent_t> {
     static PROBES: Mutex<BTreeMap<i32, Buffer>> = Mutex::new(BTreeMap::new());
     let probe = match PROBES.lock().unwrap_or_else(PoisonError::into_inner).entry(device.ordinal()) {
@@ -111,6 +119,6 @@ pub(super) fn agent_of(device: Device) -> Result<rocr::hsa_agent_t> {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours.
-        released(unsafe { raw::hipMemUnmap(pointer(self.address), self.size) });
+        released(in_null_stream(|| unsafe { raw::hipMemUnmap(pointer(self.address), self.size) }));
     }
 }

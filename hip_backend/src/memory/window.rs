@@ -1,8 +1,8 @@
 //! Addresses whose memory can be exchanged without waiting for any stream.
 //!
-//! HIP maps and unmaps in the null stream, so each such call waits for all blocking streams. ROCr waits for nothing,
-//! but HIP copies and fills only what it has mapped itself. So HIP maps a placeholder once, and from then on ROCr
-//! exchanges what is there.
+//! HIP maps and unmaps in its null stream, which waits for the streams that have a mask. ROCr waits for nothing, but
+//! HIP copies and fills only what it has mapped itself. So HIP maps a placeholder once, and from then on ROCr exchanges
+//! what is there.
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::c_void;
@@ -45,7 +45,7 @@ impl Drop for Page {
 }
 
 impl Window {
-    /// An empty one. This alone waits for the device's null stream and its blocking streams.
+    /// An empty one. This alone waits for the device's streams that have a mask.
     pub fn open(device: Device, reservation: Arc<Reservation>, address: u64, size: usize) -> Result<Self> {
         // HIP must go on believing in the mapping.
         std::mem::forget(Mapping::new(reservation, address, size, placeholder(device, size)?)?);

@@ -16,7 +16,6 @@ hip_api! {
         hipHostFn_t = unsafe extern "C" fn(*mut c_void);
     }
     constants {
-        hipStreamDefault: u32 = 0;
         hipStreamNonBlocking: u32 = 1;
         hipStreamWaitValueGte: u32 = 0;
         hipStreamWaitValueEq: u32 = 1;

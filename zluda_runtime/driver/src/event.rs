@@ -15,6 +15,8 @@ pub struct Event {
     hip: hip_backend::Event,
     options: EventOptions,
     recorded: AtomicBool,
+    /// Its latest record is behind work that may wait.
+    pub may_be_late: AtomicBool,
 }
 
 impl Event {
@@ -32,7 +34,8 @@ impl Event {
     }
 
     fn register(context: Arc<Context>, hip: hip_backend::Event, options: EventOptions) -> Result<Arc<Self>> {
-        context.driver.events.insert(|handle| Self { handle, context, hip, options, recorded: AtomicBool::new(false) })
+        let (recorded, may_be_late) = (AtomicBool::new(false), AtomicBool::new(options.shared));
+        context.driver.events.insert(|handle| Self { handle, context, hip, options, recorded, may_be_late })
     }
 
     pub fn share(&self) -> Result<EventName> {

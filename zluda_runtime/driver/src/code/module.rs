@@ -65,7 +65,7 @@ impl Module {
         let loaded: Vec<_> = functions.filter(|function| function.is_loaded()).collect();
         if !loaded.is_empty() {
             // A failure is kept by the device, and does not stand in the way of unloading. Nor does a capture.
-            self.context.settle(self.context.device.hip.synchronize()).ok();
+            self.context.await_streams(None).ok();
         }
     }
 

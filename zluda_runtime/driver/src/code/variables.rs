@@ -48,7 +48,7 @@ impl Module {
         let blocks = || managed.iter().chain(&plain);
         found.extend(blocks().flat_map(Block::places));
         for block in blocks() {
-            block.memory.initialize(self.context.private_stream()?, &block.contents(&found)?)?;
+            block.memory.initialize(self.context.private_stream(), &block.contents(&found)?)?;
         }
         shared.keep(managed, |memory| Held::managed(&driver.memory.space, device, memory));
         own.keep(plain, |memory| Held::new(&self.context, memory));
@@ -74,7 +74,7 @@ impl Library {
         let block = Block::allocate(new, |size| Ok(Buffer::managed(device.hip, size)?))?;
         if let Some(block) = &block {
             found.extend(block.places());
-            block.memory.initialize(&hip_backend::Stream::new(device.hip, false, 0)?, &block.contents(&found)?)?;
+            block.memory.initialize(&hip_backend::Stream::new(device.hip, 0, None), &block.contents(&found)?)?;
         }
         shared.keep(block, |memory| Held::managed(&self.driver.memory.space, device, memory));
         Ok(found[&symbol])

@@ -74,11 +74,11 @@ impl Context {
         self.device.check()
     }
 
-    /// Waits for all its work. HIP cannot tell that from the work of the device's other contexts.
-    pub fn synchronize(&self) -> Result<()> {
+    /// Waits for all its work, or for that of one of its green contexts.
+    pub fn synchronize(&self, green: Option<&Green>) -> Result<()> {
         self.check()?;
         self.driver.graphs.captures.forbid_in_context(self)?;
-        self.settle(self.device.hip.synchronize())?;
+        self.await_streams(green)?;
         self.streams.sweep();
         self.driver.graphs.retired.sweep();
         Ok(())
@@ -112,7 +112,7 @@ impl Context {
 
     /// Ends all that was made in it. No lock may be held, as this calls back into the program.
     fn destroy(&self) {
-        if let Err(error) = self.settle(self.device.hip.synchronize()) {
+        if let Err(error) = self.await_streams(None) {
             tracing::debug!("destroying a context that has failed: {error}");
         }
         self.driver.graphs.captures.abandon(|context, _| context == self.id);

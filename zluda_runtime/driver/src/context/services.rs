@@ -63,7 +63,7 @@ impl Context {
     /// Memory that the program cannot name, holding `start` and then zeros.
     pub fn device_memory(&self, size: usize, start: &[u8]) -> Result<Buffer> {
         let buffer = Buffer::device(self.device.hip, size)?;
-        buffer.initialize(self.private_stream()?, start)?;
+        buffer.initialize(self.private_stream(), start)?;
         Ok(buffer)
     }
 }

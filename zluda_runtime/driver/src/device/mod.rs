@@ -44,23 +44,18 @@ pub struct Pci {
     pub device: i32,
 }
 
-/// Programs count on this many streams not holding each other up, as in CUDA; HIP's own number is 4. They ask for
-/// fewer only to order their launches, and kernels in one AMD queue would not overlap.
-fn queues() -> u32 {
+/// How many streams keep a hardware queue while they are idle. Programs ask for fewer than CUDA's 8 only to order their
+/// launches, and kernels in one AMD queue would not overlap.
+fn usual_queues() -> usize {
     let asked = std::env::var("CUDA_DEVICE_MAX_CONNECTIONS").ok().and_then(|count| count.parse().ok());
     asked.unwrap_or(0).clamp(8, 32)
-}
-
-/// The hardware queues that HIP has for each priority. A user's own setting of that wins.
-pub fn queues_per_priority() -> usize {
-    std::env::var("GPU_MAX_HW_QUEUES").ok().and_then(|count| count.parse().ok()).unwrap_or(queues() as usize)
 }
 
 /// Starts HIP and lists the GPUs that we can compile for and the user has not hidden.
 pub fn discover() -> Result<Vec<Device>> {
     let no_device = |reason: String| Error::unable(CUDA_ERROR_NO_DEVICE, reason);
-    let runtime =
-        hip_backend::Runtime::load(queues()).map_err(|error| no_device(format!("{error}; {}", error.remedy())))?;
+    let runtime = hip_backend::Runtime::load(usual_queues(), log::tell_once)
+        .map_err(|error| no_device(format!("{error}; {}", error.remedy())))?;
     tracing::info!(version = ?runtime.version(), "HIP has started");
     let mut devices = Vec::new();
     for hip in runtime.devices() {

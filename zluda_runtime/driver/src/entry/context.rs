@@ -169,7 +169,7 @@ pub fn cuCtxSynchronize(call: Call) -> Result<()> {
 }
 
 pub fn cuCtxSynchronize_v2(call: Call, context: CUcontext) -> Result<()> {
-    call.context(context)?.synchronize()
+    call.context(context)?.synchronize(call.anchor(context)?.green.as_deref())
 }
 
 pub fn cuCtxGetLimit(call: Call, value: Out<usize>, limit: CUlimit) -> Result<()> {

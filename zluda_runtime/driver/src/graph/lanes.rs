@@ -1,8 +1,4 @@
-//! The streams in which the branches of graphs run. Each has a hardware queue to itself, since work in a shared queue
-//! would hold up the branch behind it.
-//!
-//! HIP keeps its queues apart by priority, and programs get none of the lowest, so the first lanes take those. Beyond
-//! them, HIP gives a queue to each stream that has a mask of compute units, but such a stream is a blocking one.
+//! The streams in which the branches of graphs run.
 
 use std::sync::Arc;
 
@@ -10,11 +6,8 @@ use cuda_api::*;
 use parking_lot::Mutex;
 
 use crate::context::Context;
-use crate::device;
 use crate::error::Result;
 use crate::stream::{Kind, Stream};
-
-const LOWEST_PRIORITY: i32 = 1;
 
 #[derive(Default)]
 pub struct Lanes(Mutex<Vec<Lane>>);
@@ -40,8 +33,8 @@ impl<'a> Taken<'a> {
         Self { home, handles: Vec::new() }
     }
 
-    /// A lane whose work the launch follows anyway. Unless it is `needed`, no blocking stream is made for it.
-    pub fn take(&mut self, context: &Arc<Context>, needed: bool) -> Result<Option<Arc<Stream>>> {
+    /// A lane whose work the launch follows anyway.
+    pub fn take(&mut self, context: &Arc<Context>) -> Result<Arc<Stream>> {
         context.check()?;
         let (streams, device) = (&context.driver.streams, context.device);
         let green = self.home.green.as_ref().filter(|green| green.context.id == context.id);
@@ -53,40 +46,25 @@ impl<'a> Taken<'a> {
         lanes.retain(|lane| streams.get(lane.handle).is_ok());
         let is_free = |lane: &Lane, stream: &Stream| {
             let suits = stream.context.id == context.id && lane.mask == mask;
-            let is_wanted = needed || mask.is_some() || stream.kind == Kind::NonBlocking;
             let is_behind = || joined_by.is_some() && lane.joined_by == joined_by;
-            suits && is_wanted && !lane.is_taken && (is_behind() || matches!(stream.hip.is_idle(), Ok(true)))
+            suits && !lane.is_taken && (is_behind() || matches!(stream.hip.is_idle(), Ok(true)))
         };
         let mut all =
             lanes.iter().enumerate().filter_map(|(index, lane)| Some((index, lane, streams.get(lane.handle).ok()?)));
-        let stream = match all.clone().find(|(_, lane, stream)| is_free(lane, stream)) {
+        let stream = match all.find(|(_, lane, stream)| is_free(lane, stream)) {
             Some((index, _, stream)) => {
                 (lanes[index].joined_by, lanes[index].is_taken) = (joined_by, true);
                 stream
             }
             None => {
-                let is_low =
-                    |stream: &Stream| stream.context.device.hip == device.hip && stream.kind == Kind::NonBlocking;
-                let has_low =
-                    all.by_ref().filter(|(.., stream)| is_low(stream)).count() < device::queues_per_priority();
-                let (hip, kind) = match &mask {
-                    None if has_low => {
-                        (hip_backend::Stream::new(device.hip, false, LOWEST_PRIORITY)?, Kind::NonBlocking)
-                    }
-                    _ if !needed => return Ok(None),
-                    Some(mask) => (hip_backend::Stream::confined(device.hip, mask)?, Kind::Blocking),
-                    None => {
-                        let whole = vec![u32::MAX; device.multiprocessors()?.div_ceil(16) as usize];
-                        (hip_backend::Stream::confined(device.hip, &whole)?, Kind::Blocking)
-                    }
-                };
-                let stream = context.adopt_stream(hip, kind, 0, None)?;
+                let hip = hip_backend::Stream::new(device.hip, 0, mask.as_ref().map(|mask| &mask[..]));
+                let stream = context.adopt_stream(hip, Kind::NonBlocking, 0, None)?;
                 lanes.push(Lane { handle: stream.handle, mask, joined_by, is_taken: true });
                 stream
             }
         };
         self.handles.push(stream.handle);
-        Ok(Some(stream))
+        Ok(stream)
     }
 }
 

@@ -12,14 +12,14 @@ use super::{Conditional, Plan, Task, Work};
 use crate::context::Context;
 use crate::error::Result;
 use crate::launch::Launch;
-use crate::stream::{Kind, Operation, Stream};
+use crate::stream::{Operation, Stream};
 
 pub struct Schedule {
     /// The first is the launch's own stream.
     lanes: Vec<Arc<Context>>,
     /// Each with its lane.
     actions: Vec<(usize, Action)>,
-    /// Some node may wait for another lane's, so the lanes are not just for speed.
+    /// Some node may wait for other work, or for the program.
     has_waiters: bool,
     /// By step, the action of each kernel that is in a row, and its place there.
     rows: FxHashMap<usize, (usize, usize)>,
@@ -127,22 +127,24 @@ impl Schedule {
 
     /// Gives the deferred jobs that the launch must wait for.
     pub fn submit(&self, home: &Arc<Stream>) -> Result<Vec<Ticket>> {
+        if self.has_waiters {
+            home.note_wait();
+        }
         if self.lanes.len() == 1 {
             return self.submit_to(std::slice::from_ref(home));
         }
         let mut taken = Taken::new(home);
         let mut streams = vec![Arc::clone(home)];
         for context in &self.lanes[1..] {
-            let lane = taken.take(context, self.has_waiters || context.id != home.context.id)?;
-            streams.push(lane.unwrap_or_else(|| Arc::clone(home)));
+            streams.push(taken.take(context)?);
         }
-        // Work in the legacy stream would wait for the blocking lanes, and a job cannot defer work in its own stream.
-        let takes_turns = home.kind == Kind::Legacy && streams.iter().any(|stream| stream.kind == Kind::Blocking);
-        let must_leave = takes_turns || hip_backend::is_deferred_job() && self.defers();
-        let stand_in = if must_leave { taken.take(&home.context, true)? } else { None };
-        let Some(stand_in) = stand_in else { return self.submit_to(&streams) };
+        // A job cannot defer work in its own stream.
+        if !(hip_backend::is_deferred_job() && self.defers()) {
+            return self.submit_to(&streams);
+        }
+        let stand_in = taken.take(&home.context)?;
         home.context.order(&home.hip, &stand_in.hip)?;
-        streams.iter_mut().filter(|stream| stream.id == home.id).for_each(|stream| *stream = Arc::clone(&stand_in));
+        streams[0] = Arc::clone(&stand_in);
         let awaited = self.submit_to(&streams)?;
         home.context.order(&stand_in.hip, &home.hip).map(|()| awaited)
     }

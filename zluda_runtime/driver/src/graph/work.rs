@@ -9,7 +9,7 @@ use super::{Allocation, Conditional, Graph};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::launch::Launch;
-use crate::stream::{Operation, Stream, WordOperation};
+use crate::stream::{Operation, Stream};
 
 #[derive(Clone)]
 pub enum Work {
@@ -99,12 +99,7 @@ impl Work {
 
     /// Whether it may go on until other work, or the program, has done something.
     pub fn may_wait(&self) -> bool {
-        match self.task().map(|task| &task.operation) {
-            Some(Operation::Launch(launch)) => launch.may_wait(),
-            Some(Operation::Words(words)) => words.iter().any(|word| matches!(word, WordOperation::Wait { .. })),
-            Some(Operation::Host(_) | Operation::Wait(_)) => true,
-            _ => matches!(self, Self::Conditional(_)),
-        }
+        self.task().map_or(matches!(self, Self::Conditional(_)), |task| task.operation.may_wait())
     }
 
     pub fn may_write_pageable(&self) -> bool {

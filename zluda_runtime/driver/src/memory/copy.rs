@@ -5,10 +5,13 @@ use std::sync::Arc;
 use hip_backend::memory::{Access, Rows};
 
 use super::AddressSpace;
-use super::space::Span;
-use super::staging::SLOT_BYTES;
+use super::space::{Residence, Span};
+use super::staging::{SLOT_BYTES, Slot};
 use crate::error::{Error, Result};
-use crate::stream::Stream;
+use crate::stream::{Source, Stream};
+
+/// The largest upload from pageable memory that does not wait for its stream.
+const STAGED_BYTES: usize = 1 << 20;
 
 /// The size of a box. The width is in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +24,10 @@ pub struct Extent {
 impl Extent {
     pub fn linear(width: usize) -> Self {
         Self { width, height: 1, depth: 1 }
+    }
+
+    fn bytes(self) -> usize {
+        self.width.saturating_mul(self.height).saturating_mul(self.depth)
     }
 
     pub fn is_empty(self) -> bool {
@@ -84,10 +91,19 @@ impl Side {
             return Ok(Self { layout, span: Span::default() });
         }
         let span = space.span(layout.address, layout.reach(extent)?, access)?;
-        if span.pageable && matches!(endpoint, Endpoint::Allocated(_)) {
+        if span.is_pageable() && matches!(endpoint, Endpoint::Allocated(_)) {
             return Err(Error::invalid(format!("{:#x} is not in an allocation", layout.address)));
         }
         Ok(Self { layout, span })
+    }
+
+    fn in_slot(slot: &Slot, extent: Extent) -> Self {
+        let layout = Layout { pitch: extent.width, ..Layout::linear(slot.address()) };
+        Self { layout, span: Span { residence: Residence::Host, ..Span::default() } }
+    }
+
+    fn moved(&self, start: [usize; 3]) -> Result<Self> {
+        Ok(Self { layout: self.layout.moved(start)?, span: self.span.clone() })
     }
 }
 
@@ -126,18 +142,23 @@ impl Copy {
     }
 
     pub fn is_pageable(&self) -> bool {
-        self.to.span.pageable || self.from.span.pageable
+        self.to.span.is_pageable() || self.from.span.is_pageable()
     }
 
     /// Whether it is one of the copies from pageable memory for which CUDA's calls do not wait.
     pub fn is_small_upload(&self) -> bool {
         let is_small = self.extent == Extent::linear(self.extent.width) && self.extent.width <= SLOT_BYTES;
-        is_small && self.from.span.pageable && !self.to.span.pageable
+        is_small && self.from.span.is_pageable() && !self.to.span.is_pageable()
     }
 
-    /// Whether [`Self::submit_now`] can put its source in a pinned slot.
+    /// CUDA finishes a copy within host memory before it returns, even an asynchronous one.
+    pub fn is_within_host(&self) -> bool {
+        [&self.to, &self.from].iter().all(|side| matches!(side.span.residence, Residence::Host | Residence::Pageable))
+    }
+
+    /// Whether [`Self::submit_now`] can put its source in pinned slots.
     pub fn can_be_staged(&self) -> bool {
-        self.is_small_upload() && !self.to.span.synchronous && self.to.span.seams.is_empty()
+        self.from.span.is_pageable() && !self.is_within_host() && (1..=STAGED_BYTES).contains(&self.extent.bytes())
     }
 
     /// For a small upload, the same copy from the bytes that its source holds now.
@@ -151,28 +172,101 @@ impl Copy {
 
     /// Submits it for the call that made it. Only then may its source be read ahead of the stream.
     pub fn submit_now(&self, stream: &Stream) -> Result<()> {
-        let Self { to, from, extent, .. } = self;
-        if self.can_be_staged() {
-            // SAFETY: `new` checked the destination, and its caller vouches for the source.
-            let staged = unsafe {
-                let bytes = std::slice::from_raw_parts(from.layout.address as *const u8, extent.width);
-                stream.context.staging.upload(stream, to.layout.address, bytes)?
-            };
-            if staged {
-                return Ok(());
-            }
+        // In an idle stream, one large copy is faster than its parts.
+        if self.can_be_staged() && (self.extent.bytes() <= SLOT_BYTES || !stream.hip.is_idle()?) {
+            self.tiles().try_for_each(|tile| tile?.upload(stream))
+        } else if self.is_within_host() {
+            self.complete(stream)
+        } else {
+            self.submit(stream)
         }
-        self.submit(stream)
     }
 
     pub fn submit(&self, stream: &Stream) -> Result<()> {
         let Self { to, from, extent, .. } = self;
         if extent.is_empty() {
+            Ok(())
+        } else if self.is_pageable() {
+            self.complete(stream)
+        } else if self.needs_kernel(stream) {
+            (0..extent.depth).try_for_each(|z| {
+                let [to, from] = [to, from].map(|side| side.span.for_kernels(side.layout.rows(0, z)));
+                stream.transfer(to, Source::Rows(from), extent.width, extent.height)
+            })
+        } else {
+            self.submit_to_hip(stream)
+        }
+    }
+
+    /// HIP would wait for the stream, to copy between two ends near the host. And a copy that may be held up must keep
+    /// out of the copy engines, where it would hold up those of other streams.
+    fn needs_kernel(&self, stream: &Stream) -> bool {
+        let ends = [&self.to.span, &self.from.span];
+        let is_local = |end: &&Span| end.residence == Residence::Device(stream.context.device.ordinal);
+        match ends.iter().filter(|end| end.is_near_host()).count() {
+            2 => true,
+            1 => ends.iter().any(is_local) && stream.may_be_held_up(),
+            _ => false,
+        }
+    }
+
+    /// HIP does not promise to have finished with pageable memory on return, and CUDA does.
+    fn complete(&self, stream: &Stream) -> Result<()> {
+        let Self { to, from, extent, .. } = self;
+        if extent.is_empty() {
             return Ok(());
         }
+        let is_small_download = !from.span.is_near_host() && extent.bytes() <= SLOT_BYTES && extent.depth == 1;
+        if is_small_download && let Some(slot) = stream.context.staging.take(stream)? {
+            return self.download(stream, slot);
+        }
+        // HIP's part on the host would go ahead after a fault, and a copy engine would wait with it.
+        if to.span.is_near_host() || stream.may_be_held_up() {
+            stream.synchronize()?;
+        }
+        self.submit_to_hip(stream)?;
+        stream.synchronize()
+    }
+
+    /// Its parts of one slice each that fit a slot.
+    fn tiles(&self) -> impl Iterator<Item = Result<Self>> {
+        let Extent { width, height, depth } = self.extent;
+        let rows = (SLOT_BYTES / width).max(1);
+        let row_starts = (0..depth).flat_map(move |z| (0..height).step_by(rows).map(move |y| (y, z)));
+        let starts = row_starts.flat_map(move |(y, z)| (0..width).step_by(SLOT_BYTES).map(move |x| [x, y, z]));
+        starts.map(move |start @ [x, y, _]| {
+            let [to, from] = [&self.to, &self.from].map(|side| side.moved(start));
+            let extent = Extent { width: SLOT_BYTES.min(width - x), height: rows.min(height - y), depth: 1 };
+            Ok(Self { to: to?, from: from?, extent, _source: None })
+        })
+    }
+
+    /// For a tile from pageable memory.
+    fn upload(self, stream: &Stream) -> Result<()> {
+        let Some(slot) = stream.context.staging.take(stream)? else { return self.complete(stream) };
+        let from = Side::in_slot(&slot, self.extent);
+        // SAFETY: the slot has room and is ours, and the caller of `new` vouches for the source.
+        unsafe { copy_on_host(from.layout, self.from.layout, self.extent) };
+        Self { from, ..self }.submit(stream)?;
+        stream.context.staging.give_back_after(slot, stream)
+    }
+
+    /// For a tile to pageable memory.
+    fn download(&self, stream: &Stream, slot: Slot) -> Result<()> {
+        let staged = Self { to: Side::in_slot(&slot, self.extent), ..self.clone() };
+        staged.submit(stream)?;
+        stream.synchronize()?;
+        // SAFETY: the slot is ours, and the caller of `new` vouches for the destination.
+        unsafe { copy_on_host(self.to.layout, staged.to.layout, self.extent) };
+        stream.context.staging.give_back(slot);
+        Ok(())
+    }
+
+    fn submit_to_hip(&self, stream: &Stream) -> Result<()> {
+        let Self { to, from, extent, .. } = self;
         for z in 0..extent.depth {
             if to.span.seams.is_empty() && from.span.seams.is_empty() {
-                // SAFETY: `new` checked the allocations, and its caller vouches for the rest until the wait below.
+                // SAFETY: `new` checked the allocations, and its caller vouches for the rest until `complete` returns.
                 unsafe {
                     stream.hip.copy_rows(to.layout.rows(0, z), from.layout.rows(0, z), extent.width, extent.height)
                 }?;
@@ -180,8 +274,7 @@ impl Copy {
                 (0..extent.height).try_for_each(|y| self.submit_row_in_pieces(stream, y, z))?;
             }
         }
-        // HIP does not promise to have finished with pageable memory on return, and CUDA does.
-        if self.is_pageable() { stream.synchronize() } else { Ok(()) }
+        Ok(())
     }
 
     fn submit_row_in_pieces(&self, stream: &Stream, y: usize, z: usize) -> Result<()> {
@@ -189,10 +282,20 @@ impl Copy {
         while done < self.extent.width {
             let [to, from] = [&self.to, &self.from].map(|side| side.layout.rows(y, z).address + done as u64);
             let size = self.from.span.unbroken(from, self.to.span.unbroken(to, self.extent.width - done));
-            // SAFETY: as in `submit`.
+            // SAFETY: as in `submit_to_hip`.
             unsafe { stream.hip.copy(to, from, size) }?;
             done += size;
         }
         Ok(())
+    }
+}
+
+/// # Safety
+/// Both must be the caller's host memory for a flat box of this extent, and must not overlap.
+unsafe fn copy_on_host(to: Layout, from: Layout, extent: Extent) {
+    for y in 0..extent.height {
+        let [to, from] = [to, from].map(|layout| layout.rows(y, 0).address as *mut u8);
+        // SAFETY: as the caller promises.
+        unsafe { to.copy_from_nonoverlapping(from, extent.width) };
     }
 }

@@ -5,7 +5,7 @@ use hip_backend::memory::{Access, Pattern, Rows};
 use super::space::Span;
 use super::{AddressSpace, Extent, Layout};
 use crate::error::{Error, Result, ensure};
-use crate::stream::Stream;
+use crate::stream::{Source, Stream};
 
 /// A fill whose target has been checked.
 #[derive(Clone)]
@@ -27,7 +27,7 @@ impl Fill {
             ensure(height == 1 || (to.pitch >= extent.width && to.pitch.is_multiple_of(pattern.size())))?;
             span = space.span(to.address, layout.reach(extent)?, Access::ReadWrite)?;
         }
-        if span.pageable {
+        if span.is_pageable() {
             return Err(Error::invalid(format!("{:#x} is not in an allocation", to.address)));
         }
         Ok(Self { layout, extent, pattern, span })
@@ -46,6 +46,9 @@ impl Fill {
         let Extent { width, height, .. } = self.extent;
         if self.extent.is_empty() {
             Ok(())
+        } else if self.span.is_near_host() {
+            let to = self.span.for_kernels(self.layout.rows(0, 0));
+            stream.transfer(to, Source::Pattern(self.pattern), width, height)
         } else if self.span.seams.is_empty() {
             // SAFETY: `new` found all of it in an allocation.
             Ok(unsafe { stream.hip.fill_rows(self.layout.rows(0, 0), self.pattern, width, height) }?)

@@ -199,7 +199,7 @@ impl Pools {
 }
 
 impl Driver {
-    /// Frees memory after the work that `stream` has now. Memory that is not a pool's makes this wait for the device.
+    /// Frees memory after the work that `stream` has now. Memory that is not a pool's also outlasts that of other streams.
     pub fn free_in_order(&self, address: u64, stream: &Stream) -> Result<()> {
         if stream.captures().append(stream, || self.graphs.allocations.free_work(address))? {
             return Ok(());
@@ -215,7 +215,7 @@ impl Driver {
         };
         match &self.memory.space.remove(address, may_free)?.kind {
             Kind::Pooled(lease) => Ok(lease.buffer.lock().take().map_or(Ok(()), |buffer| buffer.free(&stream.hip))?),
-            _ => stream.synchronize(),
+            _ => Ok(()),
         }
     }
 }

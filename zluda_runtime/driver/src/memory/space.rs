@@ -1,14 +1,14 @@
 //! The map from addresses to allocations.
 //!
-//! Allocations do not overlap. Each owns its HIP memory, which is freed when the last reference goes. That waits for
-//! the GPU, so it never happens under the map's lock.
+//! Allocations do not overlap. Each owns its HIP memory, which is freed when the last reference goes. That may wait
+//! for the GPU, so it never happens under the map's lock.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuda_api::*;
-use hip_backend::memory::{Access, Buffer, Registration};
+use hip_backend::memory::{Access, Buffer, Registration, Rows};
 use parking_lot::{Mutex, RwLock};
 
 use super::Foreign;
@@ -112,12 +112,27 @@ impl Found {
 /// What a copy or a fill has to know about the bytes that it touches.
 #[derive(Clone, Default)]
 pub struct Span {
-    /// The program's own memory, which it may use again as soon as the call returns.
-    pub pageable: bool,
+    pub residence: Residence,
+    /// Added, with wrapping, to make an address the one that kernels use.
+    pub device_offset: u64,
     /// A blocking call must have finished with it on return.
     pub synchronous: bool,
     /// The addresses inside it at which one mapping ends and the next begins. HIP does not cross them.
     pub seams: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Residence {
+    /// Always in reach of this device's kernels.
+    Device(CUdevice),
+    /// Device memory that may be out of reach of kernels, or another process's.
+    #[default]
+    Mapped,
+    Managed,
+    /// Pinned or registered.
+    Host,
+    /// The program's own memory, which it may use again as soon as the call returns.
+    Pageable,
 }
 
 /// Registered memory appears twice if kernels find it at another address than the host.
@@ -181,10 +196,17 @@ impl AddressSpace {
         ensure(address != 0)?;
         let end = end_of(address, size)?;
         let Some(Found { mut allocation, offset }) = self.find(address) else {
-            return Ok(Span { pageable: true, synchronous: true, seams: Vec::new() });
+            return Ok(Span { residence: Residence::Pageable, synchronous: true, ..Span::default() });
         };
         let synchronous = allocation.is_host() || allocation.synchronous.load(Ordering::Relaxed);
-        let mut span = Span { synchronous, ..Span::default() };
+        let residence = match allocation.kind {
+            Kind::Device(_) | Kind::Pooled(_) | Kind::Graph(_) => Residence::Device(allocation.device.ordinal),
+            Kind::Imported { .. } | Kind::PoolImport { .. } | Kind::Mapped(_) => Residence::Mapped,
+            Kind::Managed { .. } => Residence::Managed,
+            Kind::Pinned { .. } | Kind::Registered { .. } => Residence::Host,
+        };
+        let device_offset = (allocation.device_start() + offset as u64).wrapping_sub(address);
+        let mut span = Span { residence, device_offset, synchronous, seams: Vec::new() };
         if let Kind::Graph(region) = &allocation.kind {
             span.seams = region.seams(address, size)?;
         }
@@ -207,6 +229,19 @@ impl AddressSpace {
 }
 
 impl Span {
+    pub fn is_pageable(&self) -> bool {
+        self.residence == Residence::Pageable
+    }
+
+    /// Whether HIP may work on it with the processor, once it has waited for the stream.
+    pub fn is_near_host(&self) -> bool {
+        matches!(self.residence, Residence::Managed | Residence::Host | Residence::Pageable)
+    }
+
+    pub fn for_kernels(&self, rows: Rows) -> Rows {
+        Rows { address: rows.address.wrapping_add(self.device_offset), ..rows }
+    }
+
     /// How many of the `size` bytes at `address` come before the next seam.
     pub fn unbroken(&self, address: u64, size: usize) -> usize {
         let next = self.seams.get(self.seams.partition_point(|&seam| seam <= address));

@@ -178,10 +178,12 @@ impl Driver {
     }
 
     pub fn unmap(&self, start: u64, size: usize) -> Result<()> {
+        // HIP takes a mapping away at once. NVIDIA's driver does not wait for non-blocking streams either.
+        if let Ok(context) = self.current_context() {
+            context.legacy_stream()?.hip.synchronize()?;
+        }
         let _ordered = self.memory.virtual_memory.0.lock();
         for allocation in self.whole_mappings(start, size)? {
-            // Work in flight may still use the mapping, and HIP would take it away at once.
-            allocation.device.hip.synchronize()?;
             self.memory.space.remove(allocation.start, |_| true)?;
         }
         Ok(())

@@ -57,8 +57,10 @@ impl Stream {
     pub(super) fn join_backlog(self: &Arc<Self>, operation: &Operation) -> Result<bool> {
         match operation {
             Operation::Record(_) | Operation::Wait(_) => return Ok(false),
-            Operation::Copy(copy) if copy.is_small_upload() => return self.upload(copy).map(|()| true),
-            Operation::Copy(copy) if copy.is_pageable() => {}
+            Operation::Copy(copy) if copy.is_small_upload() && copy.can_be_staged() => {
+                return self.upload(copy).map(|()| true);
+            }
+            Operation::Copy(copy) if copy.is_pageable() || copy.is_within_host() => {}
             Operation::Library(call) if call.waits() => {}
             _ => return self.in_order(&Arc::new(operation.clone()), Operation::submit).map(|()| true),
         }

@@ -1,4 +1,4 @@
-//! Events that concern all the streams of a context, or of a green context.
+//! Waits and events that concern all the streams of a context, or of a green context.
 
 use std::sync::Arc;
 
@@ -18,17 +18,22 @@ pub struct Group {
 }
 
 impl Context {
+    /// Waits for all the work that the context, or its green context, has been given.
+    pub fn await_streams(&self, green: Option<&Green>) -> Result<()> {
+        self.settle(self.members(green).try_for_each(|stream| stream.hip.synchronize()))
+    }
+
     /// Records in `event` all the work that the context, or its green context, has been given.
     pub fn record_all(&self, green: Option<&Green>, event: &Event) -> Result<()> {
         event.check_owner(self)?;
-        let joint = self.group(green).joint.get_or_try_init(|| self.side_stream())?;
+        let joint = self.group(green).joint.get_or_init(|| self.side_stream());
         self.members(green).try_for_each(|stream| self.order(&stream.hip, joint))?;
         event.record(joint)
     }
 
     /// Holds all its later work back until `event`.
     pub fn hold_all(&self, green: Option<&Green>, event: &Event) -> Result<()> {
-        event.hold(self.group(green).gate.get_or_try_init(|| self.side_stream())?)?;
+        event.hold(self.group(green).gate.get_or_init(|| self.side_stream()))?;
         self.members(green).try_for_each(|stream| event.hold(&stream.hip))
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cuda_api::library_call::{Call, Target};
 use cuda_api::*;
 
-use super::{Kind, Stream};
+use super::Stream;
 use crate::Driver;
 use crate::error::{Error, Result};
 
@@ -39,14 +39,13 @@ impl LibraryCall {
     }
 
     fn run(&self, stream: &Stream, is_replay: bool) -> Result<()> {
-        let target = Target {
-            device: stream.hip.device().ordinal(),
-            stream: stream.hip.enter()?.0,
-            owner: stream.handle,
-            is_replay,
-        };
+        let entered = stream.hip.enter()?;
+        let target =
+            Target { device: stream.hip.device().ordinal(), stream: entered.0, owner: stream.handle, is_replay };
         // SAFETY: the promise made to `new`.
-        match unsafe { (self.0.run)(self.0.closure, target) } {
+        let status = unsafe { (self.0.run)(self.0.closure, target) };
+        drop(entered);
+        match status {
             CUDA_SUCCESS if self.0.waits || !is_replay && stream.context.driver.launches_block => stream.synchronize(),
             CUDA_SUCCESS => Ok(()),
             code => Err(Error::refused(code, "a call to one of ROCm's libraries failed")),
@@ -61,8 +60,7 @@ impl Driver {
             let contexts = self.contexts.find_all(|_| true).into_iter().filter_map(|anchor| anchor.context().ok());
             contexts.flat_map(|context| context.all_streams()).find(|stream| stream.handle == handle)
         };
-        // To ask about the legacy stream would make later work in blocking streams wait for their earlier work.
-        let is_idle = |stream: Arc<Stream>| stream.kind != Kind::Legacy && matches!(stream.hip.is_idle(), Ok(true));
+        let is_idle = |stream: Arc<Stream>| matches!(stream.hip.is_idle(), Ok(true));
         self.streams.get(handle).ok().or_else(retired).is_none_or(is_idle)
     }
 }

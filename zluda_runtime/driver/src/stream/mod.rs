@@ -1,20 +1,24 @@
-//! Streams. Each is a HIP stream, and a context's legacy stream is HIP's null stream, which has the same rules.
+//! Streams. `hip_backend` keeps their order, the legacy stream's turns included, and gives each a hardware queue.
 //!
 //! All work enters a stream as an [`Operation`], through [`Stream::enqueue`].
 
+mod builtin;
 mod deferred;
 mod group;
 mod hints;
+mod hold_ups;
 mod library_call;
 mod operation;
 mod set;
 mod words;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use cuda_api::*;
 use parking_lot::Mutex;
 
+pub use builtin::Source;
 pub use group::Group;
 use hints::Hints;
 pub use library_call::LibraryCall;
@@ -35,6 +39,7 @@ pub struct Stream {
     pub kind: Kind,
     pub priority: i32,
     pub hints: Mutex<Hints>,
+    has_waited: AtomicBool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,8 +53,15 @@ pub enum Kind {
 impl Stream {
     /// The one way in for all that happens in a stream's order.
     pub fn enqueue(self: &Arc<Self>, operation: Operation) -> Result<()> {
+        if self.captures().intercept(self, &operation)? {
+            return Ok(());
+        }
+        self.note(&operation);
         match operation {
-            _ if self.captures().intercept(self, &operation)? => Ok(()),
+            Operation::Launch(launch) if launch.mode.cooperative && self.may_be_held_up() => {
+                self.defer(move |stream| stream.synchronize().and_then(|()| launch.dispatch(stream)))?;
+                if self.context.driver.launches_block { self.synchronize() } else { Ok(()) }
+            }
             _ if self.hip.has_backlog() && self.join_backlog(&operation)? => Ok(()),
             Operation::Copy(copy) => copy.submit_now(self),
             Operation::Library(call) => call.submit_now(self),
@@ -59,7 +71,7 @@ impl Stream {
 
     pub fn synchronize(&self) -> Result<()> {
         self.captures().forbid(self)?;
-        self.context.settle(self.hip.synchronize())
+        self.context.settle(self.hip.synchronize()).map(|()| self.forget_waits())
     }
 
     pub fn query(&self) -> Result<()> {

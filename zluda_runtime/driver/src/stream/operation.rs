@@ -31,6 +31,15 @@ pub enum Operation {
 pub type HostFunction = Arc<dyn Fn(CUresult) + Send + Sync>;
 
 impl Operation {
+    /// Whether it may go on until other work, or the program, has done something.
+    pub fn may_wait(&self) -> bool {
+        match self {
+            Self::Launch(launch) => launch.may_wait(),
+            Self::Words(words) => words.iter().any(|word| matches!(word, WordOperation::Wait { .. })),
+            _ => matches!(self, Self::Host(_) | Self::Wait(_)),
+        }
+    }
+
     /// Hands the work to HIP.
     pub fn submit(&self, stream: &Stream) -> Result<()> {
         match self {

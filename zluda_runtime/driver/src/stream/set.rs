@@ -1,7 +1,9 @@
 //! The streams of a context: how they are made, found and ended, and what applies to all of them.
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
 
 use cuda_api::*;
 use hip_backend::EventOptions;
@@ -20,8 +22,11 @@ pub struct Streams {
     /// For the driver's own work, which must not wait for the program's.
     private: OnceCell<hip_backend::Stream>,
     pub(super) group: Group,
-    /// The module of our own kernels that wait for a word.
-    pub(super) waits: OnceCell<CUmodule>,
+    pub(super) legacy_has_waited: AtomicBool,
+    /// The module of our own kernels.
+    pub(super) builtin: OnceCell<CUmodule>,
+    /// By id, the retired ones included.
+    all: Mutex<BTreeMap<u64, Weak<Stream>>>,
     /// Destroyed while busy: their work is still the context's.
     retired: Mutex<Vec<Arc<Stream>>>,
 }
@@ -40,6 +45,12 @@ impl Drop for PerThread {
         for stream in self.0.iter().filter_map(|&(_, handle)| driver.streams.remove(handle).ok()) {
             Arc::clone(&stream.context).streams.retired.lock().push(stream);
         }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.context.streams.all.lock().remove(&self.id);
     }
 }
 
@@ -90,13 +101,17 @@ impl Context {
     ) -> Result<Arc<Stream>> {
         self.streams.sweep();
         let priority = priority.clamp(self.device.greatest_priority()?, 0);
+        let device = self.device.hip;
         let hip = match (kind, green) {
+            // As on NVIDIA's driver, even the default stream of a green context takes turns with no other.
             (_, Some(green)) => {
-                hip_backend::Stream::confined(self.device.hip, &green.partition.queue_mask(self.device.target))?
+                hip_backend::Stream::new(device, priority, Some(&green.partition.queue_mask(self.device.target)))
             }
-            (Kind::Legacy, None) => hip_backend::Stream::null(self.device.hip),
-            _ => hip_backend::Stream::new(self.device.hip, kind == Kind::Blocking, priority)?,
+            (Kind::Legacy, None) => hip_backend::Stream::default_of(device),
+            (Kind::Blocking, None) => self.legacy_stream()?.hip.blocking(priority),
+            (Kind::NonBlocking, None) => hip_backend::Stream::new(device, priority, None),
         };
+        hip.prepare()?;
         self.adopt_stream(hip, kind, priority, green)
     }
 
@@ -109,7 +124,12 @@ impl Context {
     ) -> Result<Arc<Stream>> {
         self.admit(green.map(Arc::as_ref), &hip)?;
         let (id, context, green, hints) = (unique_id(), Arc::clone(self), green.cloned(), Mutex::default());
-        self.driver.streams.insert(|handle| Stream { handle, id, context, green, hip, kind, priority, hints })
+        let has_waited = AtomicBool::new(false);
+        let stream = |handle| Stream { handle, id, context, green, hip, kind, priority, hints, has_waited };
+        self.driver
+            .streams
+            .insert(stream)
+            .inspect(|stream| _ = self.streams.all.lock().insert(id, Arc::downgrade(stream)))
     }
 
     pub fn legacy_stream(self: &Arc<Self>) -> Result<Arc<Stream>> {
@@ -131,19 +151,17 @@ impl Context {
     }
 
     /// A stream for the driver's own copies and fills, outside the order of the program's work and any capture.
-    pub fn private_stream(&self) -> Result<&hip_backend::Stream> {
-        self.streams.private.get_or_try_init(|| self.side_stream())
+    pub fn private_stream(&self) -> &hip_backend::Stream {
+        self.streams.private.get_or_init(|| self.side_stream())
     }
 
     /// Every stream that may have work in it.
     pub(super) fn all_streams(&self) -> Vec<Arc<Stream>> {
-        let mut streams = self.driver.streams.find_all(|stream| stream.context.id == self.id);
-        streams.extend_from_slice(&self.streams.retired.lock());
-        streams
+        self.streams.all.lock().values().filter_map(Weak::upgrade).collect()
     }
 
-    pub(super) fn side_stream(&self) -> Result<hip_backend::Stream> {
-        Ok(hip_backend::Stream::new(self.device.hip, false, 0)?)
+    pub(super) fn side_stream(&self) -> hip_backend::Stream {
+        hip_backend::Stream::new(self.device.hip, 0, None)
     }
 
     /// Makes `later` wait for what is now in `earlier`.

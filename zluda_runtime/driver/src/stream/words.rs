@@ -1,20 +1,10 @@
 //! Stream memory operations: writing a word, and waiting for one.
 
-use std::sync::Arc;
-
 use cuda_api::*;
-use hip_backend::{Comparison, Shape, Word};
-use ptx_abi::Arguments;
-use ptx_jit::Program;
+use hip_backend::{Comparison, Word};
 
 use super::Stream;
-use crate::code::{Function, Module};
-use crate::context::Context;
 use crate::error::Result;
-use crate::launch::{Launch, Mode};
-
-/// CUDA's "at least" is cyclic, so that a counter may wrap. HIP's is not, and its releases differ on the sign.
-const CYCLIC_WAITS: &str = include_str!("cyclic_waits.ptx");
 
 #[derive(Clone, Copy)]
 pub enum WordOperation {
@@ -61,20 +51,12 @@ impl WordOperation {
     }
 }
 
+/// CUDA's "at least" is cyclic, so that a counter may wrap. HIP's is not, and its releases differ on the sign.
 fn wait_cyclic(stream: &Stream, address: u64, word: Word) -> Result<()> {
     stream.context.driver.memory.space.get(address)?;
     let (name, value) = match word {
         Word::U32(value) => ("carmine_wait_32", value.into()),
         Word::U64(value) => ("carmine_wait_64", value),
     };
-    let (shape, bytes) =
-        (Shape { grid: [1; 3], block: [1; 3], dynamic_shared: 0 }, [address, value].map(u64::to_le_bytes));
-    let function = wait_function(&stream.context, name)?;
-    Launch::new(function, shape, Mode::default(), Arguments::Packed(bytes.as_flattened()))?.dispatch(stream)
-}
-
-fn wait_function(context: &Arc<Context>, name: &str) -> Result<Arc<Function>> {
-    let load = || Module::load(context, Program::new(CYCLIC_WAITS.as_bytes())?).map(|module| module.handle);
-    let module = context.driver.modules.get(*context.streams.waits.get_or_try_init(load)?)?;
-    module.function(&module.library.kernel(name)?)
+    stream.run_builtin(name, 1, 1, [address, value])
 }

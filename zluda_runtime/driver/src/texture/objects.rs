@@ -47,7 +47,7 @@ impl Context {
         self.with_table(|table| {
             let handle = table.take_handle(self)?;
             let (page, offset) = (&table.pages[handle as usize / PAGE], handle as usize % PAGE * DESCRIPTOR_BYTES);
-            page.write(self.private_stream()?, offset, &descriptor.to_bytes())?;
+            page.write(self.private_stream(), offset, &descriptor.to_bytes())?;
             table.live.insert(handle, object);
             Ok(handle)
         })
@@ -92,7 +92,7 @@ impl Table {
         if self.free.is_empty() {
             // Reuse costs a wait for the device, so it is put off until it yields a page's worth.
             if self.destroyed.len() >= PAGE || self.pages.len() == PAGE {
-                context.settle(context.device.hip.synchronize())?;
+                context.await_streams(None)?;
                 self.free.extend(self.destroyed.drain(..));
             } else {
                 self.add_page(context)?;
@@ -103,7 +103,7 @@ impl Table {
 
     fn add_page(&mut self, context: &Context) -> Result<()> {
         let (page, index) = (context.device_memory(PAGE * DESCRIPTOR_BYTES, &[])?, self.pages.len());
-        self.directory.write(context.private_stream()?, 8 * index, &page.address().to_le_bytes())?;
+        self.directory.write(context.private_stream(), 8 * index, &page.address().to_le_bytes())?;
         self.pages.push(page);
         self.free.extend((index * PAGE) as u64..((index + 1) * PAGE) as u64);
         Ok(())

@@ -47,13 +47,16 @@ pub fn cuMemFree_v2(call: Call, address: CUdeviceptr) -> Result<()> {
     })
 }
 
-/// Freeing needs no context. But it waits for the GPU, and reports what has happened in the context that is current.
+/// Freeing needs no context. But it waits for the one that owns the memory, and reports what has happened meanwhile.
 fn free(call: Call, address: u64, is_right_kind: fn(&Allocation) -> bool) -> Result<()> {
     let current = call.anchor(CUcontext::NULL).and_then(|anchor| anchor.context()).ok();
     current.as_ref().map_or(Ok(()), |context| context.check())?;
     if address != 0 {
         call.graphs.captures.forbid_side_effect()?;
-        call.memory.space.remove(address, |found| is_right_kind(found) && !found.is_held)?;
+        let freed = call.memory.space.remove(address, |found| is_right_kind(found) && !found.is_held)?;
+        if let Some(owner) = freed.owner.and_then(|(handle, _)| call.context(handle).ok()) {
+            owner.await_streams(None)?;
+        }
     }
     current.map_or(Ok(()), |context| context.settle(Ok(())))
 }

@@ -63,7 +63,13 @@ fn await_peers(call: Call, copy: &Copy) -> Result<bool> {
     let here = call.current_context()?.device.ordinal;
     let ends = copy.shape().0.into_iter().filter_map(|end| Some(call.memory.space.find(end.address)?.allocation));
     let mut peers = ends.filter(|end| !end.is_host() && !end.is_managed() && end.device.ordinal != here);
-    peers.try_fold(false, |_, end| Ok(hip_backend::Stream::null(end.device.hip).synchronize().map(|()| true)?))
+    peers.try_fold(false, |_, end| {
+        let owner = end.owner.map(|(handle, _)| handle).or(end.device.primary.get().map(|primary| primary.handle));
+        if let Some(context) = owner.and_then(|handle| call.context(handle).ok()) {
+            context.legacy_stream()?.hip.synchronize()?;
+        }
+        Ok(true)
+    })
 }
 
 pub(super) fn any(address: CUdeviceptr) -> Endpoint {

@@ -4,9 +4,7 @@
 //! run in turn share their memory with nothing mapped anew, and graphs that run together never wait for each other.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
 use cuda_api::*;
 use hip_backend::memory::Page;
@@ -14,12 +12,12 @@ use hip_backend::{Event, EventOptions};
 use rustc_hash::FxHashSet;
 
 use super::{Allocation, Allocations, Class, Lease, Region};
+use crate::Driver;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
 use crate::graph::Work;
 use crate::registry::unique_id;
-use crate::stream::{Kind, Stream};
-use crate::{Driver, log};
+use crate::stream::Stream;
 
 type PageId = u64;
 
@@ -115,13 +113,11 @@ impl Footprint {
         self.slots.values().map(|(lease, slots)| (&lease.region, slots.iter().copied()))
     }
 
-    /// Opens its slots if that waits for nothing. Otherwise the first launch does, and follows all blocking streams.
+    /// Opens its slots if that waits for nothing. Otherwise the first launch does, and follows green contexts' streams.
     pub fn open_if_quiet(&self, driver: &Driver) -> Result<()> {
         for (region, slots) in self.regions().filter(|(region, slots)| !region.is_open(slots.clone())) {
             let is_near = |stream: &Stream| stream.context.device.ordinal == region.class.device.ordinal;
-            let mut streams = driver.streams.find_all(|stream| is_near(stream) && stream.kind != Kind::NonBlocking);
-            // To ask about the legacy stream while another is busy would make later work wait for that one.
-            streams.sort_by_key(|stream| stream.kind == Kind::Legacy);
+            let streams = driver.streams.find_all(|stream| is_near(stream) && stream.hip.has_mask());
             if streams.iter().all(|stream| matches!(stream.hip.is_idle(), Ok(true))) {
                 driver.graphs.allocations.with_room(region.class.device, || region.open(slots.clone()))?;
             }
@@ -366,7 +362,7 @@ impl Claim {
                 let mut bytes = 0;
                 for (region, slot, _, page) in changes {
                     if !region.is_open(std::iter::once(slot)) {
-                        open_late(&region, slot)?;
+                        region.open(std::iter::once(slot))?;
                     }
                     region.show(slot, page)?;
                     bytes += region.class.page;
@@ -378,20 +374,4 @@ impl Claim {
         let mut others = self.earlier.iter().chain(&self.borrowed).filter(|last| last.stream != stream.id);
         Ok(others.try_for_each(|last| stream.hip.wait(&last.end))?)
     }
-}
-
-/// The streams that this waits for may be waiting for the launch, so a long wait is explained.
-fn open_late(region: &Region, slot: usize) -> Result<()> {
-    const PATIENCE: Duration = Duration::from_secs(10);
-    let (_while_opening, opening) = channel::<()>();
-    _ = std::thread::Builder::new().name("carmine".into()).spawn(move || {
-        if opening.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-            log::tell_once(
-                "HIP cannot give a graph its memory until the blocking streams finish their earlier work; \
-                 if that waits for the graph, instantiate the graph before it or make its stream non-blocking"
-                    .into(),
-            );
-        }
-    });
-    region.open(std::iter::once(slot))
 }

@@ -1,0 +1,267 @@
+//! Lends HIP's streams to ours.
+//!
+//! A hardware queue runs its work strictly in order, so two busy streams in one would deadlock as soon as the first
+//! waited for the second. HIP deals queues out when streams are made, and a process cannot afford one for every stream
+//! that it makes. So each of HIP's streams gets a queue to itself, and a stream of ours has one only while it needs it.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::error::{readiness, released};
+use crate::event::Handle;
+use crate::raw::{self, hipStream_t};
+use crate::threads::lock;
+use crate::{Device, EventOptions, Result, notice};
+
+/// NVIDIA's GPUs run up to 128 kernels at once, and the driver has a few streams of its own.
+pub(crate) const MAX_QUEUES: usize = 136;
+
+/// How long a stream waits for a queue to become idle before another is made. Queues are never given up, and a GPU
+/// has room for only about two dozen at a time.
+const PATIENCE: Duration = Duration::from_millis(2);
+
+static LIMITS: OnceLock<Limits> = OnceLock::new();
+/// In the order in which they were last lent.
+static QUEUES: Mutex<Vec<Queue>> = Mutex::new(Vec::new());
+
+/// On the queues of each [`Class`].
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// Up to this many, no stream loses its queue.
+    pub usual: usize,
+    pub most: usize,
+}
+
+/// What is fixed when HIP makes a stream.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Class {
+    pub device: Device,
+    pub priority: i32,
+    /// The multiprocessors that it is confined to.
+    pub mask: Option<Vec<u32>>,
+}
+
+struct Queue {
+    raw: hipStream_t,
+    class: Class,
+    /// More than one only once there are too many queues.
+    holders: Vec<Arc<Binding>>,
+}
+
+/// Ties a stream to the queue that has its unfinished work.
+pub(crate) struct Binding {
+    pub(super) class: Class,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    queue: Option<hipStream_t>,
+    /// The calls that are using the queue, which keep it from being taken.
+    users: usize,
+    /// Counts of the calls that add work: those begun, those returned, and those whose work is known to be done.
+    begun: u64,
+    submitted: u64,
+    finished: u64,
+    /// The stream is gone, though its work may not be.
+    is_closed: bool,
+}
+
+/// The use of a stream's queue, for one call.
+pub(super) struct Use<'a> {
+    binding: &'a Binding,
+    pub raw: hipStream_t,
+    adds_work: bool,
+}
+
+pub(crate) fn set_limits(limits: Limits) {
+    LIMITS.get_or_init(|| limits);
+}
+
+fn limits() -> Limits {
+    LIMITS.get().copied().unwrap_or(Limits { usual: MAX_QUEUES, most: MAX_QUEUES })
+}
+
+/// The streams that may have unfinished work, on any GPU.
+pub(crate) fn busy() -> Vec<Arc<Binding>> {
+    let mut holders: Vec<_> = lock(&QUEUES).iter().flat_map(|queue| queue.holders.clone()).collect();
+    holders.retain(|holder| holder.is_submitting() || !holder.is_idle().unwrap_or(true));
+    holders
+}
+
+pub(crate) fn any_has_mask() -> bool {
+    lock(&QUEUES).iter().any(|queue| queue.class.mask.is_some())
+}
+
+impl Binding {
+    pub(super) fn new(class: Class) -> Arc<Self> {
+        Arc::new(Self { class, state: Mutex::default() })
+    }
+
+    pub(super) fn close(&self) {
+        lock(&self.state).is_closed = true;
+    }
+
+    /// For a call that adds work.
+    pub(super) fn enter(self: &Arc<Self>) -> Result<Use<'_>> {
+        if let Some(entered) = self.begin(&mut lock(&self.state), true) {
+            return Ok(entered);
+        }
+        // Only a thread that has this lock binds a stream or unbinds it.
+        let mut queues = lock(&QUEUES);
+        loop {
+            if let Some(entered) = self.begin(&mut lock(&self.state), true) {
+                return Ok(entered);
+            }
+            self.bind(&mut queues)?;
+        }
+    }
+
+    /// For a new stream: takes a queue now if that robs no other, so that its first work does not pay for making one.
+    pub(super) fn prepare(self: &Arc<Self>) -> Result<()> {
+        let mut queues = lock(&QUEUES);
+        if self.class.is_crowded(&queues) { Ok(()) } else { self.bind(&mut queues) }
+    }
+
+    fn bind(self: &Arc<Self>, queues: &mut Vec<Queue>) -> Result<()> {
+        let mut queue = find(queues, &self.class)?;
+        queue.holders.push(Arc::clone(self));
+        lock(&self.state).queue = Some(queue.raw);
+        queues.push(queue);
+        Ok(())
+    }
+
+    fn begin(&self, state: &mut State, adds_work: bool) -> Option<Use<'_>> {
+        let raw = state.queue?;
+        state.users += 1;
+        state.begun += u64::from(adds_work);
+        Some(Use { binding: self, raw, adds_work })
+    }
+
+    fn is_submitting(&self) -> bool {
+        let state = lock(&self.state);
+        state.begun != state.submitted
+    }
+
+    /// Asks HIP whether the work so far is done, or waits for that, and remembers the answer.
+    fn check(&self, is_done: impl FnOnce(hipStream_t) -> Result<bool>) -> Result<bool> {
+        let mut state = lock(&self.state);
+        let (Some(queue), submitted) = (self.begin(&mut state, false), state.submitted) else { return Ok(true) };
+        drop(state);
+        let is_done = is_done(queue.raw)?;
+        if is_done {
+            let mut state = lock(&self.state);
+            state.finished = state.finished.max(submitted);
+        }
+        Ok(is_done)
+    }
+
+    pub(super) fn is_idle(&self) -> Result<bool> {
+        let is_known = lock(&self.state).is_finished();
+        Ok(is_known || self.check(query)?)
+    }
+
+    pub(super) fn synchronize(&self) -> Result<()> {
+        // SAFETY: the handle is live.
+        self.check(|queue| unsafe { raw::hipStreamSynchronize(queue) }.map(|()| true)).map(drop)
+    }
+
+    /// An event after its work, unless all that came after the first `seen` calls is done. Brings `seen` up to date.
+    pub(crate) fn mark(&self, seen: &mut u64, options: EventOptions) -> Result<Option<Handle>> {
+        let mut state = lock(&self.state);
+        let submitted = state.submitted;
+        let queue = if submitted > state.finished.max(*seen) { self.begin(&mut state, false) } else { None };
+        drop(state);
+        let mark = queue.map(|queue| Handle::after(self.class.device, options, queue.raw)).transpose()?;
+        *seen = submitted;
+        Ok(mark)
+    }
+}
+
+impl Class {
+    fn count(&self, queues: &[Queue]) -> usize {
+        queues.iter().filter(|queue| queue.class == *self).count()
+    }
+
+    fn is_crowded(&self, queues: &[Queue]) -> bool {
+        self.count(queues) >= limits().usual.min(limits().most)
+    }
+}
+
+impl State {
+    fn is_finished(&self) -> bool {
+        self.finished == self.begun
+    }
+}
+
+impl Drop for Use<'_> {
+    fn drop(&mut self) {
+        let mut state = lock(&self.binding.state);
+        state.users -= 1;
+        state.submitted += u64::from(self.adds_work);
+    }
+}
+
+/// Takes the queue for a stream of this class out of the list.
+fn find(queues: &mut Vec<Queue>, class: &Class) -> Result<Queue> {
+    let (is_crowded, is_full) = (class.is_crowded(queues), class.count(queues) >= limits().most);
+    let start = Instant::now();
+    loop {
+        // The queue of a closed stream is the one that nobody will miss.
+        for takes_open in [false, true].into_iter().filter(|&takes_open| is_crowded || !takes_open) {
+            if let Some(index) = queues.iter_mut().position(|queue| queue.class == *class && queue.vacate(takes_open)) {
+                return Ok(queues.remove(index));
+            }
+        }
+        if !is_crowded || is_full || start.elapsed() > PATIENCE {
+            break;
+        }
+        thread::sleep(PATIENCE / 32);
+    }
+    if let Some(oldest) = queues.iter().position(|queue| queue.class == *class).filter(|_| is_full) {
+        notice::tell(format!(
+            "more than {} streams are busy, so some now share a hardware queue, and must not wait for each other",
+            limits().most
+        ));
+        return Ok(queues.remove(oldest));
+    }
+    // A mask may never be asked for again.
+    for queue in queues.extract_if(.., |queue| queue.class.mask.is_some() && queue.vacate(false)) {
+        // SAFETY: the handle is ours, and this is its last use.
+        released(unsafe { raw::hipStreamDestroy(queue.raw) });
+    }
+    Queue::new(class)
+}
+
+impl Queue {
+    fn new(class: &Class) -> Result<Self> {
+        let mut raw = hipStream_t::default();
+        // SAFETY: the pointers lead to a handle, and to the given number of words.
+        unsafe {
+            match &class.mask {
+                Some(mask) => raw::hipExtStreamCreateWithCUMask(&mut raw, mask.len() as u32, mask.as_ptr()),
+                None => raw::hipStreamCreateWithPriority(&mut raw, raw::hipStreamNonBlocking, class.priority),
+            }
+        }?;
+        Ok(Self { raw, class: class.clone(), holders: Vec::new() })
+    }
+
+    /// Takes it from its holders if it is idle. Streams that are still open lose it only if `takes_open`.
+    fn vacate(&mut self, takes_open: bool) -> bool {
+        let mut states: Vec<MutexGuard<State>> = self.holders.iter().map(|holder| lock(&holder.state)).collect();
+        let is_free = states.iter().all(|state| state.users == 0 && (takes_open || state.is_closed))
+            && (states.iter().all(|state| state.is_finished()) || query(self.raw).unwrap_or(false));
+        if is_free {
+            states.iter_mut().for_each(|state| (state.queue, state.finished) = (None, state.submitted));
+            drop(states);
+            self.holders.clear();
+        }
+        is_free
+    }
+}
+
+fn query(queue: hipStream_t) -> Result<bool> {
+    // SAFETY: the handle is live.
+    readiness(unsafe { raw::hipStreamQuery(queue) })
+}
