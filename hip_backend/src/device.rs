@@ -80,13 +80,6 @@ impl Device {
         unsafe { raw::hipSetDeviceFlags(flags) }
     }
 
-    /// Sets each thread's stack for the kernels whose need is not known when they are compiled.
-    pub fn set_stack_size(self, bytes: usize) -> Result<()> {
-        self.activate()?;
-        // SAFETY: it takes numbers.
-        unsafe { raw::hipDeviceSetLimit(raw::hipLimitStackSize, bytes) }
-    }
-
     /// The least and the greatest priority of a stream. The greater priority is the lower number.
     pub fn priorities(self) -> Result<(i32, i32)> {
         let (mut least, mut greatest) = (0, 0);

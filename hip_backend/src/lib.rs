@@ -37,4 +37,4 @@ pub use module::{Dispatch, Function, Module, Shape};
 pub use runtime::Runtime;
 pub use shared_event::EventName;
 pub use stream::{Comparison, Entered, Stream, Word};
-pub use workarounds::{await_mappings, max_blocks, max_dynamic_stack};
+pub use workarounds::{await_mappings, max_blocks};

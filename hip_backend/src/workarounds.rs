@@ -18,13 +18,6 @@ pub fn max_blocks(threads: u32) -> u32 {
     u32::MAX / threads.max(1)
 }
 
-/// The most stack, in bytes, that a thread gets if its kernel's need is not known when it is compiled.
-///
-/// HIP 6 accepts the same limits as HIP 7, and then silently cuts each dispatch down.
-pub fn max_dynamic_stack() -> crate::Result<usize> {
-    Ok(if version()? < 70_000_000 { 16 << 10 } else { (128 << 10) - 16 })
-}
-
 /// HIP 6 does not return from a prefetch until the stream has got that far.
 pub(crate) fn prefetch_waits() -> crate::Result<bool> {
     Ok(version()? < 70_000_000)

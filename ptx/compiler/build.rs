@@ -14,7 +14,7 @@ fn main() -> Result<()> {
     println!("cargo::rerun-if-env-changed=LLVM_SYS_221_PREFIX");
     compile_glue(&llvm, &out)?;
     link_llvm(&llvm)?;
-    [("output", "-Os"), ("heap", "-Os"), ("texture", "-O2")]
+    [("output", "-Os"), ("heap", "-Os"), ("residency", "-Os"), ("texture", "-O2")]
         .into_iter()
         .try_for_each(|(name, level)| compile_for_device(&llvm, name, level, &out))
 }

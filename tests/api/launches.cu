@@ -43,6 +43,13 @@ __global__ void allocate(unsigned* out, size_t bytes) {
     free(memory);
 }
 
+__global__ void allocate_aligned(unsigned* out, size_t alignment) {
+    void* memory = __nv_aligned_device_malloc(24, alignment);
+    out[threadIdx.x] = memory && size_t(memory) % alignment == 0;
+    __syncthreads();
+    free(memory);
+}
+
 __device__ __noinline__ unsigned descend(unsigned depth) {
     volatile unsigned frame[16];
     frame[depth % 16] = depth;
@@ -77,6 +84,20 @@ TEST(arguments_come_one_by_one_or_packed) {
     large.words[1999] = 77;
     OK(launch(kernels["last_word"], {}, packed.out, large));
     EQUAL(to_host(packed.out, 1)[0], 77u);
+}
+
+TEST(a_packed_buffer_may_be_short_but_not_empty) {
+    Kernels kernels;
+    struct {
+        CUdeviceptr out;
+        unsigned amount;
+    } packed = {to_device<unsigned>({0}), 5};
+    size_t size = 12;
+    void* extra[] = {CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_END};
+    OK(cuLaunchKernel(kernels["add"], 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra));
+    EQUAL(to_host(packed.out, 1)[0], 5u);
+    size = 0;
+    FAILS(CUDA_ERROR_INVALID_VALUE, cuLaunchKernel(kernels["add"], 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra));
 }
 
 TEST(threads_launch_one_function_at_once_on_any_device) {
@@ -250,6 +271,15 @@ TEST(the_heap_and_the_stack_have_the_size_that_was_set) {
     FAILS(CUDA_ERROR_INVALID_VALUE, cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, 64 << 20));
     OK(launch(kernels["recurse"], {}, out, 100u));
     EQUAL(to_host(out, 1)[0], 5050u);
+}
+
+TEST(the_heap_aligns_as_it_is_asked) {
+    Kernels kernels;
+    const CUdeviceptr out = to_device(std::vector<unsigned>(5));
+    for (size_t alignment : {32, 4096}) {
+        OK(launch(kernels["allocate_aligned"], {1, 5}, out, alignment));
+        CHECK(to_host(out, 5) == std::vector<unsigned>(5, 1));
+    }
 }
 
 static void check_sticky(CUresult code, CUevent event) {

@@ -229,6 +229,95 @@ TEST(options_bring_back_a_log_and_the_time) {
     FAILS(CUDA_ERROR_INVALID_VALUE, cuModuleLoadDataEx(&module, program.c_str(), 1, keys, values));
 }
 
+TEST(a_wrong_type_or_name_fails_the_load_with_a_log) {
+    Context context;
+    const char* rows[][2] = {
+        {"add.u32 r, r, nothing;", "nothing"}, {"bra nowhere;", "nowhere"},   {"add.u32 r, r, d;", "add"},
+        {"add.u32 d, r, r;", "add"},           {"mul.f32 f, f, r;", "mul"},   {"mov.u32 r, f;", "mov"},
+        {"add.f32 f, f, 1;", "add"},           {"ld.f32 r, [d];", "ld"},      {"and.u32 r, r, r;", "and"},
+        {"ld.globl.u32 r, [d];", "globl"},     {"sub.u32 r, r;", "sub"},      {"call unheard;", "unheard"},
+        {"call absent;", "absent"},            {".reg .u32 twice, twice;", "twice"},
+    };
+    for (const auto& [statement, name] : rows) {
+        // No kernel reaches the function.
+        const std::string text = header + ".extern .func absent();\n.entry k() { ret; }\n" +
+                                 ".func unused() { .reg .u32 r; .reg .u64 d; .reg .f32 f;\n" + statement + "\nret; }";
+        char log[512] = "";
+        CUjit_option keys[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+        void* values[] = {log, (void*)sizeof log};
+        CUmodule module;
+        FAILS(CUDA_ERROR_INVALID_PTX, cuModuleLoadDataEx(&module, text.c_str(), 2, keys, values));
+        CHECK(strstr(log, name));
+    }
+}
+
+static std::vector<unsigned> results(CUmodule module, std::initializer_list<const char*> kernels, size_t count) {
+    CUdeviceptr out = to_device(std::vector<unsigned>(count));
+    void* parameters[] = {&out};
+    for (const char* name : kernels) OK(launch(function(module, name), parameters));
+    return to_host(out, count);
+}
+
+TEST(a_function_can_have_variables_that_last) {
+    Context context;
+    const std::string text = header + R"(
+        .global .u32 count = 1000;
+        .func (.reg .u32 sum) next() {
+            .reg .u32 r;
+            .reg .u64 d;
+            .global .u32 count = 10;
+            .global .u64 link = generic(count);
+            ld.global.u64 d, [link];
+            atom.add.u32 sum, [d], 1;
+            { .const .u32 count[2] = {0, 100}; ld.const.u32 r, [count+4]; }
+            add.u32 sum, sum, r;
+            ret;
+        }
+        .entry first(.param .u64 p) { .reg .u32 r; call (r), next; ret; }
+        .entry second(.param .u64 p) {
+            .reg .u32 r<4>;
+            .reg .u64 d;
+            .shared .u32 s<2>;
+            call (r0), next;
+            ld.global.u32 r1, [count];
+            st.volatile.shared.u32 [s0], 3;
+            st.volatile.shared.u32 [s1], 4;
+            ld.volatile.shared.u32 r2, [s0];
+            ld.volatile.shared.u32 r3, [s1];
+            ld.param.u64 d, [p];
+            st.v4.u32 [d], {r0, r1, r2, r3};
+            ret;
+        })";
+    const CUmodule module = GET(CUmodule, cuModuleLoadData, text.c_str());
+    CHECK(results(module, {"first", "second"}, 4) == std::vector<unsigned>{111, 1000, 3, 4});
+    CUdeviceptr address;
+    FAILS(CUDA_ERROR_NOT_FOUND, cuModuleGetGlobal(&address, nullptr, module, "link"));
+}
+
+TEST(a_kernel_knows_the_address_of_a_constant_that_it_does_not_name) {
+    Context context;
+    const std::string text = header + R"(
+        .const .u32 table[4];
+        .global .u64 link;
+        .entry tell(.param .u64 p) { .reg .u64 d; cvta.const.u64 d, table+12; st.global.u64 [link], d; ret; }
+        .entry ask(.param .u64 p) {
+            .reg .pred q<3>;
+            .reg .u32 r<3>;
+            .reg .u64 d, out;
+            ld.global.u64 d, [link];
+            ld.param.u64 out, [p];
+            isspacep.const q0, d;
+            isspacep.global q1, d;
+            isspacep.const q2, out;
+            selp.u32 r0, 1, 0, q0;
+            selp.u32 r1, 1, 0, q1;
+            selp.u32 r2, 1, 0, q2;
+            st.v4.u32 [out], {r0, r1, r2, r2};
+            ret;
+        })";
+    CHECK(results(GET(CUmodule, cuModuleLoadData, text.c_str()), {"tell", "ask"}, 4) == std::vector<unsigned>{1, 0, 0, 0});
+}
+
 TEST(the_linker_joins_data_and_files) {
     Context context;
     const File file(callee);

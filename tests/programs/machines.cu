@@ -38,22 +38,15 @@ __device__ __noinline__ int sum_down(int from, volatile int* above) {
     return from == 0 ? *above : sum_down(from - 1, &own) + own;
 }
 
-template <int WORDS>
 __global__ void recurse(int* out, int depth) {
-    volatile int frame[WORDS];
+    volatile int frame[8192];
     frame[depth] = 0;
     *out = sum_down(depth, &frame[depth]);
 }
 
-template <int WORDS>
-static void recurse_above_a_frame(size_t limit) {
-    OK(cudaDeviceSetLimit(cudaLimitStackSize, limit));
+CHILD(recurse_above_a_frame) {
     int* out = GET(int*, cudaMalloc, sizeof(int));
-    recurse<WORDS><<<1, 1>>>(out, 10);
+    recurse<<<1, 1>>>(out, 10);
     OK(cudaGetLastError());
     EQUAL(to_host(CUdeviceptr(out), 1)[0], 56u);
 }
-
-CHILD(recurse_above_8_kib) { recurse_above_a_frame<2048>(1024); }
-CHILD(recurse_above_32_kib) { recurse_above_a_frame<8192>(1024); }
-CHILD(recurse_with_a_high_limit) { recurse_above_a_frame<2048>(20 << 10); }

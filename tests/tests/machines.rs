@@ -45,19 +45,8 @@ fn pools_do_not_use_hip_7s_heap_of_mappings() {
 
 #[test]
 fn the_stack_limit_comes_on_top_of_the_kernels_frame() {
-    for (name, rocm, frame) in
-        [("recurse_above_8_kib", Rocm::V6, 8 << 10), ("recurse_above_32_kib", Rocm::V7, 32 << 10)]
-    {
-        let outcome = case("gfx1100", name).rocm(rocm).succeeds();
-        assert!(outcome.dispatch_of("recurse").scratch_bytes >= frame + 4096, "{outcome}");
+    for rocm in [Rocm::V6, Rocm::V7] {
+        let outcome = case("gfx1100", "recurse_above_a_frame").rocm(rocm).succeeds();
+        assert!(outcome.dispatch_of("recurse").scratch_bytes >= (32 << 10) + 4096, "{outcome}");
     }
-}
-
-#[test]
-fn hip_6_does_not_cut_a_stack_short_in_silence() {
-    let refused = case("gfx1100", "recurse_above_32_kib").run();
-    assert!(!refused.status.success() && refused.stderr.contains("more than the 16384 bytes of stack"), "{refused}");
-    let warned = case("gfx1100", "recurse_with_a_high_limit").succeeds();
-    assert!(warned.stderr.contains("16384 bytes of stack, not 20480"), "{warned}");
-    assert_eq!(warned.dispatch_of("recurse").scratch_bytes, 16384);
 }

@@ -28,3 +28,20 @@ fn a_cubin_from_nvcc_holds_its_ptx() {
     assert!(fs::read(&cubin).unwrap().starts_with(b"\x7fELF"));
     Launch::carmine().arg("check").arg(&cubin).succeeds();
 }
+
+#[test]
+fn so_does_one_from_a_ptxas_that_the_program_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    let (ptx, cubin) = (folder.path().join("k.ptx"), folder.path().join("k.cubin"));
+    fs::write(&ptx, ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k() { ret; }\n").unwrap();
+    for cuda in [Cuda::V12, Cuda::V13] {
+        for options in [&[][..], &["-Werror"], &["-lineinfo", "-suppress-debug-info"]] {
+            let shell = Launch::cuda("gfx1100", "sh").args(["-c", "env \"$@\"", "sh"]).arg(cuda.tool("ptxas"));
+            let outcome = shell.args(options).args(["-arch=sm_86", "-o"]).args([&cubin, &ptx]).succeeds();
+            assert_eq!(outcome.stderr, "");
+            Launch::carmine().arg("check").arg(&cubin).succeeds();
+        }
+        let version = |launch: Launch| launch.arg("--version").succeeds().stdout;
+        assert_eq!(version(Launch::cuda("gfx1100", cuda.tool("ptxas"))), version(Launch::plain(cuda.tool("ptxas"))));
+    }
+}

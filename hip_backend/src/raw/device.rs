@@ -41,9 +41,6 @@ hip_api! {
             hipDevP2PAttrPerformanceRank = 0,
             hipDevP2PAttrNativeAtomicSupported = 2,
         }
-        hipLimit_t {
-            hipLimitStackSize = 0,
-        }
     }
     records {
         hipDeviceProp_tR0600 {
@@ -65,7 +62,6 @@ hip_api! {
         fn hipGetDevicePropertiesR0600(properties: *mut hipDeviceProp_tR0600, device: i32);
         fn hipDeviceGetAttribute(value: *mut i32, attribute: hipDeviceAttribute_t, device: i32);
         fn hipDeviceSynchronize();
-        fn hipDeviceSetLimit(limit: hipLimit_t, value: usize);
         fn hipDeviceGetStreamPriorityRange(least: *mut i32, greatest: *mut i32);
         fn hipDeviceCanAccessPeer(can: *mut i32, device: i32, peer: i32);
         fn hipDeviceEnablePeerAccess(peer: i32, flags: u32);

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Symbol;
 use crate::services::{Addresses, Service};
+use crate::{SharedForm, Symbol};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kernel {
@@ -35,6 +35,8 @@ pub enum Slot {
     /// The address of a `.global` or `.const` variable.
     Variable(Symbol),
     Service(Service),
+    /// [`Resources::stack_end`], which is known only once the code is.
+    StackEnd,
 }
 
 /// What a kernel occupies, as compiled.
@@ -45,12 +47,21 @@ pub struct Resources {
     pub scalar_registers: u32,
     /// Static LDS of each block, Carmine's own and padding included. Dynamic shared memory comes on top.
     pub lds_bytes: u32,
-    /// The part of `lds_bytes` that the PTX declares.
+    /// The static shared memory that the PTX declares.
     pub shared_bytes: u32,
-    /// Scratch memory of each thread.
+    /// The same with what CUDA reserves for cooperative groups: all but Carmine's own.
+    pub program_shared_bytes: u32,
+    pub shared_form: SharedForm,
+    /// Scratch memory of each thread, before it recurses or allocates on the stack.
     pub scratch_bytes: u32,
-    /// The kernel recurses or allocates on the stack, so it also needs what HIP's stack limit grants.
+    /// The kernel does one of those, so its code depends on the stack limit.
     pub dynamic_stack: bool,
+    /// The scratch address past which its stack has overflowed.
+    pub stack_end: u32,
+    /// Device memory of each resident block, for the shared memory that is not in LDS.
+    pub block_memory_bytes: u32,
+    /// Device memory of each resident thread, for the local memory that is not in scratch memory.
+    pub thread_memory_bytes: u32,
     /// A block must not have more threads than this.
     pub max_threads: u32,
     /// `.reqntid`: a block must have exactly this shape.
@@ -70,6 +81,10 @@ pub struct Uses {
     pub descriptors: bool,
     /// It reads [`Launch::workspace`](crate::Launch).
     pub workspace: bool,
+    /// Its arguments end in a [`Residency`](crate::Residency).
+    pub residency: bool,
+    /// It reads `%smid`, `%nsmid` or `%warpid`.
+    pub multiprocessors: bool,
     /// [`Options::device_memory_only`](crate::Options) changes its code.
     pub cheaper_on_device_memory: bool,
     /// It may wait for what another kernel or the host stores while it runs.
@@ -89,13 +104,14 @@ impl Kernel {
             let value = match slot {
                 Slot::Variable(symbol) => variable(symbol)?,
                 Slot::Service(service) => services.get(*service),
+                Slot::StackEnd => self.resources.stack_end.into(),
             };
             cell.copy_from_slice(&value.to_le_bytes());
         }
         Ok(code)
     }
 
-    /// The size of the parameters as CUDA lays them out, which is what a program's own argument buffer must hold.
+    /// The size of the parameters as CUDA lays them out, tail padding aside.
     pub fn parameter_bytes(&self) -> u32 {
         self.parameters.last().map_or(0, |last| last.offset + last.size)
     }

@@ -1,12 +1,12 @@
 //! A kernel's argument buffer: its parameters at CUDA's offsets, then the values that describe the launch, then the
-//! descriptors of its texture and surface references.
+//! descriptors of its texture and surface references, and last a [`Residency`] if it needs one.
 //!
 //! HIP sees the buffer as a single argument, and kernels use none of HIP's own hidden arguments.
 
 use std::ops::RangeInclusive;
 
 use crate::texture::Descriptor;
-use crate::{Kernel, Parameter};
+use crate::{Kernel, Parameter, Residency};
 
 /// CUDA's limit on the size of a kernel's parameters.
 pub const MAX_PARAMETER_BYTES: u32 = 32764;
@@ -40,8 +40,9 @@ pub const fn reference_offset(values_offset: u32, index: usize) -> u32 {
 }
 
 /// The size of the whole buffer.
-pub const fn buffer_bytes(values_offset: u32, references: usize) -> u32 {
-    if references == 0 { values_offset + VALUES_BYTES } else { reference_offset(values_offset, references) }
+pub const fn buffer_bytes(values_offset: u32, references: usize, has_residency: bool) -> u32 {
+    let end = if references == 0 { values_offset + VALUES_BYTES } else { reference_offset(values_offset, references) };
+    if has_residency { end + Residency::BYTES } else { end }
 }
 
 /// What a kernel can ask about its launch.
@@ -100,7 +101,7 @@ impl Value {
 
 /// A launch's arguments, in either of the forms that CUDA takes.
 pub enum Arguments<'a> {
-    /// Already laid out, as through `extra`.
+    /// Already laid out, as through `extra`. It may be short, as when it lacks tail padding, but not empty.
     Packed(&'a [u8]),
     /// Copies the argument with this index into a slice of its exact size, as from `kernelParams`.
     Each(&'a mut dyn FnMut(usize, &mut [u8])),
@@ -116,7 +117,7 @@ pub struct ShortBuffer {
 impl Kernel {
     /// The size of the buffer that HIP is given.
     pub fn argument_bytes(&self) -> usize {
-        buffer_bytes(values_offset(self.parameter_bytes()), self.references.len()) as usize
+        buffer_bytes(values_offset(self.parameter_bytes()), self.references.len(), self.uses.residency) as usize
     }
 
     /// Fills the start of `buffer` and returns that part, which goes to HIP as the `extra` buffer.
@@ -130,8 +131,13 @@ impl Kernel {
         let buffer = buffer.get_mut(..short.needed).ok_or(short)?;
         match arguments {
             Arguments::Packed(bytes) => {
-                let short = ShortBuffer { needed: self.parameter_bytes() as usize, given: bytes.len() };
-                buffer[..short.needed].copy_from_slice(bytes.get(..short.needed).ok_or(short)?);
+                let needed = self.parameter_bytes() as usize;
+                if bytes.is_empty() && needed > 0 {
+                    return Err(ShortBuffer { needed, given: 0 });
+                }
+                let given = bytes.len().min(needed);
+                buffer[..given].copy_from_slice(&bytes[..given]);
+                buffer[given..needed].fill(0);
             }
             Arguments::Each(copy) => {
                 for (index, &Parameter { offset, size }) in self.parameters.iter().enumerate() {

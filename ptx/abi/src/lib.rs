@@ -10,6 +10,7 @@ mod kernel;
 pub mod launch;
 mod occupancy;
 mod request;
+pub mod residency;
 pub mod services;
 mod target;
 pub mod texture;
@@ -19,6 +20,7 @@ pub use error::{CompileError, ErrorKind};
 pub use kernel::{Kernel, Parameter, Resources, Slot, Uses};
 pub use launch::{Arguments, Launch};
 pub use request::{Emit, Fragment, Options, Output, Request, Response, Symbol, Unit};
+pub use residency::{Residency, SharedForm};
 pub use target::{Family, Target, UnknownTarget};
 
 /// The compute capability that Carmine reports, by which PTX is chosen from a fatbin.

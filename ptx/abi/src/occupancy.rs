@@ -36,11 +36,11 @@ impl Target {
 }
 
 impl Resources {
-    /// `dynamic_shared` must be within [`Target::max_shared_bytes`].
+    /// A launch that needs more than [`Target::lds_bytes`] takes all of it.
     pub fn resident_blocks(&self, target: Target, threads: u32, dynamic_shared: u32) -> u32 {
         let waves = target.waves_with(self.vector_registers).min(self.wave_slots(target));
         let by_waves = SIMDS * waves / threads.max(1).div_ceil(target.wave_size());
-        by_waves.min(lds(target).shares_of(self.lds_bytes + dynamic_shared))
+        by_waves.min(lds(target).shares_of((self.lds_bytes + dynamic_shared).min(target.lds_bytes())))
     }
 
     /// The vector registers that each lane can have, in a block of so many threads.

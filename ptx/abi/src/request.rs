@@ -3,7 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CompileError, Kernel, Target};
+use crate::residency::DEFAULT_STACK_BYTES;
+use crate::{CompileError, Kernel, SharedForm, Target};
 
 /// Compile one kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -45,6 +46,17 @@ pub struct Symbol {
 }
 
 impl Symbol {
+    /// A `.global` or `.const` variable inside this function, by its place among those and its own name.
+    pub fn inner(&self, ordinal: usize, name: &str) -> Self {
+        Self { name: format!("{}:{ordinal}:{name}", self.name), unit: self.unit }
+    }
+
+    /// The function and the place, for a symbol that [`Symbol::inner`] made. No PTX name has a colon.
+    pub fn outer(&self) -> Option<(Self, usize)> {
+        let mut parts = self.name.split(':');
+        Some((Self { name: parts.next()?.to_owned(), unit: self.unit }, parts.next()?.parse().ok()?))
+    }
+
     /// The value of a pointer to this function, in every kernel and every initialiser.
     ///
     /// Each kernel is a code object of its own, so a real address would mean nothing to the next. A pointer is instead
@@ -58,7 +70,7 @@ impl Symbol {
     }
 }
 
-/// Choices that give a kernel different code. The default is right everywhere.
+/// Choices that give a kernel different code. The default is right for every launch that fits LDS and the default stack.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options {
     /// A promise that atomics touch only this GPU's own coarse-grained memory: none that is mapped from the host,
@@ -68,6 +80,21 @@ pub struct Options {
     pub block: Option<[u32; 3]>,
     /// Skip most optimisation: a second try for a kernel that LLVM failed on.
     pub unoptimized: bool,
+    /// The form that a launch's dynamic shared memory needs: see [`Resources::other_shared_form`](crate::Resources).
+    pub shared: SharedForm,
+    /// A stack limit above the default. It matters only to kernels with [`Resources::dynamic_stack`](crate::Resources).
+    pub stack_bytes: Option<u32>,
+}
+
+impl Options {
+    pub fn stack_limit(self) -> u32 {
+        self.stack_bytes.unwrap_or(DEFAULT_STACK_BYTES)
+    }
+
+    /// Whether the limit is more than scratch memory can honour, with frames as large as AMD's.
+    pub fn needs_stack_in_memory(self) -> bool {
+        self.stack_limit() > 32 << 10
+    }
 }
 
 /// How far to go.

@@ -64,8 +64,8 @@ impl Target {
         if self.is_instinct() { 64 } else { 32 }
     }
 
-    /// The most shared memory that one block can have, static and dynamic together.
-    pub fn max_shared_bytes(self) -> u32 {
+    /// The most LDS that one block can have.
+    pub fn lds_bytes(self) -> u32 {
         if self.family == Family::Cdna4 { 160 << 10 } else { 64 << 10 }
     }
 }

@@ -16,6 +16,16 @@ struct Writer {
     u32 mask = 0;
     u32 position = 0;
     u32 end = 0;
+    // Unless it is 0, shared memory goes on from this offset at `overflow`, as in `Emitter::reach`.
+    u32 lds_bytes = 0;
+    const char *overflow = nullptr;
+
+    [[gnu::always_inline]] char letter(const char *place) {
+        const u32 offset = reinterpret_cast<u64>(place);
+        const auto *generic = (const __attribute__((address_space(0))) void *)place;
+        const bool is_beyond = lds_bytes && __builtin_amdgcn_is_shared(generic) && offset >= lds_bytes;
+        return *(is_beyond ? overflow + (offset - lds_bytes) : place);
+    }
 
     [[gnu::always_inline]] void word(u64 value) {
         // A string may have grown since it was measured.
@@ -29,12 +39,12 @@ struct Writer {
         if (!text)
             return word(~0ul);
         u32 length = 0;
-        while (length < limit && text[length])
+        while (length < limit && letter(text + length))
             length++;
         word(length);
         u64 packed = 0;
         for (u32 index = 0; index < length; index++) {
-            packed |= u64(static_cast<unsigned char>(text[index])) << index % 8 * 8;
+            packed |= u64(static_cast<unsigned char>(letter(text + index))) << index % 8 * 8;
             if (index % 8 == 7 || index + 1 == length) {
                 word(packed);
                 packed = 0;
@@ -126,12 +136,14 @@ template <char base, char... set> bool among(char letter) {
 
 // Returns the number of arguments, as CUDA's printf does.
 extern "C" [[gnu::noinline]] int carmine_printf(Word *ring, u64 ring_bytes, Word *cursor, const char *format,
-                                                const char *values) {
+                                                const char *values, u32 lds_bytes, u64 overflow) {
     if (!format)
         return -1;
     Arguments arguments;
     record(ring, ring_bytes, cursor, Print, [&](Writer &writer) __attribute__((always_inline)) {
         arguments = {values};
+        writer.lds_bytes = lds_bytes;
+        writer.overflow = reinterpret_cast<const char *>(overflow);
         writer.string(format);
         for (const char *rest = format; *rest;)
             if (*rest++ == '%')

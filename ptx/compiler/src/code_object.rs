@@ -1,4 +1,4 @@
-//! Reads from a linked code object what the runtime needs to know about it.
+//! Reads from a linked code object what the runtime needs to know about it, and fixes the size of its stack.
 
 use object::elf::FileHeader64;
 use object::read::elf::{ElfFile64, NoteIterator};
@@ -11,26 +11,47 @@ use crate::llvm;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
-pub fn describe(code: Vec<u8>, table: Vec<Slot>, emitter: &Emitter) -> Result<Kernel> {
+/// In a kernel's descriptor, the size of its scratch memory and the flag that lets HIP choose another.
+const SCRATCH_BYTES: usize = 4;
+const USES_DYNAMIC_STACK: (usize, u8) = (57, 1 << 3);
+
+pub fn describe(mut code: Vec<u8>, table: Vec<Slot>, frame_bytes: u32, emitter: &Emitter) -> Result<Kernel> {
     let lacks = |what: &str| CompileError::internal(format!("the code object has no {what}"));
     let elf = Elf::parse(code.as_slice()).map_err(CompileError::internal)?;
     let metadata = metadata(&elf).ok_or_else(|| lacks("metadata"))?;
     let property = |key| llvm::kernel_property(metadata, key).ok_or_else(|| lacks(key));
-    let program = emitter.program;
+    let (program, name) = (emitter.program, emitter.program.kernel().name.clone());
+    let scratch_bytes = property(".private_segment_fixed_size")?;
+    let scratch = emitter.stack.scratch(scratch_bytes, frame_bytes)?;
     let resources = Resources {
         vector_registers: property(".vgpr_count")?,
         scalar_registers: property(".sgpr_count")?,
         lds_bytes: property(".group_segment_fixed_size")?,
         shared_bytes: emitter.shared.declared_bytes,
-        scratch_bytes: property(".private_segment_fixed_size")?,
-        dynamic_stack: property(".uses_dynamic_stack")? != 0,
+        program_shared_bytes: emitter.shared.program_bytes,
+        shared_form: emitter.shared.form,
+        scratch_bytes,
+        dynamic_stack: emitter.stack.is_dynamic(),
+        stack_end: scratch.stack_end,
+        block_memory_bytes: emitter.block_memory_bytes(),
+        thread_memory_bytes: emitter.stack.memory_bytes,
         max_threads: property(".max_flat_workgroup_size")?,
         required_threads: program.tuning.required_threads,
     };
-    let table_offset = if table.is_empty() { 0 } else { table_offset(&elf).ok_or_else(|| lacks("table"))? };
-    let (name, parameters) = (program.kernel().name.clone(), program.parameters.clone());
+    let table_offset = if table.is_empty() { 0 } else { offset_of(&elf, TABLE).ok_or_else(|| lacks("table"))? };
+    // HIP 6 cuts the scratch memory of a kernel with this flag to 16 KiB, so no kernel keeps it.
+    if property(".uses_dynamic_stack")? != 0 {
+        let descriptor = offset_of(&elf, &format!("{name}.kd")).ok_or_else(|| lacks("descriptor"))?;
+        let (start, length) = (metadata.as_ptr().addr() - code.as_ptr().addr(), metadata.len());
+        code[descriptor + SCRATCH_BYTES..][..4].copy_from_slice(&scratch.bytes.to_le_bytes());
+        code[descriptor + USES_DYNAMIC_STACK.0] &= !USES_DYNAMIC_STACK.1;
+        if !llvm::fix_scratch(&mut code[start..][..length], scratch.bytes) {
+            return Err(lacks("room for the size of its stack"));
+        }
+    }
     let references = emitter.references().map(|(_, symbol)| symbol.clone()).collect();
-    Ok(Kernel { name, code, table, table_offset, parameters, references, resources, uses: *emitter.uses.borrow() })
+    let (parameters, uses) = (program.parameters.clone(), *emitter.uses.borrow());
+    Ok(Kernel { name, code, table, table_offset, parameters, references, resources, uses })
 }
 
 /// This may also be asked of an object that has not been linked.
@@ -46,8 +67,8 @@ fn metadata<'a>(elf: &Elf<'a>) -> Option<&'a [u8]> {
     Some(notes.find_map(|note| note.ok().filter(|note| note.name() == b"AMDGPU"))?.desc())
 }
 
-fn table_offset(elf: &Elf) -> Option<usize> {
-    let symbol = elf.symbol_by_name(TABLE)?;
+fn offset_of(elf: &Elf, symbol: &str) -> Option<usize> {
+    let symbol = elf.symbol_by_name(symbol)?;
     let section = elf.section_by_index(symbol.section_index()?).ok()?;
     usize::try_from(section.file_range()?.0 + symbol.address() - section.address()).ok()
 }

@@ -8,19 +8,22 @@ use ptx_ir::Result;
 
 use crate::code_object;
 use crate::emit::Emitter;
-use crate::llvm::{Backend, Counting};
+use crate::llvm::{Backend, Counting, Generated};
 
 /// Fewer spilled registers are not worth the time.
 const MANY_SPILLS: u32 = 8;
 
-pub fn generate(e: &Emitter, backend: &Backend, form: FileType) -> Result<Vec<u8>> {
+pub fn generate(e: &Emitter, backend: &Backend, form: FileType) -> Result<Generated> {
+    if e.stack.is_dynamic() {
+        Backend::measure_frames(&e.module);
+    }
     if !e.program.has_fragments() {
         return backend.generate(&e.module, form, Counting::Exact);
     }
     // The code generator changes the module that it is given.
     let attempt = |counting| {
         let object = backend.generate(&e.module.clone(), FileType::Object, counting)?;
-        Result::Ok((code_object::spilled_registers(&object)?, counting, object))
+        Result::Ok((code_object::spilled_registers(&object.bytes)?, counting, object))
     };
     let mut best = attempt(Counting::Exact)?;
     if best.0 > MANY_SPILLS {

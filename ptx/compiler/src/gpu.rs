@@ -12,10 +12,6 @@ impl Gpu {
         self.0.wave_size()
     }
 
-    pub fn max_shared_bytes(self) -> u32 {
-        self.0.max_shared_bytes()
-    }
-
     /// Whether a DPP move can flip any bits of the lane's number within a row of 16.
     pub fn has_row_xor(self) -> bool {
         !self.0.is_instinct()
@@ -49,6 +45,11 @@ impl Gpu {
     /// to be this GPU's own.
     pub fn has_faster_local_atomics(self) -> bool {
         !matches!(self.0.family(), Family::Cdna3 | Family::Cdna4 | Family::Rdna4)
+    }
+
+    /// Whether the instruction that adds an f32 to global memory flushes subnormals, whatever the mode.
+    pub fn atomic_add_flushes(self) -> bool {
+        !matches!(self.0.family(), Family::Rdna2 | Family::Rdna4)
     }
 
     /// The `s_waitcnt` operand that waits for stores and write-backs, where LLVM's release may leave some under way.

@@ -10,6 +10,7 @@ mod llvm;
 mod lower;
 mod optimize;
 mod shared;
+mod stack;
 mod subnormals;
 mod waits;
 
@@ -50,11 +51,12 @@ pub fn compile(request: &Request) -> Response {
     Ok(match request.emit {
         Emit::Llvm => Output::Text(module.to_string()),
         Emit::Assembly | Emit::Nvidia => {
-            Output::Text(String::from_utf8_lossy(&generate(&emitter, &backend, FileType::Assembly)?).into())
+            Output::Text(String::from_utf8_lossy(&generate(&emitter, &backend, FileType::Assembly)?.bytes).into())
         }
         _ => {
-            let code = llvm::link(&generate(&emitter, &backend, FileType::Object)?).map_err(CompileError::internal)?;
-            Output::Kernel(Box::new(code_object::describe(code, table, &emitter)?))
+            let object = generate(&emitter, &backend, FileType::Object)?;
+            let code = llvm::link(&object.bytes).map_err(CompileError::internal)?;
+            Output::Kernel(Box::new(code_object::describe(code, table, object.frame_bytes, &emitter)?))
         }
     })
 }

@@ -4,10 +4,10 @@
 //! needs an f32 subnormal, the hardware keeps them.
 
 use ptx_ir::signature::Subnormals;
-use ptx_ir::{Instruction, Program};
+use ptx_ir::{Instruction, Operand, Program};
 use ptx_parser::ScalarType::F32;
 use ptx_parser::instruction::float::FloatKind;
-use ptx_parser::{Op, Rounding};
+use ptx_parser::{Immediate, Op, Rounding};
 
 /// 2^-76. A sum with a part this large is never subnormal: if it cancels, it is a multiple of the last place of its
 /// smaller part, which is at least 2^-49 of the larger, even where one is an unrounded product.
@@ -21,5 +21,10 @@ pub fn may_flush(program: &Program) -> bool {
     // A division turns subnormals on for a while, and LLVM may move our assembly for directed rounding into it.
     let clashes = has(|kind| matches!(kind, FloatKind::Divide(_) | FloatKind::Reciprocal(_)))
         && has(|kind| matches!(kind, FloatKind::Arithmetic(_, Some(rounding)) if rounding != Rounding::NearestEven));
-    !clashes && program.instructions().map(Instruction::subnormals).max() == Some(Subnormals::Flush)
+    // LLVM ignores the mode when it folds an `fma`, which a constant may reach through registers.
+    let is_subnormal = |source: &Operand| matches!(*source, Operand::Immediate(Immediate::F32(bits)) if f32::from_bits(bits).is_subnormal());
+    let mut moves = program.instructions().filter(|it| matches!(it.op(), Some(Op::Memory(_) | Op::Compare(_))));
+    !clashes
+        && !moves.any(|it| it.operands().1.iter().any(is_subnormal))
+        && program.instructions().map(Instruction::subnormals).max() == Some(Subnormals::Flush)
 }

@@ -38,7 +38,7 @@ impl Program {
 
 impl Function {
     /// Shifts every reference to a register or block, for when they are appended to those of another function.
-    fn renumber(&mut self, registers: usize, blocks: usize) {
+    pub(crate) fn renumber(&mut self, registers: usize, blocks: usize) {
         let mut shift = |register: &mut RegisterId| *register = Id::new(register.index() + registers);
         self.parameters.iter_mut().chain(&mut self.results).for_each(|formal| formal.for_each_register_mut(&mut shift));
         for block in self.blocks.values_mut() {

@@ -20,6 +20,7 @@ mod operand;
 mod pipelines;
 mod print;
 mod program;
+mod recursion;
 mod selects;
 pub mod signature;
 mod spaces;
@@ -27,6 +28,7 @@ mod ssa;
 mod verify;
 
 pub use arena::{Arena, Id};
+pub use build::{Rejection, Verdict, check_unit};
 pub use copies::{Fetch, FetchSource};
 pub use operand::{Address, Base, Operand};
 pub use program::*;
@@ -52,6 +54,9 @@ pub fn front_end(request: &Request) -> Result<Program> {
         // The passes below are about AMD's waves and address windows.
         exits::return_to_kernel(&mut program);
         return Ok(program);
+    }
+    if request.options.needs_stack_in_memory() {
+        recursion::flatten(&mut program);
     }
     // First, so that an exit in such a function is plain to the analysis, and not a flag that it returns.
     convergence::inline_synchronising_calls(&mut program);

@@ -169,6 +169,12 @@ impl Program {
         self.functions.values().flat_map(Function::instructions)
     }
 
+    pub fn reads_special(&self, test: impl Fn(SpecialRegister) -> bool) -> bool {
+        let mut found = false;
+        self.instructions().for_each(|instruction| instruction.for_each_special(|register| found |= test(register)));
+        found
+    }
+
     /// The most threads that a block can have.
     pub fn most_threads(&self) -> u32 {
         ptx_abi::launch::max_threads(self.tuning.required_threads.or(self.tuning.max_threads))

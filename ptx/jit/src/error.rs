@@ -17,6 +17,8 @@ pub enum Error {
     Image(ptx_container::Error),
     #[error("invalid PTX: {0}")]
     Syntax(#[from] SyntaxError),
+    #[error("invalid PTX: {0}")]
+    Rejected(ptx_ir::Rejection),
     #[error("invalid PTX: `{0}` is defined more than once")]
     Duplicate(String),
     #[error("the initialiser of `{variable}` takes the address of `{name}`, which is not defined in device memory")]

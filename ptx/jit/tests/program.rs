@@ -12,9 +12,10 @@ fn unit(items: &str) -> String {
     format!(".version 8.0 .target sm_80 .address_size 64\n{items}")
 }
 
+/// The units come in a container, so they are only indexed.
 fn link(units: &[&str]) -> Result<Program, Error> {
     let mut linker = Linker::default();
-    units.iter().try_for_each(|items| linker.add(unit(items).as_bytes()))?;
+    units.iter().try_for_each(|items| linker.add(&ptx_container::bundle::write(&[&unit(items)])))?;
     linker.link()
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::keyword::keywords;
-use crate::{Op, Operand, Variable};
+use crate::{Op, Operand, StateSpace, Variable};
 
 /// A place in the text; both numbers start at 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -78,6 +78,20 @@ pub struct Function<'a> {
     /// `None` in a declaration.
     pub body: Option<Vec<Statement<'a>>>,
     pub location: Location,
+}
+
+impl<'a> Function<'a> {
+    /// The `.global` and `.const` variables that its body declares, in the order of the text.
+    pub fn static_variables(&self) -> Vec<&Variable<'a>> {
+        fn of<'s, 'a>(statement: &'s Statement<'a>) -> Vec<&'s Variable<'a>> {
+            match statement {
+                Statement::Variable(it) if matches!(it.space, StateSpace::Global | StateSpace::Const) => vec![it],
+                Statement::Block(statements) => statements.iter().flat_map(of).collect(),
+                _ => Vec::new(),
+            }
+        }
+        self.body.iter().flatten().flat_map(of).collect()
+    }
 }
 
 /// What a function takes and returns, each in `.param` or `.reg` space.

@@ -23,7 +23,7 @@ pub use instruction::{Op, Unsupported};
 pub use keyword::Keyword;
 pub use layout::{Contents, ParameterLayout};
 pub use operand::*;
-pub use parse::{SyntaxError, check, parse, parse_fragments, version_of};
+pub use parse::{SyntaxError, check, check_each, parse, parse_fragments, version_of};
 pub use special::*;
 pub use types::*;
 pub use variable::*;

@@ -67,6 +67,15 @@ pub enum SpecialRegister {
     DynamicSharedSize,
     /// `%total_smem_size`
     TotalSharedSize,
+    /// `%reserved_smem_offset_begin` and its relatives, about the shared memory that cooperative groups use.
+    ReservedShared(Extent),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Extent {
+    Begin,
+    End,
+    Size,
 }
 
 impl SpecialRegister {
@@ -110,6 +119,11 @@ impl SpecialRegister {
             "%globaltimer" => Self::Timer,
             "%dynamic_smem_size" => Self::DynamicSharedSize,
             "%total_smem_size" => Self::TotalSharedSize,
+            "%reserved_smem_offset_begin" | "%reserved_smem_offset_0" | "%reserved_smem_offset_1" => {
+                Self::ReservedShared(Extent::Begin)
+            }
+            "%reserved_smem_offset_end" => Self::ReservedShared(Extent::End),
+            "%reserved_smem_offset_cap" => Self::ReservedShared(Extent::Size),
             _ => Self::Environment(name.strip_prefix("%envreg")?.parse().ok().filter(|&number| number < 32)?),
         })
     }

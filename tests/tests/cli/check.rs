@@ -77,12 +77,13 @@ fn an_unsupported_instruction_is_named_with_its_kernels() {
 }
 
 #[test]
-fn a_wrong_operand_is_a_gap() {
+fn text_with_a_wrong_operand_is_refused_whole_as_the_driver_would() {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("narrow.ptx");
     let kernel = ".entry widen() { .reg .b32 %r; .reg .b64 %rd; mov.u64 %rd, %r; }";
     fs::write(&file, format!(".version 8.7\n.target sm_86\n.address_size 64\n{kernel}\n")).unwrap();
-    assert_eq!(gaps(&report(file, 1)), [("instruction", "`mov.u64` has a register of 32 bits where it needs 64")]);
+    let reason = "invalid PTX: kernel `widen`, line 4: `mov.u64` has a register of 32 bits where it needs 64";
+    assert_eq!(gaps(&report(file, 1)), [("unreadable", reason)]);
 }
 
 #[test]

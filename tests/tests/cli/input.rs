@@ -63,5 +63,5 @@ fn each_limit_is_named() {
     assert_refused(kernel(".local .u32 x[1 << 40][1 << 40];"), "at most 1 TiB");
     assert_refused(kernel(".local .align 2147483648 .u32 x;"), "an alignment can be at most 65536");
     assert_refused(kernel(".local .u32 x[1 << 20]; st.local.u32 [x], 1;"), "larger than a thread's local memory");
-    assert_refused(kernel(".shared .u32 x[1 << 20]; st.shared.u32 [x], 1;"), "gfx1100 has 65536");
+    assert_refused(kernel(".shared .u32 x[1 << 20]; st.shared.u32 [x], 1;"), "a block can have 101376");
 }

@@ -6,6 +6,7 @@ mod memory_model;
 mod optimizer;
 mod programs;
 mod refusals;
+mod residency;
 mod subnormals;
 
 use std::fs;

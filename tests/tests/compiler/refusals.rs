@@ -91,8 +91,8 @@ fn calls_must_match_a_definition() {
 }
 
 #[test]
-fn shared_memory_is_limited_by_the_gpu() {
-    let body = ".shared .b8 tile[70000]; st.shared.u8 [tile], 1;";
-    assert_refused("", body, "needs 70000 bytes of shared memory, and gfx1100 has 65536");
+fn shared_memory_is_limited_by_what_is_promised_or_there() {
+    let body = ".shared .b8 tile[110000]; st.shared.u8 [tile], 1;";
+    assert_refused("", body, "needs 110000 bytes of shared memory, and a block can have 101376");
     assert!(compile("gfx950", "", body).status.success());
 }

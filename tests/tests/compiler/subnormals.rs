@@ -1,6 +1,18 @@
-//! Faults with subnormals that show in the emitted code, and not reliably in a run.
+//! Subnormals: results that the instruction tests do not reach, and faults that show only in the emitted code.
+
+use carmine_tests::{Build, Cuda, Launch};
 
 use crate::compile;
+
+#[test]
+fn atomics_quotients_and_folded_products_flush_as_nvidias_do() {
+    for mode in ["-ftz=true", "-ftz=false"] {
+        let program = Build::nvcc(Cuda::V13, "tests/compiler/subnormals.cu").arg(mode).finish();
+        for target in ["gfx1030", "gfx1100", "gfx1201", "gfx90a", "gfx942"] {
+            Launch::cuda(target, &program).succeeds();
+        }
+    }
+}
 
 /// That flushes on hardware whatever the mode, and not on the emulator.
 #[test]

@@ -47,6 +47,7 @@ impl Launch {
         } else {
             function.plain_variant(own, shape)?
         };
+        let variant = function.fitted(variant, shape.dynamic_shared)?;
         function.load(variant)?;
         let context = function.context();
         let values = ptx_abi::Launch {
@@ -79,7 +80,8 @@ impl Launch {
 
     /// Whether HIP gets it in one call, with its shape and arguments as they are.
     fn is_one_call(&self) -> bool {
-        self.shape.grid[0] <= hip_backend::max_blocks(self.shape.block[0])
+        let claims_slots = self.function.code_of(self.variant).is_ok_and(|code| code.uses.residency);
+        self.shape.grid[0] <= hip_backend::max_blocks(self.shape.block[0]) && !claims_slots
     }
 
     /// Whether it can be part of a [`hip_backend::Chain`], which would keep the stack limit that it was made with.
@@ -112,16 +114,24 @@ impl Launch {
 
     /// Hands it to HIP and never waits, whatever `CUDA_LAUNCH_BLOCKING` says.
     pub fn dispatch(&self, stream: &Stream) -> Result<()> {
+        let (function, cooperative) = (&self.function, self.mode.cooperative);
+        // The stack limit may have changed since a graph took the launch.
+        let variant = function.fitted(self.variant, self.shape.dynamic_shared)?;
         // Occupancy, which a cooperative grid was sized by, is not that of the code for the GPU's own memory.
-        let (function, variant) = (&self.function, self.variant);
-        let loaded = if self.mode.cooperative { function.load(variant) } else { function.fastest(variant) }?;
-        if self.is_one_call() {
-            return Ok(loaded.launch(&stream.hip, self.shape, &self.arguments, self.mode.cooperative)?);
+        let loaded = if cooperative { function.load(variant) } else { function.fastest(variant) }?;
+        if variant == self.variant && self.is_one_call() {
+            return Ok(loaded.launch(&stream.hip, self.shape, &self.arguments, cooperative)?);
         }
-        let mut arguments = self.arguments.clone();
-        for (first_block_x, part) in parts(self.shape) {
-            function.code_of(variant)?.set_launch(&ptx_abi::Launch { first_block_x, ..self.values }, &mut arguments)?;
-            loaded.launch(&stream.hip, part, &arguments, false)?;
+        let (code, mut arguments) = (function.code_of(variant)?, self.arguments.clone());
+        arguments.resize(code.argument_bytes(), 0);
+        let shape = Shape { dynamic_shared: code.dynamic_lds_bytes(self.shape.dynamic_shared), ..self.shape };
+        for (first_block_x, part) in parts(shape) {
+            code.set_launch(&ptx_abi::Launch { first_block_x, ..self.values }, &mut arguments)?;
+            if code.uses.residency {
+                let asked = Shape { grid: part.grid, ..self.shape };
+                function.residency(variant, asked, cooperative, stream)?.put(&mut arguments);
+            }
+            loaded.launch(&stream.hip, part, &arguments, cooperative)?;
         }
         Ok(())
     }
@@ -150,7 +160,7 @@ fn check_shared(function: &Function, variant: Variant, dynamic: u32, mut mode: C
     if dynamic == 0 {
         return Ok(());
     }
-    let (resources, physical) =
+    let (resources, most) =
         (&function.code_of(variant)?.resources, function.context().device.target.max_shared_bytes());
     if mode == CU_SHARED_MEMORY_MODE_DEFAULT {
         mode = CUsharedMemoryMode(function.attribute(CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE)? as u32);
@@ -158,15 +168,10 @@ fn check_shared(function: &Function, variant: Variant, dynamic: u32, mut mode: C
     let allowed = match mode {
         CU_SHARED_MEMORY_MODE_DEFAULT => function.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)? as u32,
         CU_SHARED_MEMORY_MODE_REQUIRE_PORTABLE => SHARED_BYTES.saturating_sub(resources.shared_bytes),
-        _ => physical.saturating_sub(resources.shared_bytes),
+        _ => most.saturating_sub(resources.shared_bytes),
     };
     if dynamic > allowed {
         return Err(Error::invalid(format!("{dynamic} bytes of dynamic shared memory exceed the {allowed} allowed")));
-    }
-    if dynamic + resources.lds_bytes > physical {
-        let (name, own) = (function.kernel.name.to_string_lossy(), resources.lds_bytes - resources.shared_bytes);
-        let reason = format!("kernel `{name}` leaves no room for the {own} bytes of shared memory that Carmine adds");
-        return Err(Error::unable(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, reason));
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ const LA_FLG_BINDFROM: c_uint = 2;
 
 const LIBRARIES: [&[u8]; 2] = [b"libnvrtc", b"libnvJitLink"];
 /// With these the PTX is kept already, and asking again could draw a warning.
-const KEEPS_PTX: [&CStr; 5] = [c"-lineinfo", c"--generate-line-info", c"-G", c"--device-debug", c"-g"];
+pub const KEEPS_PTX: [&CStr; 5] = [c"-lineinfo", c"--generate-line-info", c"-G", c"--device-debug", c"-g"];
 
 /// `nvrtcCompileProgram` and `nvJitLinkCreate` alike take a handle, and options with their count.
 type TakesOptions = unsafe extern "C" fn(*mut c_void, c_int, *const *const c_char) -> c_int;

@@ -4,6 +4,7 @@
 //! adds a folder at the *end* of the search. The loader tells an auditor each name that it is about to try, and takes
 //! another in exchange (rtld-audit(7)).
 
+mod assembler;
 mod compilers;
 mod libraries;
 
@@ -28,6 +29,7 @@ static FORCED: LazyLock<bool> = LazyLock::new(|| env::var_os("CARMINE_RUNTIME").
 
 #[unsafe(no_mangle)]
 pub extern "C" fn la_version(_newest: c_uint) -> c_uint {
+    assembler::restart_to_keep_ptx();
     1
 }
 

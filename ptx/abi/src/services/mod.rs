@@ -26,6 +26,10 @@ pub struct Addresses {
     pub heap_bytes: u64,
     /// The directory of texture and surface objects: see [`PAGE_LENGTH`](crate::texture::PAGE_LENGTH).
     pub descriptors: u64,
+    /// The number that the device reports.
+    pub multiprocessors: u64,
+    /// A `u64` in device memory for each, with a bit for each `%warpid` that is taken.
+    pub warps: u64,
 }
 
 /// One field of [`Addresses`].
@@ -38,6 +42,8 @@ pub enum Service {
     Heap,
     HeapBytes,
     Descriptors,
+    Multiprocessors,
+    Warps,
 }
 
 impl Addresses {
@@ -50,6 +56,8 @@ impl Addresses {
             Service::Heap => self.heap,
             Service::HeapBytes => self.heap_bytes,
             Service::Descriptors => self.descriptors,
+            Service::Multiprocessors => self.multiprocessors,
+            Service::Warps => self.warps,
         }
     }
 }
@@ -70,6 +78,8 @@ pub enum Fault {
     IllegalAddress = 4,
     /// A surface access at no multiple of its size: `CUDA_ERROR_MISALIGNED_ADDRESS`.
     MisalignedAddress = 5,
+    /// `CUDA_ERROR_ILLEGAL_ADDRESS`
+    StackOverflow = 6,
 }
 
 impl Fault {
@@ -80,6 +90,7 @@ impl Fault {
             3 => Self::InvalidCall,
             4 => Self::IllegalAddress,
             5 => Self::MisalignedAddress,
+            6 => Self::StackOverflow,
             _ => Self::Trap,
         }
     }

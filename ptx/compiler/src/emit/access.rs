@@ -3,6 +3,8 @@
 use inkwell::values::{BasicValue, InstructionOpcode as Opcode, InstructionValue};
 pub use inkwell::{AtomicOrdering as Ordering, AtomicRMWBinOp as Update};
 
+use ptx_abi::SharedForm;
+
 use super::{Effect, Emitter, I8, I32, Space, Term, Type, Value, built};
 use crate::llvm;
 
@@ -57,6 +59,7 @@ impl<'c> Emitter<'c> {
     }
 
     pub fn load_aligned(&self, pointer: Value<'c>, ty: Type, alignment: u32) -> Value<'c> {
+        let pointer = self.reach(pointer);
         let value = Value(built(self.builder.build_load(self.llvm_type(ty), pointer.0.into_pointer_value(), "")));
         built(value.0.as_instruction_value().expect("a load is never folded").set_alignment(alignment));
         value
@@ -68,6 +71,7 @@ impl<'c> Emitter<'c> {
     }
 
     pub fn store_aligned(&self, pointer: Value<'c>, value: Value<'c>, alignment: u32) {
+        let pointer = self.reach(pointer);
         built(built(self.builder.build_store(pointer.0.into_pointer_value(), value.0)).set_alignment(alignment));
     }
 
@@ -92,7 +96,8 @@ impl<'c> Emitter<'c> {
         ordering: Ordering,
         among: Among,
     ) -> Value<'c> {
-        let old = llvm::build_atomic_update(&self.builder, update, pointer.0.into_pointer_value(), value.0, ordering);
+        let pointer = self.reach(pointer).0.into_pointer_value();
+        let old = llvm::build_atomic_update(&self.builder, update, pointer, value.0, ordering);
         llvm::set_sync_scope(self.context, self.last_instruction(), among.sync_scope());
         Value(old)
     }
@@ -110,7 +115,7 @@ impl<'c> Emitter<'c> {
             Ordering::AcquireRelease => Ordering::Acquire,
             other => other,
         };
-        let pointer = pointer.0.into_pointer_value();
+        let pointer = self.reach(pointer).0.into_pointer_value();
         let outcome = built(self.builder.build_cmpxchg(pointer, expected.0, new.0, ordering, on_failure));
         let instruction = outcome.as_instruction_value().expect("an atomic operation is never folded");
         llvm::set_sync_scope(self.context, instruction, among.sync_scope());
@@ -141,6 +146,9 @@ impl<'c> Emitter<'c> {
 
     /// A fence among the block that leaves accesses to global memory under way.
     pub fn fence_shared(&self, ordering: Ordering) {
+        if self.shared.form != SharedForm::Lds {
+            return self.fence(ordering, Among::Block);
+        }
         llvm::build_fence(self.context, &self.builder, ordering, Among::Block.sync_scope());
         let tag = ["amdgpu-synchronize-as", "local"].map(|text| self.context.metadata_string(text).into());
         built(self.last_instruction().set_metadata(self.context.metadata_node(&tag), self.context.get_kind_id("mmra")));

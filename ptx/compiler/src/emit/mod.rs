@@ -9,6 +9,7 @@ mod calls;
 mod flow;
 mod operands;
 mod platform;
+mod residency;
 mod runtime;
 mod types;
 mod values;
@@ -27,9 +28,10 @@ use inkwell::types::BasicTypeEnum;
 use inkwell::values::FunctionValue;
 pub use operands::{exactly, literal};
 pub use platform::Platform;
-use ptx_abi::{Options, Request, Slot, Uses};
+use ptx_abi::{Emit, Options, Request, Slot, Uses};
 pub use ptx_ir::Result;
 use ptx_ir::{Function, FunctionId, Program, VariableId};
+pub use residency::Carried;
 pub use runtime::TABLE;
 use rustc_hash::FxHashMap;
 pub use types::{BF16, F16, F32, F64, I1, I8, I16, I32, I64, Space, Type, Value};
@@ -37,6 +39,7 @@ pub use values::Term;
 
 use crate::gpu::Gpu;
 use crate::shared::SharedLayout;
+use crate::stack::StackLayout;
 
 pub struct Emitter<'c> {
     pub context: &'c Context,
@@ -47,6 +50,9 @@ pub struct Emitter<'c> {
     pub platform: &'c dyn Platform,
     pub options: Options,
     pub shared: SharedLayout,
+    pub stack: StackLayout,
+    /// If there are any, each block claims a slot as it starts.
+    pub carried: Vec<Carried>,
     /// Whether the hardware flushes f32 subnormals in this program.
     pub flushes_subnormals: bool,
     /// Whether the program has a fence, acquire or release that reaches beyond a block.
@@ -65,6 +71,7 @@ pub struct Frame<'c> {
     prologue: BasicBlock<'c>,
     registers: Vec<Home<'c>>,
     cells: RefCell<FxHashMap<&'static str, Cell<'c>>>,
+    /// A pointer to each variable in scratch memory, and the local address of each on the second stack.
     variables: RefCell<FxHashMap<VariableId, Value<'c>>>,
 }
 
@@ -84,6 +91,14 @@ impl<'c> Emitter<'c> {
         platform: &'c dyn Platform,
     ) -> Result<Self> {
         let gpu = Gpu(request.target);
+        let shared = SharedLayout::new(program, request.target, request.options.shared)?;
+        let (stack, carried) = if request.emit == Emit::Nvidia {
+            (StackLayout::unchecked(), Vec::new())
+        } else {
+            let stack = StackLayout::new(program, request.options);
+            let carried = Carried::needed(program, &shared, &stack);
+            (stack, carried)
+        };
         Ok(Self {
             context,
             module,
@@ -92,12 +107,18 @@ impl<'c> Emitter<'c> {
             gpu,
             platform,
             options: request.options,
-            shared: SharedLayout::new(program, gpu)?,
+            shared,
+            stack,
             flushes_subnormals: crate::subnormals::may_flush(program),
             orders_across_blocks: program
                 .instructions()
                 .any(|instruction| instruction.effects().orders_across_blocks()),
-            uses: RefCell::new(Uses { waits: crate::waits::may_wait(program), ..Uses::default() }),
+            uses: RefCell::new(Uses {
+                waits: crate::waits::may_wait(program),
+                residency: !carried.is_empty(),
+                ..Uses::default()
+            }),
+            carried,
             table: RefCell::default(),
             frame: RefCell::default(),
         })

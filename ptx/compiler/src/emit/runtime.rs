@@ -17,6 +17,7 @@ pub const TABLE: &str = "carmine.table";
 
 const OUTPUT_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/output.bc"));
 const HEAP_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/heap.bc"));
+const RESIDENCY_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/residency.bc"));
 const TEXTURE_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/texture.bc"));
 
 impl<'c> Emitter<'c> {
@@ -42,7 +43,7 @@ impl<'c> Emitter<'c> {
 
     /// The size of the argument buffer.
     pub fn argument_bytes(&self) -> u32 {
-        launch::buffer_bytes(self.launch_values_offset(), self.references().count())
+        launch::buffer_bytes(self.launch_values_offset(), self.references().count(), !self.carried.is_empty())
     }
 
     /// The program's texture and surface references, in the order of their descriptors in the argument buffer.
@@ -66,6 +67,7 @@ impl<'c> Emitter<'c> {
             Service::Output | Service::OutputBytes | Service::OutputCursor => &mut uses.output,
             Service::Heap | Service::HeapBytes => &mut uses.heap,
             Service::Descriptors => &mut uses.descriptors,
+            Service::Multiprocessors | Service::Warps => &mut uses.multiprocessors,
         } = true;
         self.slot(Slot::Service(service))
     }
@@ -98,9 +100,12 @@ impl<'c> Emitter<'c> {
         }
         let uses = *self.uses.borrow();
         let has_textures = uses.descriptors || self.references().next().is_some();
-        for (used, bitcode) in
-            [(uses.output, OUTPUT_LIBRARY), (uses.heap, HEAP_LIBRARY), (has_textures, TEXTURE_LIBRARY)]
-        {
+        for (used, bitcode) in [
+            (uses.output, OUTPUT_LIBRARY),
+            (uses.heap, HEAP_LIBRARY),
+            (uses.residency, RESIDENCY_LIBRARY),
+            (has_textures, TEXTURE_LIBRARY),
+        ] {
             if used {
                 self.link_library(bitcode)?;
             }

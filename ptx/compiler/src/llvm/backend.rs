@@ -1,12 +1,13 @@
 //! LLVM's optimiser and code generator for one processor.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::hash_map::Entry;
 use std::ffi::{CStr, c_char, c_void};
 use std::rc::Rc;
 use std::sync::{Once, OnceLock};
 
 use inkwell::OptimizationLevel;
+use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
 use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
@@ -35,6 +36,8 @@ const OPTIONS: &[&CStr] = &[
 thread_local! {
     /// The first error that LLVM has reported and carried on from.
     static REPORTED: RefCell<Option<String>> = const { RefCell::new(None) };
+    /// The sum of the frames that it has reported.
+    static FRAME_BYTES: Cell<u32> = const { Cell::new(0) };
     /// Setting a processor up takes as long as compiling a small kernel.
     static BACKENDS: RefCell<FxHashMap<(Machine, bool), Rc<Backend>>> = RefCell::default();
 }
@@ -52,6 +55,12 @@ pub enum Counting {
     /// Follows each part of a tuple, which mostly gives better code.
     Exact,
     Generic,
+}
+
+pub struct Generated {
+    pub bytes: Vec<u8>,
+    /// The sum of all functions' frames, after [`Backend::measure_frames`].
+    pub frame_bytes: u32,
 }
 
 pub struct Backend {
@@ -137,13 +146,20 @@ impl Backend {
         module.run_passes(passes, &self.machine, PassBuilderOptions::create()).map_err(CompileError::internal)
     }
 
-    pub fn generate(&self, module: &Module, form: FileType, counting: Counting) -> Result<Vec<u8>> {
+    /// The code generator tells the size of a frame only in a warning.
+    pub fn measure_frames(module: &Module) {
+        let always_warn = module.get_context().create_string_attribute("warn-stack-size", "0");
+        module.get_functions().for_each(|function| function.add_attribute(AttributeLoc::Function, always_warn));
+    }
+
+    pub fn generate(&self, module: &Module, form: FileType, counting: Counting) -> Result<Generated> {
+        FRAME_BYTES.set(0);
         set_options(&[match counting {
             Counting::Exact => c"-amdgpu-use-amdgpu-trackers=true",
             Counting::Generic => c"-amdgpu-use-amdgpu-trackers=false",
         }]);
         let buffer = self.machine.write_to_memory_buffer(module, form).map_err(CompileError::internal)?;
-        reported().map(|()| buffer.as_slice().to_vec())
+        reported().map(|()| Generated { bytes: buffer.as_slice().to_vec(), frame_bytes: FRAME_BYTES.get() })
     }
 }
 
@@ -168,6 +184,8 @@ extern "C" fn note_diagnostic(diagnostic: LLVMDiagnosticInfoRef, _: *mut c_void)
             let message = CStr::from_ptr(text).to_string_lossy().trim().replace('\n', " ");
             REPORTED.with_borrow_mut(|first| _ = first.get_or_insert(message));
             LLVMDisposeMessage(text);
+        } else {
+            FRAME_BYTES.set(FRAME_BYTES.get().saturating_add(super::carmine_frame_bytes(diagnostic)));
         }
     }
 }

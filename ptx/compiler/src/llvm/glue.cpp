@@ -9,6 +9,7 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instruction.h"
 #include "llvm/IR/Intrinsics.h"
@@ -94,13 +95,37 @@ extern "C" bool carmine_link(const char *object_path, void *receiver, void (*rec
     return result.retCode == 0 && result.canRunAgain;
 }
 
+// 0 for a diagnostic about anything but a frame.
+extern "C" uint32_t carmine_frame_bytes(LLVMDiagnosticInfoRef diagnostic) {
+    auto *frame = dyn_cast<DiagnosticInfoStackSize>(unwrap(diagnostic));
+    return frame ? frame->getStackSize() : 0;
+}
+
+static msgpack::MapDocNode &first_kernel(msgpack::Document &document) {
+    return document.getRoot().getMap(true)["amdhsa.kernels"].getArray(true)[0].getMap(true);
+}
+
+// Dropping the flag makes room for a longer number. Readers stop at the document's end.
+extern "C" bool carmine_fix_scratch(char *metadata, size_t length, uint32_t bytes) {
+    msgpack::Document document;
+    if (!document.readFromBlob(StringRef(metadata, length), false))
+        return false;
+    first_kernel(document).erase(document.getNode(".uses_dynamic_stack"));
+    first_kernel(document)[".private_segment_fixed_size"] = bytes;
+    std::string blob;
+    document.writeToBlob(blob);
+    if (blob.size() > length)
+        return false;
+    std::fill(std::copy(blob.begin(), blob.end(), metadata), metadata + length, 0);
+    return true;
+}
+
 // A number or flag from the first kernel in a code object's metadata, or -1.
 extern "C" int64_t carmine_kernel_property(const char *metadata, size_t length, const char *key, size_t key_length) {
     msgpack::Document document;
     if (!document.readFromBlob(StringRef(metadata, length), false))
         return -1;
-    msgpack::DocNode &kernel = document.getRoot().getMap(true)["amdhsa.kernels"].getArray(true)[0];
-    msgpack::DocNode &value = kernel.getMap(true)[StringRef(key, key_length)];
+    msgpack::DocNode &value = first_kernel(document)[StringRef(key, key_length)];
     switch (value.getKind()) {
     case msgpack::Type::UInt:
         return value.getUInt();

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 
-pub use backend::{Backend, Counting, Machine, on_fatal_error};
+pub use backend::{Backend, Counting, Generated, Machine, on_fatal_error};
 pub use facts::Facts;
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::Builder;
@@ -39,6 +39,8 @@ unsafe extern "C" {
     fn carmine_is_irreducible(module: LLVMModuleRef) -> bool;
     fn carmine_keep_zeros(module: LLVMModuleRef, is_instinct: bool);
     fn carmine_link(object_path: *const c_char, receiver: *mut c_void, receive: Receive) -> bool;
+    fn carmine_frame_bytes(diagnostic: llvm_sys::prelude::LLVMDiagnosticInfoRef) -> u32;
+    fn carmine_fix_scratch(metadata: *mut u8, length: usize, bytes: u32) -> bool;
     fn carmine_kernel_property(metadata: *const u8, length: usize, key: *const u8, key_length: usize) -> i64;
 }
 
@@ -146,4 +148,10 @@ fn file_in_memory() -> io::Result<File> {
 pub fn kernel_property(metadata: &[u8], key: &str) -> Option<u32> {
     // SAFETY: both buffers are live and have the lengths given.
     unsafe { carmine_kernel_property(metadata.as_ptr(), metadata.len(), key.as_ptr(), key.len()) }.try_into().ok()
+}
+
+/// Has that metadata say that the kernel needs exactly so much scratch memory. Returns whether it could.
+pub fn fix_scratch(metadata: &mut [u8], bytes: u32) -> bool {
+    // SAFETY: the buffer is live and has the length given.
+    unsafe { carmine_fix_scratch(metadata.as_mut_ptr(), metadata.len(), bytes) }
 }

@@ -75,9 +75,16 @@ fn update(e: &Emitter, op: atomic::Update, operands: &[Operand]) {
     let pointer = e.address(a, op.space);
     let values = e.read_vector(b, op.ty, op.lanes as usize);
     let old = (0..).zip(values).map(|(lane, value)| {
-        let old = e.update(update, e.offset(pointer, lane * Type::from(op.ty).bytes()), value, order, among);
-        describe_memory(e, op, pointer);
-        old
+        let pointer = e.offset(pointer, lane * Type::from(op.ty).bytes());
+        let usual = || {
+            let old = e.update(update, pointer, value, order, among);
+            describe_memory(e, op, pointer);
+            old
+        };
+        match (op.operation, op.ty) {
+            (Operation::Add, ScalarType::F32) => super::float::atomic::add(e, [pointer, value], order, among, usual),
+            _ => usual(),
+        }
     });
     let old: Vec<Value> = old.collect();
     if *d != Operand::Sink {
@@ -98,7 +105,7 @@ fn describe_memory(e: &Emitter, op: atomic::Update, pointer: Value) {
         e.annotate_last("noalias.addrspace", &[0, 1].map(|end| e.constant(I32, Space::Private as u32 + end)));
     }
     if op.ty == ScalarType::F32 {
-        // NVIDIA's own flushes subnormals in global memory.
+        // Subnormals are seen to in `float::atomic`.
         e.annotate_last("amdgpu.ignore.denormal.mode", &[]);
     }
     let always_native = op.operation == Operation::Exchange || op.operation == Operation::Add && !op.ty.is_float();

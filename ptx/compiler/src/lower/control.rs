@@ -8,7 +8,8 @@ use crate::emit::{Emitter, Type, Value, built};
 
 pub fn call(e: &Emitter, callee: FunctionId, results: &[Operand], arguments: &[Operand]) {
     let source = &e.program.functions[callee];
-    let values = [vec![e.arguments()], send(e, source, &source.parameters, arguments)].concat();
+    let carried = e.carried.iter().map(|&value| e.carried(value)).collect();
+    let values = [vec![e.arguments()], carried, send(e, source, &source.parameters, arguments)].concat();
     let returned = e.call(functions::declare(e, callee), &values);
     receive(e, source, &source.results, results, &returned)
 }

@@ -7,16 +7,17 @@ use inkwell::types::{AnyType, FunctionType};
 use inkwell::values::FunctionValue;
 use ptx_ir::{FunctionId, Program, Terminator};
 
-use super::control;
-use crate::emit::{Emitter, Result, Space, Type, Value, built};
+use super::{control, residency, stack};
+use crate::emit::{Carried, Emitter, Result, Space, Type, Value, built};
 use crate::llvm;
+use crate::stack::FIRST_ADDRESS;
 
 const KERNEL_CONVENTION: u32 = 91;
 
 pub fn program(e: &Emitter) -> Result<()> {
     for id in e.program.functions.ids() {
         let function = declare(e, id);
-        e.define(id, function, || body(e))?;
+        e.define(id, function, || body(e, id))?;
     }
     Ok(())
 }
@@ -29,7 +30,12 @@ pub fn declare<'c>(e: &Emitter<'c>, id: FunctionId) -> FunctionValue<'c> {
     if let Some(function) = e.module.get_function(&name) {
         return function;
     }
-    let parameters = [Type::pointer(Space::Constant)].into_iter().chain(control::types(e, source, &source.parameters));
+    let carried = e.carried.iter().filter(|_| id != Program::KERNEL).map(|value| value.ty());
+    let parameters = [Type::pointer(Space::Constant)].into_iter().chain(carried).chain(control::types(
+        e,
+        source,
+        &source.parameters,
+    ));
     let function =
         e.module.add_function(&name, e.function_type(&control::types(e, source, &source.results), parameters), None);
     describe_function(e, function);
@@ -79,18 +85,27 @@ pub fn describe_kernel(e: &Emitter, kernel: FunctionValue) {
         e.context.create_type_attribute(by_reference, buffer.as_any_type_enum()),
     );
     kernel.add_attribute(AttributeLoc::Param(0), e.attribute("align", 16));
-    set_attribute(e, kernel, "amdgpu-lds-size", &e.shared.total_bytes.to_string());
+    set_attribute(e, kernel, "amdgpu-lds-size", &e.shared.lds_bytes.to_string());
 }
 
 fn set_attribute(e: &Emitter, function: FunctionValue, key: &str, value: &str) {
     function.add_attribute(AttributeLoc::Function, e.context.create_string_attribute(key, value));
 }
 
-fn body(e: &Emitter) -> Result<()> {
+fn body(e: &Emitter, id: FunctionId) -> Result<()> {
     let frame = e.frame();
     let source = frame.source;
-    let parameters: Vec<Value> = frame.function.get_param_iter().skip(1).map(Value).collect();
-    control::receive(e, source, &source.parameters, &source.parameters, &parameters);
+    let mut parameters = frame.function.get_param_iter().skip(1).map(Value);
+    // In the prologue, where variables take their places on the second stack.
+    e.in_prologue(|| {
+        e.carried.iter().zip(&mut parameters).for_each(|(&carried, value)| e.set(e.carried_cell(carried), value));
+        if id == Program::KERNEL && e.stack.is_in_memory() {
+            e.set(e.carried_cell(Carried::StackTop), FIRST_ADDRESS);
+        }
+    });
+    let release = (id == Program::KERNEL && !e.carried.is_empty()).then(|| (residency::start(e), e.block()));
+    stack::check_frames(e, id);
+    control::receive(e, source, &source.parameters, &source.parameters, &parameters.collect::<Vec<_>>());
 
     let order = source.reverse_postorder();
     let mut blocks: Vec<Option<BasicBlock>> = vec![None; source.blocks.len()];
@@ -118,12 +133,20 @@ fn body(e: &Emitter) -> Result<()> {
                 e.platform.trap(e, *fault);
                 control::return_results(e);
             }
-            Terminator::Return | Terminator::Exit => control::return_results(e),
+            Terminator::Return | Terminator::Exit => match release {
+                Some((_, block)) => e.jump(block),
+                None => control::return_results(e),
+            },
         }
         if block.terminator.successors().into_iter().any(|next| emitted[next.index()] && source.blocks[next].no_unroll)
         {
             llvm::forbid_unrolling(e.last_instruction());
         }
+    }
+    if let Some((claims, block)) = release {
+        e.enter(block);
+        residency::end(e, claims);
+        control::return_results(e);
     }
     Ok(())
 }

@@ -5,7 +5,8 @@ use ptx_parser::instruction::memory::{Access, MemoryOp, Strength};
 use ptx_parser::{ScalarType, StateSpace};
 
 use super::atomic::{among, without_policy};
-use crate::emit::{Emitter, I1, I8, I32, I64, Ordering, Space, Type, Value, built, exactly, literal};
+use super::stack;
+use crate::emit::{Carried, Emitter, I1, I32, I64, Ordering, Space, Type, Value, built, exactly, literal};
 
 pub fn lower(e: &Emitter, op: &MemoryOp, operands: &[Operand]) {
     match *op {
@@ -35,16 +36,9 @@ pub fn lower(e: &Emitter, op: &MemoryOp, operands: &[Operand]) {
         MemoryOp::CopyAsync { has_policy } => copy(e, without_policy(operands, has_policy)),
         // A copy is complete, for the thread that made it, as soon as it is made.
         MemoryOp::CacheHint | MemoryOp::CommitCopies | MemoryOp::AwaitCopyGroups | MemoryOp::AwaitAllCopies => {}
-        MemoryOp::Allocate(ty) => allocate(e, ty, operands),
-        MemoryOp::SaveStack(ty) => {
-            let [d] = exactly(operands);
-            let top = e.intrinsic("llvm.stacksave", Type::pointer(Space::Private), &[]);
-            e.write(d, e.zext(e.address_of(top), ty))
-        }
-        MemoryOp::RestoreStack(ty) => {
-            let [a] = exactly(operands);
-            e.perform("llvm.stackrestore", &[e.pointer(e.read(a, ty), Space::Private)]);
-        }
+        MemoryOp::Allocate(ty) => stack::allocate(e, ty, operands),
+        MemoryOp::SaveStack(ty) => e.write(&operands[0], e.zext(stack::top(e), ty)),
+        MemoryOp::RestoreStack(ty) => stack::restore(e, e.read(&operands[0], ty)),
     }
 }
 
@@ -132,20 +126,24 @@ fn mark(e: &Emitter, manner: Manner) {
 }
 
 fn is_in<'c>(e: &Emitter<'c>, address: Value<'c>, space: StateSpace) -> Value<'c> {
-    let in_window = |test| e.intrinsic(test, I1, &[e.pointer(address, Space::Flat)]);
-    let within = |start, size: u64| e.ult(e.sub(address, e.address_of(start)), size);
+    let within = |start, size: u64| e.ult(e.sub(address, start), size);
     match space {
-        StateSpace::Shared => in_window("llvm.amdgcn.is.shared"),
-        StateSpace::Local => in_window("llvm.amdgcn.is.private"),
-        StateSpace::Param => within(e.arguments(), e.launch_values_offset().into()),
-        // Constants have no window of their own here, so this knows only those that the kernel names.
-        StateSpace::Const => {
-            let constants =
-                e.program.variables.iter().filter(|(_, other)| matches!(other.storage, Storage::Constant(_)));
-            constants
-                .fold(e.zero(I1), |found, (id, variable)| e.or(found, within(e.variable_pointer(id), variable.size)))
+        StateSpace::Shared => e.is_shared(e.pointer(address, Space::Flat)),
+        StateSpace::Local if e.stack.is_in_memory() => {
+            within(e.carried(Carried::ThreadMemory), e.stack.memory_bytes.into())
         }
-        _ => e.not(e.or(in_window("llvm.amdgcn.is.shared"), in_window("llvm.amdgcn.is.private"))),
+        StateSpace::Local => e.intrinsic("llvm.amdgcn.is.private", I1, &[e.pointer(address, Space::Flat)]),
+        StateSpace::Param => within(e.address_of(e.arguments()), e.launch_values_offset().into()),
+        // Constants have no window of their own here, so a program that asks is given all of its module's.
+        StateSpace::Const => {
+            let constants = e.program.variables.iter().filter(|(_, it)| matches!(it.storage, Storage::Constant(_)));
+            let tests = constants.map(|(id, variable)| within(e.address_of(e.variable_pointer(id)), variable.size));
+            tests.fold(e.zero(I1), |found, test| e.or(found, test))
+        }
+        _ => {
+            let others = [StateSpace::Shared, StateSpace::Local, StateSpace::Const];
+            e.not(others.into_iter().fold(e.zero(I1), |found, other| e.or(found, is_in(e, address, other))))
+        }
     }
 }
 
@@ -175,13 +173,4 @@ fn copy(e: &Emitter, operands: &[Operand]) {
         e.and(word, e.select(e.uge(bytes, 4), e.constant(I32, -1), mask))
     });
     e.store(to, e.pack(&kept.collect::<Vec<_>>()));
-}
-
-fn allocate(e: &Emitter, ty: ScalarType, operands: &[Operand]) {
-    let (d, size, alignment) = (&operands[0], &operands[1], operands.get(2).map_or(8, literal));
-    // For a size that it does not know, LLVM 22 returns the stack pointer without scaling it to a lane's address. So it
-    // must never know the size.
-    let size = e.hide(e.trunc(e.read(size, ty), I32));
-    let top = e.address_of(e.allocate(I8, size, alignment as u32));
-    e.write(d, e.zext(e.udiv(top, e.gpu.stack_scale()), ty))
 }

@@ -1,13 +1,13 @@
 //! Special registers.
 
 use ptx_abi::launch;
-use ptx_parser::{Axis, LaneRelation, SpecialRegister};
+use ptx_abi::residency::WARPS_PER_MULTIPROCESSOR;
+use ptx_abi::services::Service;
+use ptx_parser::{Axis, Extent, LaneRelation, SpecialRegister};
 
 use super::lanes::WARP_SIZE;
-use crate::emit::{Emitter, I32, I64, Value};
-
-/// `%nwarpid` at the capability that Carmine reports.
-const WARPS_PER_MULTIPROCESSOR: u32 = 48;
+use crate::emit::{Carried, Emitter, I32, I64, Value};
+use crate::shared::SYSTEM_BYTES;
 
 /// The shader clock that `%clock` stands in for where the GPU's own counter is too narrow: 2.4 GHz.
 const CYCLES_PER_10_NS: u32 = 24;
@@ -23,11 +23,11 @@ pub fn read<'c>(e: &Emitter<'c>, register: SpecialRegister) -> Value<'c> {
         GridSize(axis) => e.launch_value(launch::Value::Grid(axis as u32)),
         Lane => e.lane(),
         LaneMask(relation) => lane_mask(e, relation),
-        Warp => warp_index(e),
+        Warp => e.carried(Carried::Warp),
         WarpLimit => e.constant(I32, WARPS_PER_MULTIPROCESSOR),
-        // Programs index arrays by `%smid`, and AMD's numbers for compute units have gaps.
-        Multiprocessor | UnusedComponent => e.zero(I32),
-        MultiprocessorLimit => e.constant(I32, 1),
+        Multiprocessor => e.carried(Carried::Multiprocessor),
+        MultiprocessorLimit => low(e.service(Service::Multiprocessors)),
+        UnusedComponent => e.zero(I32),
         Launch => e.launch_value(launch::Value::Id),
         Clock => clock(e),
         ClockLow => low(clock(e)),
@@ -42,13 +42,20 @@ pub fn read<'c>(e: &Emitter<'c>, register: SpecialRegister) -> Value<'c> {
         Environment(_) => e.zero(I32),
         DynamicSharedSize => e.launch_value(launch::Value::DynamicSharedBytes),
         TotalSharedSize => e.add(e.launch_value(launch::Value::DynamicSharedBytes), e.shared.declared_bytes),
+        ReservedShared(Extent::Begin) => e.constant(I32, e.shared.system_offset),
+        ReservedShared(Extent::End) => e.constant(I32, e.shared.system_offset + SYSTEM_BYTES),
+        ReservedShared(Extent::Size) => e.constant(I32, SYSTEM_BYTES),
     }
 }
 
 /// The warp's number in its block. Both vendors fill warps and waves in the order of the linear index.
 pub fn warp_index<'c>(e: &Emitter<'c>) -> Value<'c> {
+    e.udiv(linear_thread_index(e), WARP_SIZE)
+}
+
+pub fn linear_thread_index<'c>(e: &Emitter<'c>) -> Value<'c> {
     let fold = |outer, axis| e.add(e.mul(outer, block_size(e, axis)), thread_index(e, axis));
-    e.udiv([Axis::Y, Axis::X].into_iter().fold(thread_index(e, Axis::Z), fold), WARP_SIZE)
+    [Axis::Y, Axis::X].into_iter().fold(thread_index(e, Axis::Z), fold)
 }
 
 pub fn lane_mask<'c>(e: &Emitter<'c>, relation: LaneRelation) -> Value<'c> {
@@ -67,16 +74,22 @@ fn thread_index<'c>(e: &Emitter<'c>, axis: Axis) -> Value<'c> {
 }
 
 fn block_index<'c>(e: &Emitter<'c>, axis: Axis) -> Value<'c> {
+    let own = dispatched_block_index(e, axis);
+    if axis == Axis::X { e.add(own, e.launch_value(launch::Value::FirstBlockX)) } else { own }
+}
+
+/// The block's place in its dispatch, which may be a part of the grid.
+pub fn dispatched_block_index<'c>(e: &Emitter<'c>, axis: Axis) -> Value<'c> {
     let own = index(e, "workgroup", axis);
     e.annotate_last("range", &[0, launch::MAX_GRID[axis as usize]].map(|bound| e.constant(I32, bound)));
-    if axis == Axis::X { e.add(own, e.launch_value(launch::Value::FirstBlockX)) } else { own }
+    own
 }
 
 fn index<'c>(e: &Emitter<'c>, of: &str, axis: Axis) -> Value<'c> {
     e.intrinsic(&format!("llvm.amdgcn.{of}.id.{}", ["x", "y", "z"][axis as usize]), I32, &[])
 }
 
-fn block_size<'c>(e: &Emitter<'c>, axis: Axis) -> Value<'c> {
+pub fn block_size<'c>(e: &Emitter<'c>, axis: Axis) -> Value<'c> {
     match e.program.tuning.required_threads {
         Some(shape) => e.constant(I32, shape[axis as usize]),
         None => e.launch_value(launch::Value::Block(axis as u32)),

@@ -1,12 +1,12 @@
 //! `trap`, and the functions that CUDA's driver provides to kernels.
 
-use ptx_abi::Family;
 use ptx_abi::services::{FAULT_ANSWER_OFFSET, Fault, Service};
+use ptx_abi::{Family, SharedForm};
 use ptx_ir::{Operand, SystemCall};
 use ptx_parser::{Axis, SpecialRegister};
 
 use super::{control, special};
-use crate::emit::{Among, Effect, Emitter, I32, I64, Ordering, Space, Value};
+use crate::emit::{Among, Carried, Effect, Emitter, I32, I64, Ordering, Space, Value};
 
 /// Records the fault and ends the wave.
 pub fn trap(e: &Emitter, fault: Fault) {
@@ -23,7 +23,7 @@ pub fn end_if_faulted(e: &Emitter) {
 
 /// The kernel must not finish before the host has stopped its queue. The loop is assembly, so that it changes nothing
 /// in the control flow that LLVM sees.
-fn end_wave(e: &Emitter) {
+pub fn end_wave(e: &Emitter) {
     let (uncached, wait) = match e.gpu.0.family() {
         Family::Rdna4 => ("scope:SCOPE_SYS", "s_wait_kmcnt 0"),
         Family::Rdna2 | Family::Rdna3 => ("glc dlc", "s_waitcnt lgkmcnt(0)"),
@@ -44,7 +44,15 @@ pub fn call(e: &Emitter, call: SystemCall, results: &[Operand], arguments: &[Ope
     let returned = match call {
         SystemCall::Printf => {
             let [format, values] = read(e, call, arguments);
-            e.call_library("carmine_printf", &[I32], &[&output()[..], &[text(format), text(values)]].concat())
+            let overflow = match e.shared.form {
+                SharedForm::Split => [e.constant(I32, e.shared.lds_bytes), e.carried(Carried::BlockMemory)],
+                _ => [e.zero(I32), e.zero(I64)],
+            };
+            e.call_library(
+                "carmine_printf",
+                &[I32],
+                &[&output()[..], &[text(format), text(values)], &overflow].concat(),
+            )
         }
         // The last argument is the size of a character, which PTX requires to be 1.
         SystemCall::AssertFail => {

@@ -9,8 +9,8 @@ use ptx_parser::instruction::memory::MemoryOp;
 use ptx_parser::{self as syntax, FunctionKind, Op, StateSpace, Statement};
 use rustc_hash::FxHashMap;
 
-use super::Linker;
 use super::names::{Binding, Scope};
+use super::{Linker, only_invalid};
 use crate::{Action, Base, BlockId, Function, Instruction, Operand, Result, Signature, Storage, Terminator};
 
 pub(super) struct Body<'a, 'l> {
@@ -21,7 +21,9 @@ pub(super) struct Body<'a, 'l> {
     pub scopes: Vec<Scope<'a>>,
     /// Where instructions go.
     pub block: BlockId,
-    kind: FunctionKind,
+    pub source: &'a syntax::Function<'a>,
+    /// See [`syntax::Function::static_variables`].
+    pub statics: Vec<&'a syntax::Variable<'a>>,
     /// By mnemonic, and by whether the operation is still as written: `ld.param` may turn out to read the frame.
     signatures: FxHashMap<(&'a str, bool), Rc<Signature>>,
 }
@@ -30,7 +32,8 @@ pub(super) fn build<'a>(linker: &mut Linker<'a>, unit: u32, source: &'a syntax::
     let mut function = Function { name: source.name.to_owned(), ..Function::default() };
     let block = function.add_block(Vec::new(), Terminator::Return);
     let (scopes, signatures) = (vec![Scope::default()], FxHashMap::default());
-    let mut body = Body { linker, unit, function, scopes, block, kind: source.kind, signatures };
+    let mut body =
+        Body { linker, unit, function, scopes, block, source, statics: source.static_variables(), signatures };
     body.formals(&source.signature).map_err(|error| error.at(source.location.line))?;
     body.statements(source.body.as_deref().unwrap_or_default())?;
     Ok(body.function)
@@ -39,7 +42,7 @@ pub(super) fn build<'a>(linker: &mut Linker<'a>, unit: u32, source: &'a syntax::
 impl<'a> Body<'a, '_> {
     fn formals(&mut self, signature: &'a syntax::Signature<'a>) -> Result<()> {
         for (index, parameter) in signature.parameters.iter().enumerate() {
-            if self.kind == FunctionKind::Kernel {
+            if self.source.kind == FunctionKind::Kernel {
                 let storage = Storage::KernelParameter(self.linker.program.parameters[index].offset);
                 let variable = self.linker.add_variable(parameter, storage);
                 self.bind(parameter.name, Binding::Variable(variable));
@@ -75,7 +78,8 @@ impl<'a> Body<'a, '_> {
     fn statement(&mut self, statement: &'a Statement<'a>) -> Result<()> {
         match statement {
             Statement::Instruction(instruction) => {
-                self.guarded(instruction).map_err(|error| error.at(instruction.location.line))?;
+                let outcome = self.guarded(instruction).map_err(|error| error.at(instruction.location.line));
+                if self.linker.is_lenient { only_invalid(outcome) } else { outcome }?;
             }
             Statement::Label(name, location) => {
                 let block = self.label(name).map_err(|error| error.at(location.line))?;
@@ -120,6 +124,9 @@ impl<'a> Body<'a, '_> {
         };
         let mut operands = self.operands(&instruction.operands)?;
         self.settle_memory_operands(&mut op, &mut operands);
+        if matches!(op, Op::Memory(MemoryOp::IsIn(StateSpace::Const | StateSpace::Global))) {
+            self.linker.take_in_constants()?;
+        }
         let signature = self.signatures.entry((instruction.mnemonic, op == instruction.op)).or_insert_with(|| {
             Rc::new(Signature::of(&op, instruction.mnemonic).expect("it is supported, and not control flow"))
         });
@@ -158,7 +165,7 @@ impl<'a> Body<'a, '_> {
                         Base::Variable(variable) | Base::Element(variable, _) => {
                             self.linker.program.variables[variable].storage == Storage::Frame
                         }
-                        _ => self.kind == FunctionKind::Device && !access.of_kernel,
+                        _ => self.source.kind == FunctionKind::Device && !access.of_kernel,
                     },
                     _ => false,
                 });

@@ -1,7 +1,7 @@
 //! Calls. An indirect one becomes a switch over the functions that it can mean, so the IR has only direct calls.
 
-use ptx_abi::CompileError;
 use ptx_abi::services::Fault;
+use ptx_abi::{CompileError, ErrorKind};
 use ptx_parser::Operand::{List, Name};
 use ptx_parser::{self as syntax, FunctionKind, Item, Signature};
 
@@ -56,7 +56,11 @@ impl<'a> Body<'a, '_> {
         }
         let callee = match function.body {
             Some(_) => Callee::Function(self.linker.function(unit, function)),
-            None => Callee::System(system_call(function.name)?),
+            None => Callee::System(system_call(function.name).inspect_err(|error| {
+                if error.kind == ErrorKind::Undefined {
+                    self.linker.undefined_callee.get_or_insert(error.clone().at(call.line));
+                }
+            })?),
         };
         self.push(Action::Call { callee, results: given, arguments: call.arguments.clone() }, call.line);
         if callee == Callee::System(SystemCall::AssertFail) {
@@ -93,12 +97,17 @@ impl<'a> Body<'a, '_> {
                 Ok(targets)
             }
             (Some(Binding::CallTargets(names)), _) => names.iter().map(|name| self.target(self.unit, name)).collect(),
-            (None, Some((unit, Item::Variable(table)))) => {
-                let contents = table.contents().map_err(|error| CompileError::invalid(error.message))?;
-                contents.addresses.iter().map(|(_, address)| self.target(unit, address.name)).collect()
+            (Some(Binding::Variable(_)), _) if let Some(table) = self.statics.iter().rfind(|it| it.name == hint) => {
+                self.targets_in(self.unit, table)
             }
+            (None, Some((unit, Item::Variable(table)))) => self.targets_in(unit, table),
             _ => Err(CompileError::invalid(format!("`{hint}` is not a prototype or a list of functions"))),
         }
+    }
+
+    fn targets_in(&self, unit: u32, table: &syntax::Variable) -> Result<Vec<Target<'a>>> {
+        let contents = table.contents().map_err(|error| CompileError::invalid(error.message))?;
+        contents.addresses.iter().map(|(_, address)| self.target(unit, address.name)).collect()
     }
 }
 
@@ -108,7 +117,7 @@ fn shape(signature: &Signature) -> [Vec<u64>; 2] {
 }
 
 fn system_call(name: &str) -> Result<SystemCall> {
-    SystemCall::named(name).ok_or_else(|| match name.starts_with("cuda") || name.starts_with("__cuda") {
+    SystemCall::named(name).ok_or_else(|| match ["cuda", "__cuda", "cnp"].iter().any(|it| name.starts_with(it)) {
         true => CompileError::unsupported(format!(
             "`{name}` is not supported: kernels cannot call the CUDA runtime or launch kernels"
         )),

@@ -3,24 +3,25 @@
 mod body;
 mod calls;
 mod names;
+mod unit;
 
 use ptx_abi::launch::MAX_PARAMETER_BYTES;
 use ptx_abi::{CompileError, ErrorKind, Parameter, Request, Symbol};
 use ptx_parser::{self as syntax, FunctionKind, Item, Linkage, OpaqueType, StateSpace, VariableType};
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::unit::only_invalid;
+pub use self::unit::{Rejection, Verdict, check_unit};
 use crate::{Function, FunctionId, Program, Result, Storage, Variable, VariableId};
 
 pub(crate) fn program(request: &Request) -> Result<Program> {
     let units = request.units.iter().map(Unit::parse).collect::<Result<Vec<_>>>()?;
-    let mut linker = Linker::new(&units, &request.indirect_targets);
+    let names = Names::new(&units);
+    let mut linker = Linker::new(&names, &request.indirect_targets);
     let (unit, kernel) = linker.kernel(&request.kernel)?;
     linker.describe_kernel(unit, kernel)?;
     linker.program.tuning.required_threads = kernel.tuning.required_threads.or(request.options.block);
-    linker.function(unit.index, kernel);
-    while let Some((id, unit, function)) = linker.pending.pop() {
-        linker.program.functions[id] = body::build(&mut linker, unit, function)?;
-    }
+    linker.build(unit.index, kernel)?;
     Ok(linker.program)
 }
 
@@ -44,21 +45,29 @@ impl<'a> Unit<'a> {
 /// A name at module level, and the [`Unit::index`] of the unit that it is in.
 type Found<'a> = (u32, &'a Item<'a>);
 
-struct Linker<'a> {
+struct Names<'a> {
     units: &'a [Unit<'a>],
-    indirect_targets: &'a [Symbol],
     /// Each unit's definition of a name or, if it has none, a declaration.
-    names: FxHashMap<(u32, &'a str), &'a Item<'a>>,
+    own: FxHashMap<(u32, &'a str), &'a Item<'a>>,
     /// The definitions that other units can see.
     exported: FxHashMap<&'a str, Found<'a>>,
+}
+
+struct Linker<'a> {
+    names: &'a Names<'a>,
+    indirect_targets: &'a [Symbol],
+    /// Whether an instruction that is not supported is left out, as it is for [`check_unit`].
+    is_lenient: bool,
+    /// The first call to a function that nothing defines.
+    undefined_callee: Option<CompileError>,
     functions: FxHashMap<Symbol, FunctionId>,
     variables: FxHashMap<Symbol, VariableId>,
     pending: Vec<(FunctionId, u32, &'a syntax::Function<'a>)>,
     program: Program,
 }
 
-impl<'a> Linker<'a> {
-    fn new(units: &'a [Unit<'a>], indirect_targets: &'a [Symbol]) -> Self {
+impl<'a> Names<'a> {
+    fn new(units: &'a [Unit<'a>]) -> Self {
         let mut names = FxHashMap::default();
         let mut exported = FxHashMap::default();
         for unit in units {
@@ -77,13 +86,28 @@ impl<'a> Linker<'a> {
                 }
             }
         }
-        let (functions, variables, pending, program) = Default::default();
-        Self { units, indirect_targets, names, exported, functions, variables, pending, program }
+        Self { units, own: names, exported }
+    }
+}
+
+impl<'a> Linker<'a> {
+    fn new(names: &'a Names<'a>, indirect_targets: &'a [Symbol]) -> Self {
+        let (is_lenient, undefined_callee, functions, variables, pending, program) = Default::default();
+        Self { names, indirect_targets, is_lenient, undefined_callee, functions, variables, pending, program }
+    }
+
+    /// Builds a function and all that it reaches.
+    fn build(&mut self, unit: u32, root: &'a syntax::Function<'a>) -> Result<()> {
+        self.function(unit, root);
+        while let Some((id, unit, function)) = self.pending.pop() {
+            self.program.functions[id] = body::build(self, unit, function)?;
+        }
+        Ok(())
     }
 
     fn kernel(&self, name: &str) -> Result<(&'a Unit<'a>, &'a syntax::Function<'a>)> {
-        let found = self.units.iter().find_map(|unit| {
-            Some((unit, defined_function(self.names.get(&(unit.index, name))?, FunctionKind::Kernel)?))
+        let found = self.names.units.iter().find_map(|unit| {
+            Some((unit, defined_function(self.names.own.get(&(unit.index, name))?, FunctionKind::Kernel)?))
         });
         found.ok_or_else(|| CompileError::new(ErrorKind::Undefined, format!("there is no kernel `{name}`")))
     }
@@ -95,11 +119,11 @@ impl<'a> Linker<'a> {
             let message = format!("the parameters take {} bytes, of {MAX_PARAMETER_BYTES} allowed", layout.size);
             return Err(CompileError::invalid(message).at(line));
         }
-        if kernel.tuning.explicit_cluster || kernel.tuning.required_cluster.is_some_and(|shape| shape != [1; 3]) {
-            return Err(CompileError::unsupported("the kernel needs a cluster launch, which AMD GPUs lack").at(line));
-        }
         for (&offset, variable) in layout.offsets.iter().zip(&kernel.signature.parameters) {
             self.program.parameters.push(Parameter { offset: offset as u32, size: variable.size() as u32 });
+        }
+        if kernel.tuning.explicit_cluster || kernel.tuning.required_cluster.is_some_and(|shape| shape != [1; 3]) {
+            return Err(CompileError::unsupported("the kernel needs a cluster launch, which AMD GPUs lack").at(line));
         }
         self.program.tuning = kernel.tuning;
         self.program.architecture = unit.module.header.architecture;
@@ -108,9 +132,9 @@ impl<'a> Linker<'a> {
 
     /// What `name` means in `unit`, past aliases: its definition, or a declaration if no unit defines it.
     fn find(&self, unit: u32, name: &str) -> Option<Found<'a>> {
-        let own = (unit, *self.names.get(&(unit, name))?);
-        match if is_definition(own.1) { own } else { *self.exported.get(name).unwrap_or(&own) } {
-            (unit, Item::Alias { target, .. }) => self.names.get(&(unit, *target)).map(|&target| (unit, target)),
+        let own = (unit, *self.names.own.get(&(unit, name))?);
+        match if is_definition(own.1) { own } else { *self.names.exported.get(name).unwrap_or(&own) } {
+            (unit, Item::Alias { target, .. }) => self.names.own.get(&(unit, *target)).map(|&target| (unit, target)),
             found => Some(found),
         }
     }
@@ -118,7 +142,7 @@ impl<'a> Linker<'a> {
     /// The defined device functions that a pointer can point to.
     fn indirect_targets(&self) -> Vec<(u32, &'a syntax::Function<'a>)> {
         let found = self.indirect_targets.iter().filter_map(|Symbol { name, unit }| {
-            let (unit, item) = self.find(unit.or_else(|| Some(self.exported.get(name.as_str())?.0))?, name)?;
+            let (unit, item) = self.find(unit.or_else(|| Some(self.names.exported.get(name.as_str())?.0))?, name)?;
             Some((unit, defined_function(item, FunctionKind::Device)?))
         });
         found.collect()
@@ -158,6 +182,18 @@ impl<'a> Linker<'a> {
         let id = self.add_variable(variable, storage);
         self.variables.insert(symbol, id);
         Ok(id)
+    }
+
+    /// Gives the program every `.const` variable, for an instruction that asks whether an address is in any.
+    fn take_in_constants(&mut self) -> Result<()> {
+        for unit in self.names.units {
+            for item in unit.module.items.iter().filter(|item| is_definition(item)) {
+                if let Item::Variable(variable @ syntax::Variable { space: StateSpace::Const, .. }) = item {
+                    self.module_variable(unit.index, variable)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn add_variable(&mut self, variable: &syntax::Variable, storage: Storage) -> VariableId {

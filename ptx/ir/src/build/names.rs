@@ -1,7 +1,7 @@
 //! Scopes, and the resolution of operands in them.
 
 use ptx_abi::CompileError;
-use ptx_parser::{self as syntax, Item, Linkage, ScalarType, Selector, SpecialRegister, StateSpace, VariableType};
+use ptx_parser::{self as syntax, Item, Linkage, Selector, SpecialRegister, StateSpace, VariableType};
 use rustc_hash::FxHashMap;
 
 use super::body::Body;
@@ -9,18 +9,15 @@ use super::{function_address, undefined};
 use crate::{Address, Base, BlockId, Id, Operand, RegisterId, Result, Storage, VariableId};
 
 /// How the special registers that have no meaning here begin.
-const UNSUPPORTED_REGISTERS: [&str; 7] =
-    ["%cluster", "%ncluster", "%is_explicit_cluster", "%pm", "%reserved_smem", "%aggr_smem", "%current_graph"];
+const UNSUPPORTED_REGISTERS: [&str; 6] =
+    ["%cluster", "%ncluster", "%is_explicit_cluster", "%pm", "%aggr_smem", "%current_graph"];
 
 #[derive(Default)]
 pub(super) struct Scope<'a> {
     names: FxHashMap<&'a str, Binding<'a>>,
-    /// Declarations such as `%r<100000>`, whose registers come into being as they are used.
-    ranges: FxHashMap<&'a str, (u32, RegisterType)>,
+    /// Declarations such as `%r<100000>`, whose members come into being as they are used.
+    ranges: FxHashMap<&'a str, &'a syntax::Variable<'a>>,
 }
-
-/// A type, and a number of lanes.
-type RegisterType = (ScalarType, u32);
 
 #[derive(Clone, Copy)]
 pub(super) enum Binding<'a> {
@@ -40,41 +37,45 @@ impl<'a> Body<'a, '_> {
     }
 
     pub fn declare(&mut self, variable: &'a syntax::Variable<'a>) -> Result<()> {
-        let name = variable.name;
-        let storage = match (variable.space, variable.ty) {
-            (StateSpace::Reg, VariableType::Scalar(ty)) if variable.dimensions.is_empty() => {
-                let ty = (ty, variable.vector.map_or(1, |vector| vector.lanes()));
-                if let (Some(count), Some(scope)) = (variable.range, self.scopes.last_mut()) {
-                    scope.ranges.insert(name, (count, ty));
-                } else {
-                    let binding = self.add_registers(ty);
-                    self.bind(name, binding);
-                }
-                return Ok(());
+        let (name, is_scalar) = (variable.name, matches!(variable.ty, VariableType::Scalar(_)));
+        match variable.space {
+            StateSpace::Reg if !is_scalar || !variable.dimensions.is_empty() => {
+                return Err(CompileError::invalid(format!("`{name}` cannot be a register")));
             }
-            (StateSpace::Reg, _) => return Err(CompileError::invalid(format!("`{name}` cannot be a register"))),
-            _ if variable.range.is_some() => {
-                return Err(CompileError::unsupported(format!("`{name}<>` is not supported outside `.reg`")));
+            StateSpace::Global | StateSpace::Const if !is_scalar || variable.linkage.is_some() => {
+                return Err(CompileError::invalid(format!("`{name}` must be declared outside any function")));
             }
-            (StateSpace::Local | StateSpace::Param, _) => Storage::Frame,
-            (StateSpace::Shared, _) if variable.linkage == Some(Linkage::Extern) => Storage::DynamicShared,
-            (StateSpace::Shared, _) => Storage::Shared,
-            (space, _) => {
-                let message = format!("`{name}` is a {space} variable inside a function, which is not supported");
-                return Err(CompileError::unsupported(message));
-            }
+            _ => {}
+        }
+        let is_repeated = if variable.range.is_some() {
+            self.scopes.last_mut().and_then(|scope| scope.ranges.insert(name, variable)).is_some()
+        } else {
+            let binding = self.create(variable, name);
+            matches!(self.bind(name, binding), Some(Binding::Register(..) | Binding::Variable(_)))
         };
-        let id = self.linker.add_variable(variable, storage);
-        self.bind(name, Binding::Variable(id));
-        Ok(())
+        if is_repeated { Err(CompileError::invalid(format!("`{name}` is declared twice"))) } else { Ok(()) }
     }
 
-    fn add_registers(&mut self, (ty, lanes): RegisterType) -> Binding<'a> {
-        let first = Id::new(self.function.registers.len());
-        for _ in 0..lanes {
-            self.function.add_register(ty);
-        }
-        Binding::Register(first, lanes)
+    /// Makes what a declaration describes, or the member of its range that has this name.
+    fn create(&mut self, variable: &'a syntax::Variable<'a>, name: &str) -> Binding<'a> {
+        let symbol = || {
+            let ordinal = self.statics.iter().position(|&other| std::ptr::eq(other, variable));
+            super::symbol(self.unit, self.source.name, self.source.linkage).inner(ordinal.unwrap_or_default(), name)
+        };
+        let storage = match (variable.space, variable.ty) {
+            (StateSpace::Reg, VariableType::Scalar(ty)) => {
+                let (first, lanes) =
+                    (Id::new(self.function.registers.len()), variable.vector.map_or(1, |it| it.lanes()));
+                (0..lanes).for_each(|_| _ = self.function.add_register(ty));
+                return Binding::Register(first, lanes);
+            }
+            (StateSpace::Reg | StateSpace::Local | StateSpace::Param, _) => Storage::Frame,
+            (StateSpace::Shared, _) if variable.linkage == Some(Linkage::Extern) => Storage::DynamicShared,
+            (StateSpace::Shared, _) => Storage::Shared,
+            (StateSpace::Global, _) => Storage::Global(symbol()),
+            (StateSpace::Const, _) => Storage::Constant(symbol()),
+        };
+        Binding::Variable(self.linker.add_variable(variable, storage))
     }
 
     /// What a name means inside the function.
@@ -86,16 +87,15 @@ impl<'a> Body<'a, '_> {
             }
             let digits = name.trim_end_matches(|letter: char| letter.is_ascii_digit()).len()..name.len();
             // A register's number has ten digits at most.
-            let in_range = digits
-                .clone()
-                .skip(digits.len().saturating_sub(10))
-                .map(|start| name.split_at(start))
-                .find_map(|(stem, number)| {
-                    let &(count, ty) = scope.ranges.get(stem)?;
-                    ((number == "0" || !number.starts_with('0')) && number.parse::<u32>().ok()? < count).then_some(ty)
-                });
-            if let Some(ty) = in_range {
-                let binding = self.add_registers(ty);
+            let in_range =
+                digits.clone().skip(digits.len().saturating_sub(10)).map(|start| name.split_at(start)).find_map(
+                    |(stem, number)| {
+                        let (range, is_plain) = (*scope.ranges.get(stem)?, number == "0" || !number.starts_with('0'));
+                        (is_plain && number.parse::<u32>().ok()? < range.range?).then_some(range)
+                    },
+                );
+            if let Some(range) = in_range {
+                let binding = self.create(range, name);
                 self.scopes[depth].names.insert(name, binding);
                 return Some(binding);
             }

@@ -4,12 +4,14 @@
 
 mod calls;
 mod texture;
+mod types;
 mod values;
 mod video;
 
 use ptx_abi::CompileError;
 use ptx_parser::ScalarType::{B32, Pred, S32, U32};
 
+use crate::build::only_invalid;
 use crate::convergence::reserved;
 use crate::signature::{Literal, Role, Signature};
 use crate::{Action, Function, Instruction, Operand, Program, Result};
@@ -24,6 +26,21 @@ impl Program {
         let checkers = || self.functions.values().map(|function| Checker { program: self, function });
         checkers().try_for_each(|checker| checker.formals())?;
         checkers().try_for_each(|checker| checker.function.instructions().try_for_each(|at| checker.instruction(at)))
+    }
+
+    /// Holds the first function to all of PTX's rules, and passes over what Carmine lacks.
+    pub(crate) fn check_as_written(&self) -> Result<()> {
+        // A huge parameter has too many pieces to list.
+        let formals = self.functions.values().try_for_each(|function| Checker { program: self, function }.formals());
+        if formals.is_err() {
+            return only_invalid(formals);
+        }
+        let checker = Checker { program: self, function: self.kernel() };
+        checker.function.instructions().try_for_each(|instruction| {
+            only_invalid(checker.instruction(instruction))?;
+            let Action::Ptx { op, signature, operands } = &instruction.action else { return Ok(()) };
+            checker.types(op, signature, operands).map_err(|error| instruction.blame(error))
+        })
     }
 }
 

@@ -1,14 +1,12 @@
 //! Values and addresses.
 
+use ptx_abi::residency::MAX_LOCAL_BYTES;
 use ptx_abi::{CompileError, ErrorKind};
 use ptx_parser::ScalarType::{self, B8, B16, B32, B64, B128, BF16, BF16x2, F16, F16x2, Pred};
 use ptx_parser::{Immediate, StateSpace};
 
 use super::{Checker, ensure};
 use crate::{Address, Base, Operand, RegisterId, Result, Storage, Variable, VariableId};
-
-/// CUDA's limit on a thread's local memory.
-const MAX_FRAME_VARIABLE_BYTES: u64 = 512 << 10;
 
 impl Checker<'_> {
     pub(super) fn read(&self, operand: &Operand, ty: ScalarType) -> Result<()> {
@@ -84,8 +82,7 @@ impl Checker<'_> {
 
     pub(super) fn variable(&self, id: VariableId) -> Result<&Variable> {
         let variable = &self.program.variables[id];
-        if variable.storage == Storage::Frame && variable.size.max(variable.alignment.into()) > MAX_FRAME_VARIABLE_BYTES
-        {
+        if variable.storage == Storage::Frame && variable.size.max(variable.alignment.into()) > MAX_LOCAL_BYTES.into() {
             let message = format!("uses `{}`, which is larger than a thread's local memory", variable.name);
             return Err(CompileError::new(ErrorKind::Limit, message));
         }

@@ -11,7 +11,9 @@ impl SystemCall {
             "vprintf" => Self::Printf,
             "__assertfail" => Self::AssertFail,
             "malloc" => Self::Malloc,
-            "__nv_aligned_device_malloc" | "__nv_aligned_device_malloc_impl" => Self::AlignedMalloc,
+            "__nv_aligned_device_malloc" | "__nv_aligned_device_malloc_impl" | "__cuda_syscall_aligned_malloc" => {
+                Self::AlignedMalloc
+            }
             "free" => Self::Free,
             "cudaGraphSetConditional" => Self::SetConditional,
             _ => return None,

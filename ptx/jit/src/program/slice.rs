@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use ptx_abi::{Emit, Fragment, Options, Request, Target, Unit};
+use ptx_parser::StateSpace;
 use ptx_parser::index::{EntryKind, Usage, references};
 
 use super::Program;
@@ -33,6 +34,10 @@ impl<'a> Slice<'a> {
         if slice.calls_indirectly {
             slice.indirect_targets = program.indirect_targets.get_or_init(|| address_taken(symbols));
             slice.indirect_targets.iter().for_each(|&place| slice.reach(place));
+        }
+        if slice.texts().any(|text| text.contains("isspacep.const") || text.contains("isspacep.global")) {
+            let is_constant = |&place: &Place| symbols.entry(place).kind == EntryKind::Variable(StateSpace::Const);
+            slice.places.extend(symbols.prevailing().filter(is_constant));
         }
         Ok(slice)
     }

@@ -42,8 +42,7 @@ pub(super) struct Symbols {
 }
 
 impl Unit {
-    pub fn new(text: String) -> Result<Self, Error> {
-        let index = Index::new(&text)?;
+    pub fn new(text: String, index: Index) -> Result<Self, Error> {
         let mut names = FxHashMap::<Box<str>, Name>::default();
         for (position, entry) in index.entries.iter().enumerate() {
             let spelling = &text[entry.name.clone()];
@@ -163,10 +162,16 @@ impl Symbols {
             .find(|&place| is_wanted(self.entry(place).kind))
     }
 
-    pub fn parse_variable(&self, place: Place) -> Result<ptx_parser::Variable<'_>, Error> {
-        let (unit, name) = (&self.units[place.unit], self.name(place));
+    /// The items of the statement that an entry is in.
+    pub fn parse(&self, place: Place) -> Result<Vec<Item<'_>>, Error> {
+        let unit = &self.units[place.unit];
         let fragments = [&unit.index.header_span, &self.entry(place).span].map(|span| unit.fragment(span));
-        let found = ptx_parser::parse_fragments(fragments)?.items.into_iter().find_map(|item| match item {
+        Ok(ptx_parser::parse_fragments(fragments)?.items)
+    }
+
+    pub fn parse_variable(&self, place: Place) -> Result<ptx_parser::Variable<'_>, Error> {
+        let name = self.name(place);
+        let found = self.parse(place)?.into_iter().find_map(|item| match item {
             Item::Variable(variable) if variable.name == name => Some(variable),
             _ => None,
         });

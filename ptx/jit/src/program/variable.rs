@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ptx_abi::Symbol;
 use ptx_parser::index::EntryKind;
-use ptx_parser::{OpaqueType, StateSpace, VariableType};
+use ptx_parser::{Item, OpaqueType, StateSpace, VariableType};
 
 use super::Program;
 use crate::Error;
@@ -62,7 +62,7 @@ fn is_in_device_memory(kind: EntryKind) -> bool {
 }
 
 impl Program {
-    /// Every `.global` and `.const` variable, in the order of the text.
+    /// Every `.global` and `.const` variable outside a function, in the order of the text.
     pub fn variables(&self) -> impl Iterator<Item = Symbol> {
         let places = self.symbols.prevailing().filter(|&place| is_in_device_memory(self.symbols.entry(place).kind));
         places.map(|place| self.symbols.symbol(place))
@@ -75,30 +75,23 @@ impl Program {
 
     /// Parses a variable's definition.
     pub fn variable(&self, symbol: &Symbol) -> Result<Variable, Error> {
-        let place = self.symbols.locate(symbol).filter(|&place| is_in_device_memory(self.symbols.entry(place).kind));
-        let place = place.ok_or_else(|| Error::NoVariable(symbol.name.clone()))?;
-        let definition = self.symbols.parse_variable(place)?;
-        let ptx_parser::Contents { mut bytes, addresses } = definition.contents()?;
-        let mut relocations = Vec::new();
-        for (offset, address) in addresses {
-            let undefined = || Error::Undefined { variable: symbol.name.clone(), name: address.name.to_owned() };
-            let (target, kind) = self.address_target(place.unit, address.name).ok_or_else(undefined)?;
-            let whole = 0..(definition.ty.bytes() as usize).min(8);
-            let part = address.byte.map(usize::from).map_or(whole, |byte| byte..byte + 1);
-            let relocation = Relocation { offset: offset as usize, target, addend: address.offset, part };
-            match kind {
-                EntryKind::Variable(_) if is_in_device_memory(kind) => relocations.push(relocation),
-                EntryKind::Variable(_) => return Err(undefined()),
-                _ => relocation.apply(relocation.target.function_address(), &mut bytes),
-            }
-        }
-        let kind = match (definition.ty, definition.space) {
-            (VariableType::Opaque(ty), _) => VariableKind::Reference(ty),
-            _ if definition.managed => VariableKind::Managed,
-            (_, StateSpace::Const) => VariableKind::Const,
-            _ => VariableKind::Global,
+        let missing = || Error::NoVariable(symbol.name.clone());
+        let Some((owner, ordinal)) = symbol.outer() else {
+            let place = self.symbols.locate(symbol).filter(|&at| is_in_device_memory(self.symbols.entry(at).kind));
+            let place = place.ok_or_else(missing)?;
+            return describe(symbol, &self.symbols.parse_variable(place)?, |name| {
+                self.address_target(place.unit, name)
+            });
         };
-        Ok(Variable { kind, size: definition.size(), alignment: definition.alignment(), bytes, relocations })
+        let place = self.symbols.locate(&owner).ok_or_else(missing)?;
+        let [Item::Function(function)] = &self.symbols.parse(place)?[..] else { return Err(missing()) };
+        let variables = function.static_variables();
+        describe(symbol, variables.get(ordinal).ok_or_else(missing)?, |name| {
+            match variables[..=ordinal].iter().rposition(|variable| variable.name == name) {
+                Some(earlier) => Some((owner.inner(earlier, name), EntryKind::Variable(variables[earlier].space))),
+                None => self.address_target(place.unit, name),
+            }
+        })
     }
 
     /// A function needs no definition to have an address: vtables name functions that are never called.
@@ -110,4 +103,33 @@ impl Program {
         matches!(kind, EntryKind::Function | EntryKind::Kernel)
             .then(|| (Symbol { name: name.into(), unit: None }, kind))
     }
+}
+
+/// `target_of` finds what a name in the initialiser means.
+fn describe(
+    symbol: &Symbol,
+    definition: &ptx_parser::Variable,
+    target_of: impl Fn(&str) -> Option<(Symbol, EntryKind)>,
+) -> Result<Variable, Error> {
+    let ptx_parser::Contents { mut bytes, addresses } = definition.contents()?;
+    let mut relocations = Vec::new();
+    for (offset, address) in addresses {
+        let undefined = || Error::Undefined { variable: symbol.name.clone(), name: address.name.to_owned() };
+        let (target, kind) = target_of(address.name).ok_or_else(undefined)?;
+        let whole = 0..(definition.ty.bytes() as usize).min(8);
+        let part = address.byte.map(usize::from).map_or(whole, |byte| byte..byte + 1);
+        let relocation = Relocation { offset: offset as usize, target, addend: address.offset, part };
+        match kind {
+            EntryKind::Variable(_) if is_in_device_memory(kind) => relocations.push(relocation),
+            EntryKind::Variable(_) => return Err(undefined()),
+            _ => relocation.apply(relocation.target.function_address(), &mut bytes),
+        }
+    }
+    let kind = match (definition.ty, definition.space) {
+        (VariableType::Opaque(ty), _) => VariableKind::Reference(ty),
+        _ if definition.managed => VariableKind::Managed,
+        (_, StateSpace::Const) => VariableKind::Const,
+        _ => VariableKind::Global,
+    };
+    Ok(Variable { kind, size: definition.size(), alignment: definition.alignment(), bytes, relocations })
 }

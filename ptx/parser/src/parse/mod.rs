@@ -23,7 +23,7 @@ pub use error::SyntaxError;
 use error::{Parsed, broken, expected};
 use token::{commas, directive, exactly, identifier, integer, keyword, skip, symbol};
 
-use crate::instruction::{Modifiers, language};
+use crate::instruction::language;
 use crate::{Function, Header, Instruction, Item, Keyword, Linkage, Location, Module, Op, StateSpace, Statement, scan};
 
 /// Parses a whole module.
@@ -40,24 +40,29 @@ pub fn parse_fragments<'a>(fragments: impl IntoIterator<Item = (u32, &'a str)>) 
 }
 
 /// Checks the syntax of a whole module, holding only one item in memory at a time. Unlike [`parse`], it also refuses
-/// an opcode that PTX does not have.
+/// an instruction that PTX does not have.
 pub fn check(text: &str) -> Result<(), SyntaxError> {
-    let mut misspelling = None;
-    let header = visit([(1, text)].into_iter(), &mut |item| {
-        if let (None, Item::Function(Function { body: Some(body), .. })) = (&misspelling, item) {
-            misspelling = body.iter().find_map(unknown_opcode);
-        }
-    })?;
-    misspelling.filter(|_| header.version <= language::VERSION).map_or(Ok(()), Err)
+    check_each(text, |_| {})
 }
 
-fn unknown_opcode(statement: &Statement) -> Option<SyntaxError> {
+/// The same, and shows each item to `inspect`.
+pub fn check_each(text: &str, mut inspect: impl FnMut(&Item)) -> Result<(), SyntaxError> {
+    let (_, header) = Source::new(1, text).finish(header(text))?;
+    let mut misspelling = None;
+    visit([(1, text)].into_iter(), &mut |item| {
+        if let (None, Item::Function(Function { body: Some(body), .. })) = (&misspelling, &item) {
+            misspelling = body.iter().find_map(|statement| unknown_instruction(statement, header));
+        }
+        inspect(&item);
+    })?;
+    misspelling.map_or(Ok(()), Err)
+}
+
+fn unknown_instruction(statement: &Statement, header: Header) -> Option<SyntaxError> {
     match statement {
-        Statement::Block(statements) => statements.iter().find_map(unknown_opcode),
+        Statement::Block(statements) => statements.iter().find_map(|inner| unknown_instruction(inner, header)),
         Statement::Instruction(Instruction { op: Op::Unsupported(unsupported), location, .. }) => {
-            let (opcode, _) = Modifiers::split(&unsupported.mnemonic);
-            let error = || SyntaxError { location: *location, message: format!("`{opcode}` is not a PTX instruction") };
-            (!language::OPCODES.contains(&opcode)).then(error)
+            language::fault_of(unsupported, header).map(|message| SyntaxError { location: *location, message })
         }
         _ => None,
     }

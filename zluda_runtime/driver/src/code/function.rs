@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use cuda_api::*;
+use hip_backend::memory::Buffer;
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use ptx_abi::Slot;
 
@@ -29,11 +31,15 @@ pub struct Function {
     unbound: Variants<hip_backend::Function>,
     /// The program has been told the occupancy of the general code.
     pub(super) sized_by_general: AtomicBool,
+    /// It has been told any, and so may count on that many blocks running at once.
+    pub(super) sized: AtomicBool,
+    /// [`ptx_abi::Residency::place_table`]
+    pub(super) place_table: OnceCell<Buffer>,
 }
 
 impl Function {
     pub(super) fn register(module: &Arc<Module>, kernel: &Arc<Kernel>) -> Result<Arc<Self>> {
-        let (pending, choices, loaded, unbound, sized_by_general) = Default::default();
+        let (pending, choices, loaded, unbound, sized_by_general, sized, place_table) = Default::default();
         let (driver, module, kernel) = (module.context.driver, Arc::clone(module), Arc::clone(kernel));
         driver.functions.insert(|handle| Self {
             handle,
@@ -44,6 +50,8 @@ impl Function {
             loaded,
             unbound,
             sized_by_general,
+            sized,
+            place_table,
         })
     }
 
@@ -97,9 +105,6 @@ impl Function {
     pub fn load(&self, variant: Variant) -> Result<&hip_backend::Function> {
         self.loaded.get_or_try_init(variant, || {
             let (context, code) = (self.context(), self.code_of(variant)?);
-            if code.resources.dynamic_stack {
-                context.device.admit_frame(&code.name, code.resources.scratch_bytes as usize)?;
-            }
             let variables = code.table.iter().filter_map(|slot| match slot {
                 Slot::Variable(symbol) => Some(symbol.clone()),
                 _ => None,

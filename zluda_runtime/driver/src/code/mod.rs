@@ -16,6 +16,7 @@ mod link;
 mod module;
 mod occupancy;
 mod references;
+mod residency;
 mod variables;
 mod variants;
 
@@ -25,5 +26,6 @@ pub use kernel::Kernel;
 pub use library::Library;
 pub use link::Link;
 pub use module::Module;
+pub use residency::Slots;
 pub use variables::Placed;
 pub use variants::Variant;

@@ -17,6 +17,7 @@ impl Function {
     /// Zero for a block that could not be launched.
     pub fn resident_blocks(&self, threads: u32, dynamic_shared: usize) -> Result<u32> {
         ensure(threads > 0)?;
+        self.sized.store(true, Ordering::Relaxed);
         // The question names no shape, and only the general code is sure to keep its answer for all. That is worth a
         // compilation when the guess is of another size, or the kernel waits for its whole grid.
         let likely = self.kernel.representative(self.context().device)?;
@@ -31,13 +32,12 @@ impl Function {
         self.resident_blocks_of(Variant::GENERAL, threads, dynamic_shared)
     }
 
-    fn resident_blocks_of(&self, variant: Variant, threads: u32, dynamic_shared: usize) -> Result<u32> {
-        let (resources, target) = (self.code_of(variant)?.resources, self.context().device.target);
-        if resources.lds_bytes as usize + dynamic_shared > target.max_shared_bytes() as usize {
-            return Ok(0);
-        }
-        let fit = resources.resident_blocks(target, threads, dynamic_shared as u32);
-        let by_hip = self.for_sizing(variant)?.resident_blocks(threads, dynamic_shared)?;
+    pub(super) fn resident_blocks_of(&self, variant: Variant, threads: u32, dynamic_shared: usize) -> Result<u32> {
+        let variant = self.fitted(variant, dynamic_shared as u32)?;
+        let code = self.code_of(variant)?;
+        let dynamic_lds = code.dynamic_lds_bytes(dynamic_shared as u32);
+        let fit = code.resources.resident_blocks(self.context().device.target, threads, dynamic_lds);
+        let by_hip = self.for_sizing(variant)?.resident_blocks(threads, dynamic_lds as usize)?;
         Ok(by_hip.min(fit).clamp(1, MAX_BLOCKS_PER_MULTIPROCESSOR))
     }
 
@@ -100,11 +100,10 @@ impl Function {
     }
 
     fn shared_room(&self) -> Result<usize> {
-        let physical = self.context().device.target.max_shared_bytes().saturating_sub(self.code()?.resources.lds_bytes);
-        Ok(physical.min(self.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)? as u32) as usize)
+        Ok(self.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)? as usize)
     }
 }
 
-fn block_count(shape: Shape) -> u64 {
+pub(super) fn block_count(shape: Shape) -> u64 {
     shape.grid.map(u64::from).iter().product()
 }

@@ -1,7 +1,7 @@
-//! The forms of code that one kernel can have. They all take the same arguments.
+//! The forms of code that one kernel can have. They all take the same parameters.
 
 use once_cell::sync::OnceCell;
-use ptx_abi::Options;
+use ptx_abi::{Options, SharedForm};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Variant {
@@ -9,18 +9,22 @@ pub struct Variant {
     pub block: Option<[u32; 3]>,
     /// Its atomics work only on the GPU's own memory; see [`crate::memory::Foreign`].
     pub own_memory: bool,
+    /// These two are set by [`Function::fitted`](super::Function::fitted).
+    pub shared: SharedForm,
+    pub stack_bytes: Option<u32>,
 }
 
 impl Variant {
-    /// Right for every launch.
+    /// Right for every shape of block.
     pub const GENERAL: Self = Self::for_block(None);
 
     pub const fn for_block(block: Option<[u32; 3]>) -> Self {
-        Self { block, own_memory: false }
+        Self { block, own_memory: false, shared: SharedForm::Lds, stack_bytes: None }
     }
 
     pub fn options(self) -> Options {
-        Options { block: self.block, device_memory_only: self.own_memory, ..Options::default() }
+        let Self { block, own_memory, shared, stack_bytes } = self;
+        Options { block, device_memory_only: own_memory, shared, stack_bytes, ..Options::default() }
     }
 }
 

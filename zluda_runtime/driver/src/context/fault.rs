@@ -49,6 +49,9 @@ fn explain_report(fault: services::Fault) -> Error {
         Fault::Assert => Error::refused(CUDA_ERROR_ASSERT, "an assertion in a kernel failed"),
         Fault::InvalidCall => Error::refused(CUDA_ERROR_INVALID_PC, "a kernel called through a bad pointer"),
         Fault::IllegalAddress => Error::refused(CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel went outside a surface"),
+        Fault::StackOverflow => {
+            Error::unable(CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel's stack overflowed; raise cudaLimitStackSize")
+        }
         Fault::MisalignedAddress => {
             Error::refused(CUDA_ERROR_MISALIGNED_ADDRESS, "a kernel made a misaligned access to a surface")
         }

@@ -20,7 +20,7 @@ pub use green::Green;
 use services::Services;
 use settings::Settings;
 
-use crate::code::Module;
+use crate::code::{Module, Slots};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::interop::Storage;
@@ -42,6 +42,7 @@ pub struct Context {
     pub staging: Staging,
     pub storage: Storage,
     pub objects: Objects,
+    pub slots: Slots,
     services: Services,
     launches: AtomicU64,
     /// The ids of the contexts whose memory it may reach.
@@ -56,12 +57,13 @@ impl Context {
             handle,
             id: unique_id(),
             device,
-            settings: Mutex::new(Settings::new(device)?),
+            settings: Mutex::new(Settings::new()),
             streams: Streams::default(),
             imports: Imports::default(),
             staging: Staging::default(),
             storage: Storage::default(),
             objects: Objects::default(),
+            slots: Slots::default(),
             services: Services::default(),
             launches: AtomicU64::new(0),
             peers: Mutex::default(),

@@ -19,6 +19,7 @@ pub struct Services {
     output: OnceCell<Output>,
     heap: OnceCell<Buffer>,
     workspace: OnceCell<Buffer>,
+    warps: OnceCell<Buffer>,
 }
 
 struct Output {
@@ -47,6 +48,11 @@ impl Context {
             let bytes = || services::heap_bytes(self.settings.lock().heap.claim() as u64) as usize;
             let heap = own.heap.get_or_try_init(|| self.device_memory(bytes(), &[]))?;
             (addresses.heap, addresses.heap_bytes) = (heap.address(), heap.size() as u64);
+        }
+        if uses.multiprocessors {
+            let count = self.device.multiprocessors()?;
+            let warps = own.warps.get_or_try_init(|| self.device_memory(8 * count as usize, &[]))?;
+            (addresses.multiprocessors, addresses.warps) = (count.into(), warps.address());
         }
         if uses.descriptors {
             addresses.descriptors = self.descriptor_directory()?;

@@ -1,12 +1,13 @@
 //! A context's limits, and its hints about caches.
 
 use cuda_api::*;
+use ptx_abi::residency::{DEFAULT_STACK_BYTES, MAX_LOCAL_BYTES};
 
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
 
 pub struct Settings {
-    stack_bytes: usize,
+    pub stack_bytes: u32,
     pub output: BufferSize,
     pub heap: BufferSize,
     /// Hints, which AMD GPUs have no use for: a program only reads them back.
@@ -41,22 +42,21 @@ impl BufferSize {
 }
 
 impl Settings {
-    pub fn new(device: &Device) -> Result<Self> {
-        let settings = Self {
-            stack_bytes: 1024,
+    pub fn new() -> Self {
+        Self {
+            stack_bytes: DEFAULT_STACK_BYTES,
             output: BufferSize { bytes: 8 << 20, claimed: false },
             heap: BufferSize { bytes: 8 << 20, claimed: false },
             cache: CU_FUNC_CACHE_PREFER_NONE,
             fetch_granularity: 64,
             pending_launches: 2048,
             nested_waits: 2,
-        };
-        device.grow_stack(settings.stack_bytes).map(|()| settings)
+        }
     }
 
     pub fn limit(&self, limit: CUlimit) -> Result<usize> {
         match limit {
-            CU_LIMIT_STACK_SIZE => Ok(self.stack_bytes),
+            CU_LIMIT_STACK_SIZE => Ok(self.stack_bytes as usize),
             CU_LIMIT_PRINTF_FIFO_SIZE => Ok(self.output.bytes),
             CU_LIMIT_MALLOC_HEAP_SIZE => Ok(self.heap.bytes),
             CU_LIMIT_MAX_L2_FETCH_GRANULARITY => Ok(self.fetch_granularity),
@@ -70,8 +70,8 @@ impl Settings {
     pub fn set_limit(&mut self, device: &Device, limit: CUlimit, value: usize) -> Result<()> {
         match limit {
             CU_LIMIT_STACK_SIZE => {
-                device.grow_stack(value)?;
-                self.stack_bytes = value.next_multiple_of(16);
+                ensure(value <= MAX_LOCAL_BYTES as usize)?;
+                self.stack_bytes = value.next_multiple_of(16) as u32;
             }
             CU_LIMIT_PRINTF_FIFO_SIZE => self.output.set(value, device)?,
             CU_LIMIT_MALLOC_HEAP_SIZE => self.heap.set(value, device)?,

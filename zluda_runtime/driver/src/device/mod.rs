@@ -2,7 +2,6 @@
 
 mod attributes;
 mod partition;
-mod stack;
 mod visible;
 
 use std::sync::Arc;
@@ -10,12 +9,10 @@ use std::sync::Arc;
 use cuda_api::*;
 use hip_backend::raw as hip;
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
 use ptx_abi::{Family, Target};
 
 pub use attributes::{CAPABILITY, MAX_BLOCKS_PER_MULTIPROCESSOR, SHARED_BYTES};
 pub use partition::{Mask, Partition};
-use stack::Stack;
 
 use crate::context::Anchor;
 use crate::error::{Error, Result};
@@ -32,7 +29,6 @@ pub struct Device {
     pub total_memory: usize,
     pub primary: OnceCell<Arc<Anchor>>,
     is_integrated: bool,
-    stack: Mutex<Stack>,
     /// What a kernel did wrong. As in CUDA, the device is then lost to the process, and a reset does not help.
     fault: OnceCell<Error>,
 }
@@ -113,7 +109,6 @@ impl Device {
             total_memory: identity.memory,
             primary: OnceCell::new(),
             is_integrated: hip.attribute(hip::hipDeviceAttributeIntegrated)? != 0,
-            stack: Mutex::default(),
             fault: OnceCell::new(),
         }))
     }

@@ -4,6 +4,7 @@
 //! nearest-even: [`rounding`] provides the other directions. [`subnormals`] flushes where the wave does not.
 
 mod approximate;
+pub mod atomic;
 pub mod rounding;
 pub mod subnormals;
 
@@ -17,6 +18,7 @@ use ptx_parser::{Rounding, ScalarType};
 pub use subnormals::flush;
 
 use crate::emit::{BF16, Emitter, F16, F32, I1, I32, Type, Value};
+use crate::subnormals::LARGE_ADDEND;
 
 /// The masks of `llvm.is.fpclass`.
 pub mod classes {
@@ -32,6 +34,10 @@ pub fn lower<'c>(e: &Emitter<'c>, op: &FloatOp, operands: &[Operand]) {
     // An instruction that follows the wave's mode needs no help.
     let by_hand = op.flush && !(e.flushes_subnormals && op.ty == ScalarType::F32);
     let input = |value: Value<'c>| if by_hand || op.flush && value.is_literal() { flush(e, value) } else { value };
+    let divide = |sources, direction| {
+        let quotient = rounding::divide(e, sources, direction);
+        if op.flush { subnormals::flush_quotient(e, quotient, sources) } else { quotient }
+    };
     let result = match op.kind {
         FloatKind::Arithmetic(operation, rounding) => {
             let sources = read_sources(e, operation, op.ty.into(), operands);
@@ -41,19 +47,16 @@ pub fn lower<'c>(e: &Emitter<'c>, op: &FloatOp, operands: &[Operand]) {
             };
             if by_hand || op.flush && sources.iter().all(|source| source.is_literal()) {
                 subnormals::flush_around(e, operation, &sources, compute)
-            } else if may_vanish(operation, &sources) {
+            } else if may_vanish(operation, &sources) || may_fold(&sources) {
                 flushed(compute(&sources))
             } else {
                 compute(&sources)
             }
         }
-        // LLVM's expansion of a division turns subnormals on for a while.
-        FloatKind::Divide(direction) => {
-            flushed(rounding::divide(e, e.sources(operands, op.ty).map(flushed), direction))
-        }
+        FloatKind::Divide(direction) => divide(e.sources(operands, op.ty).map(flushed), direction),
         FloatKind::Reciprocal(direction) => {
             let [a] = e.sources(operands, op.ty);
-            flushed(rounding::divide(e, [e.constant(op.ty, 1), flushed(a)], direction))
+            divide([e.constant(op.ty, 1), flushed(a)], direction)
         }
         FloatKind::SquareRoot(direction) => {
             let [a] = e.sources(operands, op.ty);
@@ -107,6 +110,15 @@ pub fn arithmetic<'c>(e: &Emitter<'c>, operation: Arithmetic, sources: &[Value<'
 fn may_vanish(operation: Arithmetic, sources: &[Value]) -> bool {
     let is_one = |value: &Value| value.0.into_float_value().get_constant().is_some_and(|(it, _)| it.abs() == 1.0);
     matches!(operation, Arithmetic::Add | Arithmetic::Subtract) || sources.iter().any(is_one)
+}
+
+/// Whether LLVM might find a subnormal result of an `fma` by itself, for each constant that the one other source can be.
+/// That ignores the mode.
+fn may_fold(sources: &[Value]) -> bool {
+    let is_large = |addend: &Value| {
+        addend.0.into_float_value().get_constant().is_some_and(|(it, _)| it.abs() >= LARGE_ADDEND.into())
+    };
+    matches!(sources, [_, _, addend] if !is_large(addend)) && sources.iter().filter(|it| it.is_literal()).count() >= 2
 }
 
 pub fn extreme<'c>(e: &Emitter<'c>, op: FloatExtreme, [a, b]: [Value<'c>; 2]) -> Value<'c> {

@@ -46,3 +46,11 @@ pub fn flush_rounded<'c>(e: &Emitter<'c>, result: Value<'c>, twice: Value<'c>) -
     let is_tiny = e.fcmp(FloatPredicate::OLT, magnitude(e, twice), twice_smallest);
     e.select(is_tiny, with_sign_of(e, e.zero(result.ty()), result), result)
 }
+
+/// Flushes a quotient whose exact value is tiny, as NVIDIA's hardware does however it rounds. The sources are flushed.
+pub fn flush_quotient<'c>(e: &Emitter<'c>, quotient: Value<'c>, [a, b]: [Value<'c>; 2]) -> Value<'c> {
+    let ty = quotient.ty();
+    let smallest = e.constant_bits(ty, 1 << (precision(ty) - 1));
+    let lifted = e.fmul(magnitude(e, a), e.fdiv(e.constant(ty, 1), smallest));
+    e.select(e.fcmp(FloatPredicate::OLT, lifted, magnitude(e, b)), with_sign_of(e, e.zero(ty), quotient), quotient)
+}
