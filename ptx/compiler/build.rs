@@ -8,6 +8,10 @@ use anyhow::{Context, Result, ensure};
 
 const COMPONENTS: [&str; 8] = ["amdgpu", "nvptx", "executionengine", "passes", "lto", "dtlto", "option", "objcarcopts"];
 
+/// `TargetTransformInfo::getInstructionCost`, whose callers reach `src/llvm/hoisting.cpp` first.
+const COST_SYMBOL: &str =
+    "_ZNK4llvm19TargetTransformInfo18getInstructionCostEPKNS_4UserENS_8ArrayRefIPKNS_5ValueEEENS0_14TargetCostKindE";
+
 fn main() -> Result<()> {
     let llvm = PathBuf::from(env::var("LLVM_SYS_221_PREFIX")?);
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -31,10 +35,12 @@ fn compile_glue(llvm: &Path, out: &Path) -> Result<()> {
     let stand_ins_file = out.join("other_targets.cpp");
     fs::write(&stand_ins_file, stand_ins)?;
 
-    let sources = ["src/llvm/glue.cpp", "src/llvm/facts.cpp", "src/llvm/zeros.cpp"];
+    let sources = ["src/llvm/glue.cpp", "src/llvm/facts.cpp", "src/llvm/hoisting.cpp", "src/llvm/zeros.cpp"];
     sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
     let mut build = cc::Build::new();
     build.cpp(true).cpp_link_stdlib(None).std("c++17").flag("-fno-exceptions").debug(false);
+    build.define("COST_SYMBOL", format!("{COST_SYMBOL:?}").as_str());
+    println!("cargo::rustc-link-arg=-Wl,--wrap={COST_SYMBOL},--undefined=__wrap_{COST_SYMBOL}");
     build.flag("-isystem").flag(llvm.join("include")).files(sources).file(stand_ins_file);
     Ok(build.try_compile("glue")?)
 }
