@@ -125,11 +125,12 @@ impl Launch {
         let (code, mut arguments) = (function.code_of(variant)?, self.arguments.clone());
         arguments.resize(code.argument_bytes(), 0);
         let shape = Shape { dynamic_shared: code.dynamic_lds_bytes(self.shape.dynamic_shared), ..self.shape };
+        let queue = stream.hip.enter()?;
         for (first_block_x, part) in parts(shape) {
             code.set_launch(&ptx_abi::Launch { first_block_x, ..self.values }, &mut arguments)?;
             if code.uses.residency {
                 let asked = Shape { grid: part.grid, ..self.shape };
-                function.residency(variant, asked, cooperative, stream)?.put(&mut arguments);
+                function.residency(variant, asked, cooperative, &queue)?.put(&mut arguments);
             }
             loaded.launch(&stream.hip, part, &arguments, cooperative)?;
         }

@@ -6,8 +6,8 @@ use std::collections::hash_map::Entry;
 use std::sync::atomic::Ordering;
 
 use cuda_api::CUDA_ERROR_OUT_OF_MEMORY;
-use hip_backend::Shape;
 use hip_backend::memory::Buffer;
+use hip_backend::{Entered, Shape};
 use parking_lot::Mutex;
 use ptx_abi::residency::DEFAULT_STACK_BYTES;
 use ptx_abi::{Residency, SharedForm};
@@ -17,12 +17,11 @@ use super::{Function, Variant};
 use crate::device::{Device, MAX_BLOCKS_PER_MULTIPROCESSOR};
 use crate::error::{Error, Result};
 use crate::log;
-use crate::stream::Stream;
 
 /// Unless its blocks may wait for each other, a launch takes no more than this part of the device's memory.
 const MEMORY_SHARE: usize = 16;
 
-/// A context's slots, by HIP's stream: its kernels run one after another, and it outlives the streams that use it.
+/// A context's slots, by HIP's stream, whose kernels run one after another.
 #[derive(Default)]
 pub struct Slots(Mutex<HashMap<usize, StreamSlots>>);
 
@@ -44,8 +43,8 @@ impl Function {
         Ok(variant)
     }
 
-    /// What a dispatch of a kernel with [`ptx_abi::Uses::residency`] is told.
-    pub fn residency(&self, variant: Variant, shape: Shape, cooperative: bool, stream: &Stream) -> Result<Residency> {
+    /// What a dispatch of a kernel with [`ptx_abi::Uses::residency`] is told. It must be made while `queue` lasts.
+    pub fn residency(&self, variant: Variant, shape: Shape, cooperative: bool, queue: &Entered) -> Result<Residency> {
         let (context, code, threads) = (self.context(), self.code_of(variant)?, shape.block.iter().product());
         let (device, name) = (context.device, &code.name);
         if code.resources.shared_form == SharedForm::Split {
@@ -69,7 +68,7 @@ impl Function {
         };
 
         let mut streams = context.slots.0.lock();
-        let own = match streams.entry(stream.hip.enter()?.0) {
+        let own = match streams.entry(queue.0) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let table = context.device_memory(Residency::slot_table_bytes(most), &[])?;

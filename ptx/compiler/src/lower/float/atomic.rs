@@ -7,7 +7,7 @@ use inkwell::FloatPredicate::OLT;
 use ptx_abi::SharedForm;
 
 use super::{as_integers, classes, is_among, magnitude, subnormals, with_sign_of};
-use crate::emit::{Among, Emitter, F32, I32, Ordering, Space, Value};
+use crate::emit::{Among, Emitter, F32, I1, I32, Ordering, Space, Value};
 
 /// 2^-101. An addend this large hides any subnormal, and if it cancels leaves a multiple of 2^-125.
 const SMALL_ADDEND: f64 = 1.0 / (1u128 << 101) as f64;
@@ -23,7 +23,7 @@ pub fn add<'c>(
     [pointer, addend]: [Value<'c>; 2],
     ordering: Ordering,
     among: Among,
-    usual: impl FnOnce() -> Value<'c>,
+    usual: impl Fn() -> Value<'c>,
 ) -> Value<'c> {
     let is_native = among != Among::System && (e.options.device_memory_only || !e.gpu.has_faster_local_atomics());
     let global_is_right = is_native && e.gpu.atomic_add_flushes();
@@ -49,7 +49,10 @@ pub fn add<'c>(
         });
         e.bitcast(e.get(seen), F32)
     };
-    e.choose(e.fcmp(OLT, magnitude(e, addend), SMALL_ADDEND), exact, usual)
+    // The test of the whole wave is a scalar branch, which costs the usual case less.
+    let is_small = e.fcmp(OLT, magnitude(e, addend), SMALL_ADDEND);
+    let has_small = e.apply("llvm.expect", &[e.ne(e.wave_ballot(is_small), 0), e.zero(I1)]);
+    e.choose(has_small, || e.choose(is_small, exact, &usual), &usual)
 }
 
 /// In either mode. The addend is small.
