@@ -3,6 +3,8 @@
 #include "gate.h"
 #include "graph.h"
 
+#include <thread>
+
 // Lowers the second word by one, and sets a condition to what it was.
 static const char* ptx = R"(.version 8.3
     .target sm_75
@@ -151,17 +153,17 @@ TEST(a_launch_only_queues_and_all_later_work_follows_it) {
     OK(cuStreamWaitEvent(other, event, 0));
     OK(cuGraphLaunch(executable, other));
     bench.append(2, other);
-    OK(cuGraphExecDestroy(executable));
     float milliseconds;
     FAILS(CUDA_ERROR_NOT_READY, cuEventQuery(event));
     FAILS(CUDA_ERROR_NOT_READY, cuEventElapsedTime(&milliseconds, start, event));
     FAILS(CUDA_ERROR_NOT_READY, cuStreamQuery(other));
 
-    // The wait above keeps the record that it was given.
+    // NVIDIA's driver may wait for the launches in these calls. The wait above keeps the record that it was given.
+    std::thread opener([&] { usleep(100000), gate.open(); });
     OK(cuEventRecord(event, GET(CUstream, cuStreamCreate, CU_STREAM_NON_BLOCKING)));
-    OK(cuEventSynchronize(event));
-    gate.open();
+    OK(cuGraphExecDestroy(executable));
     OK(cuStreamSynchronize(other));
+    opener.join();
     EQUAL(pinned[1], 771u);
     EQUAL(to_host(bench.words, 1)[0], 77172u);
 }
@@ -201,9 +203,31 @@ TEST(freeing_memory_waits_for_a_loop_that_uses_it) {
     const CUgraphExec executable = bench.sevens();
     OK(cuMemsetD32Async(bench.words + 4, 50, 1, bench.stream));
     OK(cuGraphLaunch(executable, bench.stream));
+    OK(cuStreamWriteValue32(bench.stream, bench.words, 5, 0));
+    OK(cuStreamWaitValue32(bench.stream, bench.words, 5, CU_STREAM_WAIT_VALUE_GEQ));
+    FAILS(CUDA_ERROR_INVALID_VALUE, cuStreamWriteValue32(bench.stream, 0x1000, 5, 0));
     OK(cuMemFree(bench.words));
     OK(cuStreamQuery(bench.stream));
 }
+
+// The second kernel's atomic goes to an address that is nobody's.
+CHILD(endless_loop_with_a_fault) {
+    Branching bench;
+    const auto again = bench.condition(1, CU_GRAPH_COND_ASSIGN_DEFAULT);
+    const CUgraph body = bench.add_bodies(bench.graph, {again, CU_GRAPH_COND_TYPE_WHILE, 1})[0];
+    bench.add_digit(body, 1);
+    bench.words = 0x1000;
+    bench.add_setter(body, again);
+    const CUgraphExec executable = instantiate(bench.graph);
+    const CUevent event = GET(CUevent, cuEventCreate, 0);
+    Gate gate(bench.stream);
+    OK(cuGraphLaunch(executable, bench.stream));
+    OK(cuEventRecord(event, bench.stream));
+    gate.open();
+    FAILS(CUDA_ERROR_ILLEGAL_ADDRESS, cuEventSynchronize(event));
+}
+
+TEST(a_fault_ends_a_loop) { CHECK(run_child("endless_loop_with_a_fault").passed); }
 
 TEST(a_launch_keeps_the_parameters_that_it_was_made_with) {
     Branching bench;

@@ -356,19 +356,49 @@ TEST(an_update_pairs_nodes_by_their_edges) {
 
 TEST(a_small_upload_from_pageable_memory_is_read_by_the_launch_and_not_waited_for) {
     Bench bench;
-    const CUdeviceptr managed = GET(CUdeviceptr, cuMemAllocManaged, 4, CU_MEM_ATTACH_GLOBAL);
-    for (const CUdeviceptr target : {bench.words, managed}) {
-        unsigned source = 1;
-        const auto upload = [&] { OK(cuMemcpyHtoDAsync(target, &source, 4, bench.stream)); };
+    const size_t most = 512 << 10;
+    const CUdeviceptr managed = GET(CUdeviceptr, cuMemAllocManaged, 4, CU_MEM_ATTACH_GLOBAL), large = to_device(Words(most));
+    for (const auto& each : {std::pair(bench.words, size_t(1)), {managed, 1}, {large, most}}) {
+        Words source(each.second, 1);
+        const auto upload = [&] { OK(cuMemcpyHtoDAsync(each.first, source.data(), 4 * source.size(), bench.stream)); };
         const CUgraphExec executable = instantiate(captured(bench.stream, upload));
         bench.run(executable);
         Gate gate(bench.stream);
-        source = 2;
+        source.back() = 2;
         OK(cuGraphLaunch(executable, bench.stream));
-        source = 3;
+        source.back() = 3;
         gate.open();
-        EQUAL(to_host(target, 1)[0], 2u);
+        EQUAL(to_host(each.first, source.size()).back(), 2u);
     }
+}
+
+TEST(an_upload_follows_the_download_that_fills_its_source) {
+    Bench bench;
+    unsigned between = 0;
+    EQUAL(bench.run(captured(bench.stream, [&] {
+        OK(bench.launch(4, bench.stream));
+        OK(cuMemcpyDtoHAsync(&between, bench.words, 4, bench.stream));
+        OK(bench.launch(5, bench.stream));
+        OK(cuMemcpyHtoDAsync(bench.words, &between, 4, bench.stream));
+    })), 4u);
+}
+
+TEST(copies_of_managed_and_pinned_memory_are_only_queued) {
+    Bench bench;
+    const CUdeviceptr managed = GET(CUdeviceptr, cuMemAllocManaged, 4, CU_MEM_ATTACH_GLOBAL);
+    unsigned* pinned = static_cast<unsigned*>(GET(void*, cuMemAllocHost, 8));
+    const CUgraphExec executable = instantiate(captured(bench.stream, [&] {
+        OK(cuMemcpyAsync(managed, CUdeviceptr(pinned), 4, bench.stream));
+        OK(cuMemcpyAsync(CUdeviceptr(pinned + 1), managed, 4, bench.stream));
+    }));
+    pinned[0] = 1;
+    bench.run(executable);
+    Gate gate(bench.stream);
+    OK(cuGraphLaunch(executable, bench.stream));
+    pinned[0] = 2;
+    gate.open();
+    OK(cuStreamSynchronize(bench.stream));
+    EQUAL(pinned[1], 2u);
 }
 
 TEST(a_launch_has_finished_with_other_pageable_memory_when_it_returns) {

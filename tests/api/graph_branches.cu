@@ -30,6 +30,13 @@ __global__ void repeat(unsigned* words, cudaGraphConditionalHandle again, unsign
     cudaGraphSetConditional(again, ++words[TURNS] < turns);
 }
 
+// For a host node: waits as long for a word not to be zero.
+static void await(volatile unsigned* words, int which) {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+    while (!words[which] && std::chrono::steady_clock::now() < end) usleep(200);
+    if (!words[which]) words[MISSED] = 1;
+}
+
 struct Branches {
     Context context;
     CUstream stream = GET(CUstream, cuStreamCreate, CU_STREAM_DEFAULT);
@@ -113,13 +120,11 @@ TEST(nothing_is_queued_behind_a_waiter_or_behind_what_follows_it) {
 
 TEST(a_host_node_and_a_kernel_wait_for_each_other) {
     Branches branches;
-    const auto take_turn = [](void* count) {
-        const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(20);
-        volatile unsigned* word = static_cast<unsigned*>(count);
-        while (*word != 1 && std::chrono::steady_clock::now() < end) usleep(200);
-        *word += *word;
+    const auto take_turn = [](void* words) {
+        await(static_cast<unsigned*>(words), COUNT);
+        static_cast<volatile unsigned*>(words)[COUNT] = 2;
     };
-    const CUDA_HOST_NODE_PARAMS host = {take_turn, branches.words + COUNT};
+    const CUDA_HOST_NODE_PARAMS host = {take_turn, branches.words};
     GET(CUgraphNode, cuGraphAddHostNode, branches.graph, nullptr, 0, &host);
     branches.add(branches.graph, {}, meet, branches.words, 1, 2, 1);
     branches.ends_with(3);
@@ -194,4 +199,16 @@ TEST(a_launch_that_is_held_up_does_not_hold_up_another) {
     OK(cuStreamWriteValue32(branches.stream, flag, 1, 0));
     OK(cuStreamSynchronize(other));
     EQUAL(branches.words[COUNT], 6u);
+}
+
+TEST(a_host_node_waits_for_the_end_of_a_long_branch) {
+    Branches branches;
+    Nodes last;
+    for (int i = 0; i < 30; i++) last = {branches.raiser(branches.graph, last)};
+    const CUDA_MEMSET_NODE_PARAMS fill = {CUdeviceptr(branches.words + TURNS), 0, 1, 4, 1, 1};
+    GET(CUgraphNode, cuGraphAddMemsetNode, branches.graph, last.data(), 1, &fill, branches.context);
+    const auto wait = [](void* words) { await(static_cast<unsigned*>(words), TURNS); };
+    const CUDA_HOST_NODE_PARAMS host = {wait, branches.words};
+    GET(CUgraphNode, cuGraphAddHostNode, branches.graph, nullptr, 0, &host);
+    branches.ends_with(30);
 }

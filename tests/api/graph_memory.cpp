@@ -3,6 +3,8 @@
 #include "gate.h"
 #include "graph.h"
 
+#include <utility>
+
 constexpr size_t MIB = 1 << 20;
 
 static cuuint64_t graph_memory(CUgraphMem_attribute attribute) {
@@ -222,4 +224,23 @@ TEST(an_allocation_has_one_free_node_and_its_graph_one_executable) {
     FAILS(CUDA_ERROR_INVALID_VALUE, cuGraphAddMemFreeNode(&node, graph, nullptr, 0, left));
     CUgraphExec executable = instantiate(graph);
     FAILS(CUDA_ERROR_NOT_SUPPORTED, cuGraphInstantiateWithFlags(&executable, graph, 0));
+}
+
+TEST(a_peer_may_be_given_access) {
+    Allocating bench;
+    if (GET(int, cuDeviceGetCount) < 2 || !GET(int, cuDeviceCanAccessPeer, 0, 1)) return;
+    const CUmemAccessDesc reader = {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUDA_MEM_ALLOC_NODE_PARAMS memory = {{CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE, 1}}, &reader, 1, 8};
+    const CUgraph graph = new_graph();
+    const CUgraphNode allocation = GET(CUgraphNode, cuGraphAddMemAllocNode, graph, nullptr, 0, &memory);
+    const CUDA_MEMSET_NODE_PARAMS fill = {memory.dptr, 0, 4, 4, 2, 1};
+    const CUgraphNode filler = GET(CUgraphNode, cuGraphAddMemsetNode, graph, &allocation, 1, &fill, bench.context);
+    const CUDA_MEMCPY3D back = linear_copy(bench.words, memory.dptr);
+    const CUdeviceptr own = std::exchange(bench.words, memory.dptr);
+    const CUgraphNode kernel = bench.add(graph, 2, {filler});
+    bench.words = own;
+    const CUgraphNode copier = GET(CUgraphNode, cuGraphAddMemcpyNode, graph, &kernel, 1, &back, bench.context);
+    GET(CUgraphNode, cuGraphAddMemFreeNode, graph, &copier, 1, memory.dptr);
+    EQUAL(bench.run(graph), 42u);
+    OK(cuDeviceGraphMemTrim(1));
 }

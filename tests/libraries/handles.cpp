@@ -178,6 +178,26 @@ TEST(a_graph_keeps_the_scalars_that_it_was_captured_with) {
     HOLDS(product.R, 4.0 * product.p * product.p + product.r);
 }
 
+TEST(a_captured_call_has_kernel_nodes_that_can_be_looked_through) {
+    Blas blas;
+    const Product product;
+    const CUstream stream = new_stream();
+    OK(cublasSetStream(blas, stream));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(product.run(blas, &one, &zero));
+    const CUgraph graph = GET_LAST(CUgraph, cuStreamEndCapture, stream);
+    CUgraphNode node;
+    size_t count = 1;
+    OK(cuGraphGetRootNodes(graph, &node, &count));
+    GET_LAST(CUDA_KERNEL_NODE_PARAMS, cuGraphKernelNodeGetParams, node);
+    CUkernelNodeAttrValue value = {};
+    value.priority = -1;
+    OK(cuGraphKernelNodeSetAttribute(node, CU_KERNEL_NODE_ATTRIBUTE_PRIORITY, &value));
+    EQUAL(GET_LAST(CUkernelNodeAttrValue, cuGraphKernelNodeGetAttribute, node, CU_KERNEL_NODE_ATTRIBUTE_PRIORITY).priority, -1);
+    replay(GET(CUgraphExec, cuGraphInstantiate, graph, 0));
+    HOLDS(product.R, product.p * product.p);
+}
+
 TEST(an_answer_for_the_host_cannot_be_captured) {
     Blas blas;
     const Product product;

@@ -47,13 +47,6 @@ struct Entry {
 /// By device and stream.
 static QUEUES: Mutex<BTreeMap<(i32, usize), Entry>> = Mutex::new(BTreeMap::new());
 
-impl Entry {
-    /// While the list is locked, nobody can begin to use it.
-    fn is_unused(&self) -> bool {
-        Arc::strong_count(&self.queue) == 1
-    }
-}
-
 /// This library has its own copy of `hip_backend`, which must find HIP before its first call.
 fn join_hip() -> Result {
     static RUNTIME: OnceCell<Runtime> = OnceCell::new();
@@ -74,7 +67,8 @@ impl Queue {
         work: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let mut queues = QUEUES.lock();
-        let is_spare = |_: &_, entry: &mut Entry| entry.is_unused() && has_finished(entry.owner);
+        // While the list is locked, nobody can begin to use a queue.
+        let is_spare = |_: &_, entry: &mut Entry| Arc::strong_count(&entry.queue) == 1 && has_finished(entry.owner);
         let queue = (queues.remove(&(device, stream.0)))
             .or_else(|| Some(queues.extract_if((device, 0)..=(device, usize::MAX), is_spare).next()?.1))
             .map_or_else(
@@ -94,11 +88,13 @@ impl Queue {
             return Ok(());
         }
         let mut taken = Vec::new();
-        for entry in QUEUES.lock().values().filter(|entry| entry.is_unused()) {
-            let mut queue = entry.queue.lock();
+        QUEUES.lock().retain(|_, entry| {
+            let Some(queue) = Arc::get_mut(&mut entry.queue).map(Mutex::get_mut) else { return true };
             let (blas, scratch) = (queue.blas.take_if(|_| which == Workspaces::All), queue.scratch.take());
             taken.extend((blas.is_some() || scratch.is_some()).then_some(Self { blas, scratch, ..*queue }));
-        }
+            // An empty queue would keep its stream from taking another over.
+            queue.blas.is_some()
+        });
         taken.into_iter().try_for_each(Self::free)
     }
 

@@ -26,6 +26,8 @@ pub struct Window {
 
 impl Page {
     pub fn new(device: Device, size: usize) -> Result<Self> {
+        // A window cannot be opened without one, and by then memory may have run out.
+        placeholder(device, size)?;
         let (pool, mut handle) = (device_pool(device)?, Default::default());
         // SAFETY: the pointer leads to a handle.
         match unsafe { rocr::hsa_amd_vmem_handle_create(pool, size, rocr::MEMORY_TYPE_PINNED, 0, &mut handle) } {

@@ -80,7 +80,7 @@ fn passes(name: &str, default_stream: &str, gpus: &str, rocm: Rocm) {
 /// A card beside a processor's own graphics, neither of which reaches the other, under a plainer kernel driver.
 #[test]
 fn memory_works_on_a_modest_machine() {
-    for name in ["allocation", "copy", "ipc", "managed", "peer", "pool", "queueing", "virtual_memory"] {
+    for name in ["allocation", "copy", "graph_memory", "ipc", "managed", "peer", "pool", "queueing", "virtual_memory"] {
         let launch = Launch::cuda("gfx1036,gfx1100", build(name, LEGACY));
         launch.env("CARMINE_EMULATE_WITHOUT", "large-bar,svm,pcie-atomics,unique-ids").succeeds();
     }

@@ -17,7 +17,7 @@ pub fn cuStreamWriteValue32_v2(
     value: u32,
     flags: u32,
 ) -> Result<()> {
-    call.stream(stream)?.enqueue(Operation::Words(vec![write(address, Word::U32(value), flags)?]))
+    call.stream(stream)?.enqueue(Operation::Words(vec![write(call, address, Word::U32(value), flags)?]))
 }
 
 pub fn cuStreamWriteValue64_v2(
@@ -27,7 +27,7 @@ pub fn cuStreamWriteValue64_v2(
     value: u64,
     flags: u32,
 ) -> Result<()> {
-    call.stream(stream)?.enqueue(Operation::Words(vec![write(address, Word::U64(value), flags)?]))
+    call.stream(stream)?.enqueue(Operation::Words(vec![write(call, address, Word::U64(value), flags)?]))
 }
 
 pub fn cuStreamWaitValue32_v2(
@@ -37,7 +37,7 @@ pub fn cuStreamWaitValue32_v2(
     value: u32,
     flags: u32,
 ) -> Result<()> {
-    call.stream(stream)?.enqueue(Operation::Words(vec![wait(address, Word::U32(value), flags)?]))
+    call.stream(stream)?.enqueue(Operation::Words(vec![wait(call, address, Word::U32(value), flags)?]))
 }
 
 pub fn cuStreamWaitValue64_v2(
@@ -47,7 +47,7 @@ pub fn cuStreamWaitValue64_v2(
     value: u64,
     flags: u32,
 ) -> Result<()> {
-    call.stream(stream)?.enqueue(Operation::Words(vec![wait(address, Word::U64(value), flags)?]))
+    call.stream(stream)?.enqueue(Operation::Words(vec![wait(call, address, Word::U64(value), flags)?]))
 }
 
 pub unsafe fn cuStreamBatchMemOp_v2(
@@ -59,7 +59,7 @@ pub unsafe fn cuStreamBatchMemOp_v2(
 ) -> Result<()> {
     ensure(flags == 0)?;
     // SAFETY: the program gave the array's length.
-    call.stream(stream)?.enqueue(Operation::Words(word_operations(unsafe { slice(batch, count as usize) }?)?))
+    call.stream(stream)?.enqueue(Operation::Words(word_operations(call, unsafe { slice(batch, count as usize) }?)?))
 }
 
 pub use {
@@ -68,23 +68,27 @@ pub use {
     cuStreamWriteValue64_v2 as cuStreamWriteValue64,
 };
 
-pub fn word_operations(batch: &[CUstreamBatchMemOpParams]) -> Result<Vec<WordOperation>> {
+pub fn word_operations(call: Call, batch: &[CUstreamBatchMemOpParams]) -> Result<Vec<WordOperation>> {
     ensure(batch.len() <= MAX_BATCH)?;
-    batch.iter().filter_map(|item| word_operation(item).transpose()).collect()
+    batch.iter().filter_map(|item| word_operation(call, item).transpose()).collect()
 }
 
-fn word_operation(item: &CUstreamBatchMemOpParams) -> Result<Option<WordOperation>> {
+fn word_operation(call: Call, item: &CUstreamBatchMemOpParams) -> Result<Option<WordOperation>> {
     // SAFETY: every member is plain numbers, and starts with the operation, which says which one is filled.
     unsafe {
         let (waited, written) = (&item.waitValue, &item.writeValue);
         match item.operation {
-            CU_STREAM_MEM_OP_WAIT_VALUE_32 => wait(waited.address, Word::U32(waited.anonymous.value), waited.flags),
-            CU_STREAM_MEM_OP_WAIT_VALUE_64 => wait(waited.address, Word::U64(waited.anonymous.value64), waited.flags),
+            CU_STREAM_MEM_OP_WAIT_VALUE_32 => {
+                wait(call, waited.address, Word::U32(waited.anonymous.value), waited.flags)
+            }
+            CU_STREAM_MEM_OP_WAIT_VALUE_64 => {
+                wait(call, waited.address, Word::U64(waited.anonymous.value64), waited.flags)
+            }
             CU_STREAM_MEM_OP_WRITE_VALUE_32 => {
-                write(written.address, Word::U32(written.anonymous.value), written.flags)
+                write(call, written.address, Word::U32(written.anonymous.value), written.flags)
             }
             CU_STREAM_MEM_OP_WRITE_VALUE_64 => {
-                write(written.address, Word::U64(written.anonymous.value64), written.flags)
+                write(call, written.address, Word::U64(written.anonymous.value64), written.flags)
             }
             // HIP fences each write already.
             CU_STREAM_MEM_OP_BARRIER => {
@@ -97,12 +101,12 @@ fn word_operation(item: &CUstreamBatchMemOpParams) -> Result<Option<WordOperatio
 }
 
 /// The only flag permits leaving the fence out, which we need not.
-fn write(address: CUdeviceptr, word: Word, flags: u32) -> Result<WordOperation> {
+fn write(call: Call, address: CUdeviceptr, word: Word, flags: u32) -> Result<WordOperation> {
     ensure(CUstreamWriteValue_flags(flags).name().is_some())?;
-    Ok(WordOperation::Write { address: aligned(address, word)?, word })
+    Ok(WordOperation::Write { address: checked(call, address, word)?, word })
 }
 
-fn wait(address: CUdeviceptr, word: Word, flags: u32) -> Result<WordOperation> {
+fn wait(call: Call, address: CUdeviceptr, word: Word, flags: u32) -> Result<WordOperation> {
     let comparison = match CUstreamWaitValue_flags(flags) {
         CU_STREAM_WAIT_VALUE_GEQ => Comparison::AtLeast,
         CU_STREAM_WAIT_VALUE_EQ => Comparison::Equal,
@@ -111,10 +115,11 @@ fn wait(address: CUdeviceptr, word: Word, flags: u32) -> Result<WordOperation> {
         _ if flags & CU_STREAM_WAIT_VALUE_FLUSH.0 != 0 => return Err(Error::unsupported("flushing remote writes")),
         _ => return Err(Error::InvalidValue),
     };
-    Ok(WordOperation::Wait { address: aligned(address, word)?, comparison, word })
+    Ok(WordOperation::Wait { address: checked(call, address, word)?, comparison, word })
 }
 
-fn aligned(address: CUdeviceptr, word: Word) -> Result<u64> {
+fn checked(call: Call, address: CUdeviceptr, word: Word) -> Result<u64> {
     let size = if matches!(word, Word::U32(_)) { 4 } else { 8 };
-    ensure(address != 0 && address.is_multiple_of(size)).map(|()| address)
+    ensure(address.is_multiple_of(size))?;
+    call.memory.space.get(address).map(|_| address)
 }

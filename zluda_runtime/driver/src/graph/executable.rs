@@ -72,7 +72,7 @@ impl Driver {
         let is_sole = plan.works().any(|work| work.is_memory() || matches!(work, Work::Conditional(_)));
         let (footprint, prepared, chains, references, latest) = Default::default();
         let mut state = State { plan, footprint, prepared, chains, references, latest };
-        state.survey(self)?;
+        state.survey();
         // The launch is most likely to be in this context.
         if let Ok(context) = self.current_context() {
             state.prepare(self, &context)?.schedule.lower()?;
@@ -142,7 +142,8 @@ impl Executable {
             return Ok(Some(mismatch));
         }
         state.retire(self.driver);
-        state.survey(self.driver).map(|()| None)
+        state.survey();
+        Ok(None)
     }
 
     pub fn work(&self, node: CUgraphNode) -> Result<Work> {
@@ -192,11 +193,10 @@ impl Executable {
 
 impl State {
     /// Finds what the plan's graphs hold on to.
-    fn survey(&mut self, driver: &Driver) -> Result<()> {
+    fn survey(&mut self) {
         let references = self.plan.parts.iter().map(|part| &part.references);
         self.references = references.filter(|references| !references.is_empty()).cloned().collect();
         self.footprint = Footprint::new(self.plan.works());
-        self.footprint.open_if_quiet(driver)
     }
 
     fn prepare(&mut self, driver: &Driver, context: &Arc<Context>) -> Result<&Prepared> {

@@ -9,7 +9,7 @@ use super::Task;
 use crate::error::{Error, Result};
 use crate::launch::Launch;
 use crate::memory::Foreign;
-use crate::stream::{self, Stream};
+use crate::stream::{PendingHostFunction, Stream};
 
 /// HIP launches fewer as quickly one by one.
 const SHORTEST_CHAIN: usize = 16;
@@ -90,7 +90,7 @@ impl Kernels {
             let mut lowered = self.lowered.lock();
             lowered.adjust(&self.tasks)?;
             // A host function that is waiting may be waiting for this launch.
-            let is_safe = |chain: &&Chain| !chain.needs_host_thread() || !stream::has_host_functions();
+            let is_safe = |chain: &&Chain| !chain.needs_host_thread() || !PendingHostFunction::exists();
             if let Some(chain) = lowered.chain.as_ref().filter(is_safe) {
                 return Ok(chain.launch(&stream.hip)?);
             }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use cuda_api::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Condition, Graph, Reference, Work};
 use crate::error::{Error, Result};
@@ -22,7 +23,7 @@ pub struct Step {
     pub work: Work,
     pub enabled: bool,
     /// In the order that the edges were added.
-    pub after: Vec<usize>,
+    pub after: SmallVec<[usize; 2]>,
     /// The graphs that the node owns.
     pub children: Vec<usize>,
 }
@@ -48,8 +49,8 @@ pub struct Mismatch {
 /// For each step and each part of a new plan, its place in the old one.
 struct Pairs {
     steps: Vec<Option<usize>>,
-    /// The old steps that have a partner.
-    taken: FxHashSet<usize>,
+    /// Whether each old step has a partner.
+    taken: Vec<bool>,
     parts: Vec<(usize, usize)>,
 }
 
@@ -77,6 +78,8 @@ impl Plan {
             references: graph.references.lock().as_slice().into(),
             conditions: graph.conditions.lock().clone(),
         });
+        self.steps.reserve(nodes.len());
+        self.indices.reserve(nodes.len());
         for (node, vertex) in topology.vertices() {
             let after = topology.dependencies(node).map(|dependency| place(dependency.on)).collect();
             let (handle, work) = (vertex.handle, vertex.work.clone());
@@ -101,7 +104,8 @@ impl Plan {
 
     /// Exchanges the parameters of one part for those of a plan of the same shape. Nodes stay enabled or not.
     pub fn update(&mut self, part: usize, fresh: &mut Self) -> std::result::Result<(), Mismatch> {
-        let mut pairs = Pairs { steps: vec![None; fresh.steps.len()], taken: FxHashSet::default(), parts: Vec::new() };
+        let mut pairs =
+            Pairs { steps: vec![None; fresh.steps.len()], taken: vec![false; self.steps.len()], parts: Vec::new() };
         self.pair(part, fresh, Self::TOP, &mut pairs)?;
         for (new, old) in fresh.steps.iter_mut().zip(pairs.steps).filter_map(|(new, old)| Some((new, old?))) {
             std::mem::swap(&mut self.steps[old].work, &mut new.work);
@@ -137,7 +141,7 @@ impl Plan {
             if pairs.steps[index] == Some(old_index) {
                 continue;
             }
-            let are_single = pairs.steps[index].is_none() && pairs.taken.insert(old_index);
+            let are_single = pairs.steps[index].is_none() && !std::mem::replace(&mut pairs.taken[old_index], true);
             unless(are_single, shape, dependent, Some(index))?;
             pairs.steps[index] = Some(old_index);
             let (old, new, node) = (&self.steps[old_index], &fresh.steps[index], Some(index));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cuda_api::CU_GRAPH_NODE_TYPE_HOST;
 use hip_backend::{Event, EventOptions, Ticket};
 use rustc_hash::FxHashMap;
 
@@ -12,7 +13,7 @@ use super::{Conditional, Plan, Task, Work};
 use crate::context::Context;
 use crate::error::Result;
 use crate::launch::Launch;
-use crate::stream::{Operation, Stream};
+use crate::stream::{Operation, PendingHostFunction, Stream};
 
 pub struct Schedule {
     /// The first is the launch's own stream.
@@ -21,6 +22,8 @@ pub struct Schedule {
     actions: Vec<(usize, Action)>,
     /// Some node may wait for other work, or for the program.
     has_waiters: bool,
+    /// Some of HIP's graphs wait for host functions, so they must be avoided before a host node is even submitted.
+    _host_nodes: Option<PendingHostFunction>,
     /// By step, the action of each kernel that is in a row, and its place there.
     rows: FxHashMap<usize, (usize, usize)>,
 }
@@ -28,6 +31,8 @@ pub struct Schedule {
 enum Action {
     Record(Arc<Event>),
     Wait(Arc<Event>),
+    /// What comes next follows a node that may wait.
+    NoteWait,
     Kernels(Arc<Kernels>),
     Run(Arc<Task>, Timing),
     Choose(Arc<Choice>),
@@ -38,12 +43,10 @@ enum Action {
 enum Timing {
     Now,
     /// A small copy from pageable memory, which is read during the launch, as on NVIDIA's driver.
-    Staged {
-        when_ready: bool,
-    },
-    /// When all before it has ended. It would wait in a queue that other lanes need too, or make its thread wait.
-    WhenReady,
-    /// The same, and the launch waits for it: NVIDIA's driver does for any other copy with pageable memory.
+    Staged,
+    /// A cooperative launch, which must not [wait in their common queue](Stream::may_be_held_up).
+    Cooperative,
+    /// When all before it has ended, and the launch waits for that. NVIDIA's does for other copies with pageable memory.
     Awaited,
 }
 
@@ -79,7 +82,8 @@ impl Schedule {
         }
 
         let work_of = |entry: &Entry| &plan.steps[entry.step].work;
-        let writes_host = entries.iter().any(|entry| work_of(entry).may_write_pageable());
+        let mut tasks = entries.iter().filter_map(|entry| work_of(entry).task());
+        let awaits = tasks.any(|task| timing(&task.operation, false) == Timing::Awaited);
         for (entry, mark) in entries.iter().zip(&marks) {
             entry.waits.iter().filter_map(wait_for).for_each(|wait| actions.push(entry.lane, wait));
             match work_of(entry) {
@@ -87,8 +91,10 @@ impl Schedule {
                     actions.chain(entry, task, chains)
                 }
                 Work::Run(task) => {
-                    let timing = timing(&task.operation, entry.may_be_held_up && lanes.len() > 1, writes_host);
-                    actions.push(entry.lane, Action::Run(Arc::clone(task), timing));
+                    if entry.may_be_held_up {
+                        actions.push(entry.lane, Action::NoteWait);
+                    }
+                    actions.push(entry.lane, Action::Run(Arc::clone(task), timing(&task.operation, awaits)));
                 }
                 Work::Conditional(node) => {
                     let schedule = |&body: &usize| Self::new(plan, body, &lanes[entry.lane], chains);
@@ -101,7 +107,9 @@ impl Schedule {
         }
         joins.iter().filter_map(wait_for).for_each(|wait| actions.push(0, wait));
         let has_waiters = entries.iter().any(|entry| work_of(entry).may_wait());
-        Ok(Self { lanes, actions: actions.list, has_waiters, rows: actions.rows })
+        let has_host_nodes = entries.iter().any(|entry| work_of(entry).kind() == CU_GRAPH_NODE_TYPE_HOST);
+        let _host_nodes = has_host_nodes.then(PendingHostFunction::begin);
+        Ok(Self { lanes, actions: actions.list, has_waiters, _host_nodes, rows: actions.rows })
     }
 
     /// Does ahead of time what the first launch would have to.
@@ -127,9 +135,14 @@ impl Schedule {
 
     /// Gives the deferred jobs that the launch must wait for.
     pub fn submit(&self, home: &Arc<Stream>) -> Result<Vec<Ticket>> {
+        let awaited = self.submit_to_lanes(home)?;
         if self.has_waiters {
             home.note_wait();
         }
+        Ok(awaited)
+    }
+
+    fn submit_to_lanes(&self, home: &Arc<Stream>) -> Result<Vec<Ticket>> {
         if self.lanes.len() == 1 {
             return self.submit_to(std::slice::from_ref(home));
         }
@@ -164,6 +177,14 @@ impl Schedule {
             match action {
                 Action::Record(event) => stream.hip.record(event)?,
                 Action::Wait(event) => stream.hip.wait(event)?,
+                Action::NoteWait => {
+                    // A deferred wait for the stream would take the note back.
+                    stream.note_wait();
+                    stream.in_order(&Arc::new(()), |(), stream| {
+                        stream.note_wait();
+                        Ok(())
+                    })?;
+                }
                 Action::Kernels(kernels) => stream.in_order(kernels, Kernels::submit)?,
                 Action::Run(task, timing) => awaited.extend(run(task, *timing, stream)?),
                 Action::Choose(choice) => {
@@ -206,30 +227,29 @@ impl Actions {
     }
 }
 
-/// Copy engines, and the queue of cooperative launches, serve all streams in the order of submission.
-fn timing(operation: &Operation, may_be_held_up: bool, graph_writes_host: bool) -> Timing {
+/// If the graph `awaits` a copy, that may write what an upload reads.
+fn timing(operation: &Operation, awaits: bool) -> Timing {
+    // NVIDIA's driver stages 2 MiB, and waits for this many.
+    const TOO_LARGE: usize = 16 << 20;
     match operation {
-        Operation::Copy(copy) if copy.is_small_upload() && graph_writes_host => Timing::WhenReady,
-        Operation::Copy(copy) if copy.is_small_upload() => Timing::Staged { when_ready: may_be_held_up },
+        Operation::Copy(copy) if copy.is_from_pageable_to_gpu() && copy.shape().1.bytes() < TOO_LARGE && !awaits => {
+            Timing::Staged
+        }
         Operation::Copy(copy) if copy.is_pageable() => Timing::Awaited,
-        Operation::Copy(copy) if copy.is_synchronous() && may_be_held_up => Timing::WhenReady,
-        Operation::Launch(launch) if launch.mode.cooperative && may_be_held_up => Timing::WhenReady,
+        Operation::Launch(launch) if launch.mode.cooperative => Timing::Cooperative,
         _ => Timing::Now,
     }
 }
 
 /// Gives the deferred job that the launch must wait for, if there is one.
 fn run(task: &Arc<Task>, timing: Timing, stream: &Arc<Stream>) -> Result<Option<Ticket>> {
+    stream.note(&task.operation);
     match (&task.operation, timing) {
         (Operation::Record(_) | Operation::Wait(_), _) => task.operation.submit(stream)?,
-        (Operation::Copy(copy), Timing::Staged { when_ready }) => {
-            if when_ready {
-                stream.defer(|stream| stream.synchronize())?;
-            }
-            stream.upload(copy)?;
-        }
-        (_, Timing::Now | Timing::Staged { .. }) => stream.in_order(task, Task::submit)?,
-        (_, Timing::WhenReady | Timing::Awaited) => {
+        (Operation::Copy(copy), Timing::Staged) => stream.upload(copy)?,
+        (_, Timing::Now | Timing::Staged) => stream.in_order(task, Task::submit)?,
+        (_, Timing::Cooperative) if !stream.may_be_held_up() => stream.in_order(task, Task::submit)?,
+        (_, Timing::Cooperative | Timing::Awaited) => {
             let task = Arc::clone(task);
             let ticket = stream.defer(move |stream| stream.synchronize().and_then(|()| task.submit(stream)))?;
             return Ok(Some(ticket).filter(|_| timing == Timing::Awaited));

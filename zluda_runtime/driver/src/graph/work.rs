@@ -102,13 +102,6 @@ impl Work {
         self.task().map_or(matches!(self, Self::Conditional(_)), |task| task.operation.may_wait())
     }
 
-    pub fn may_write_pageable(&self) -> bool {
-        match self.task().map(|task| &task.operation) {
-            Some(Operation::Copy(copy)) => copy.is_pageable() && !copy.is_small_upload(),
-            operation => matches!(operation, Some(Operation::Host(_))),
-        }
-    }
-
     /// The graphs that the node owns.
     pub fn children(&self) -> &[Arc<Graph>] {
         match self {

@@ -26,7 +26,7 @@ impl Extent {
         Self { width, height: 1, depth: 1 }
     }
 
-    fn bytes(self) -> usize {
+    pub fn bytes(self) -> usize {
         self.width.saturating_mul(self.height).saturating_mul(self.depth)
     }
 
@@ -114,7 +114,7 @@ pub struct Copy {
     from: Side,
     extent: Extent,
     /// What `from` leads to, if the source has been read ahead.
-    _source: Option<Arc<[u8]>>,
+    _source: Option<Arc<Vec<u8>>>,
 }
 
 impl Copy {
@@ -145,29 +145,30 @@ impl Copy {
         self.to.span.is_pageable() || self.from.span.is_pageable()
     }
 
-    /// Whether it is one of the copies from pageable memory for which CUDA's calls do not wait.
-    pub fn is_small_upload(&self) -> bool {
-        let is_small = self.extent == Extent::linear(self.extent.width) && self.extent.width <= SLOT_BYTES;
-        is_small && self.from.span.is_pageable() && !self.to.span.is_pageable()
-    }
-
     /// CUDA finishes a copy within host memory before it returns, even an asynchronous one.
     pub fn is_within_host(&self) -> bool {
         [&self.to, &self.from].iter().all(|side| matches!(side.span.residence, Residence::Host | Residence::Pageable))
     }
 
-    /// Whether [`Self::submit_now`] can put its source in pinned slots.
-    pub fn can_be_staged(&self) -> bool {
-        self.from.span.is_pageable() && !self.is_within_host() && (1..=STAGED_BYTES).contains(&self.extent.bytes())
+    pub fn is_from_pageable_to_gpu(&self) -> bool {
+        self.from.span.is_pageable() && !self.is_within_host()
     }
 
-    /// For a small upload, the same copy from the bytes that its source holds now.
-    pub fn with_source_read(&self) -> Option<Self> {
-        // SAFETY: the caller of `new` vouches for the source.
-        let read = || unsafe { std::slice::from_raw_parts(self.from.layout.address as *const u8, self.extent.width) };
-        let source: Arc<[u8]> = self.is_small_upload().then(read)?.into();
-        let from = Side { layout: Layout::linear(source.as_ptr() as u64), ..self.from.clone() };
-        Some(Self { from, _source: Some(source), ..self.clone() })
+    /// Whether [`Self::submit_now`] can put its source in pinned slots.
+    pub fn can_be_staged(&self) -> bool {
+        self.is_from_pageable_to_gpu() && (1..=STAGED_BYTES).contains(&self.extent.bytes())
+    }
+
+    /// For one from pageable memory, the same copy from the bytes that its source holds now.
+    pub fn with_source_read(&self) -> Result<Self> {
+        let Extent { width, height, depth } = self.extent;
+        let mut source = vec![0; self.extent.bytes()];
+        let layout = Layout { address: source.as_mut_ptr() as u64, pitch: width, slice_pitch: width * height };
+        for z in 0..depth {
+            // SAFETY: the list has room, and the caller of `new` vouches for the source.
+            unsafe { copy_on_host(layout.moved([0, 0, z])?, self.from.layout.moved([0, 0, z])?, self.extent) };
+        }
+        Ok(Self { from: Side { layout, ..self.from.clone() }, _source: Some(Arc::new(source)), ..self.clone() })
     }
 
     /// Submits it for the call that made it. Only then may its source be read ahead of the stream.

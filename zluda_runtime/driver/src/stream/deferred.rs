@@ -43,12 +43,12 @@ impl Stream {
         self.defer(move |stream| submit(&work, stream)).map(drop)
     }
 
-    /// Reads the source of a [small upload](Copy::is_small_upload), and does not wait for the stream.
+    /// Reads the source of a copy from pageable memory to the GPU, and does not wait for the stream.
     pub fn upload(self: &Arc<Self>, copy: &Copy) -> Result<()> {
         if copy.can_be_staged() && !self.hip.has_backlog() {
             return copy.submit_now(self);
         }
-        let copy = copy.with_source_read().ok_or(Error::InvalidValue)?;
+        let copy = copy.with_source_read()?;
         self.defer(move |stream| copy.submit_now(stream)).map(drop)
     }
 
@@ -57,7 +57,7 @@ impl Stream {
     pub(super) fn join_backlog(self: &Arc<Self>, operation: &Operation) -> Result<bool> {
         match operation {
             Operation::Record(_) | Operation::Wait(_) => return Ok(false),
-            Operation::Copy(copy) if copy.is_small_upload() && copy.can_be_staged() => {
+            Operation::Copy(copy) if copy.can_be_staged() => {
                 return self.upload(copy).map(|()| true);
             }
             Operation::Copy(copy) if copy.is_pageable() || copy.is_within_host() => {}

@@ -10,7 +10,7 @@ use super::{Kind, Operation, Stream};
 
 impl Stream {
     /// Notes an operation that is about to be submitted.
-    pub(super) fn note(&self, operation: &Operation) {
+    pub fn note(&self, operation: &Operation) {
         let may_wait = match operation {
             Operation::Record(event) => return event.may_be_late.store(self.has_waited().load(Relaxed), Relaxed),
             Operation::Wait(event) => event.may_be_late.load(Relaxed),

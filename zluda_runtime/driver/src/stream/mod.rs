@@ -22,7 +22,7 @@ pub use builtin::Source;
 pub use group::Group;
 use hints::Hints;
 pub use library_call::LibraryCall;
-pub use operation::{HostFunction, Operation, has_host_functions};
+pub use operation::{HostFunction, Operation, PendingHostFunction};
 pub use set::Streams;
 pub use words::WordOperation;
 

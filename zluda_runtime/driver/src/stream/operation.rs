@@ -2,7 +2,8 @@
 //!
 //! An operation has been checked and owns all it needs, so it can be submitted at once, later, or many times.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cuda_api::*;
 
@@ -56,19 +57,34 @@ impl Operation {
     }
 }
 
-/// Each host function that is queued or running holds a reference.
-static HOST_FUNCTIONS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+static PENDING_HOST_FUNCTIONS: AtomicUsize = AtomicUsize::new(0);
 
-pub fn has_host_functions() -> bool {
-    Arc::strong_count(&HOST_FUNCTIONS) > 1
+/// Stands for a host function that is running or soon may be.
+pub struct PendingHostFunction(());
+
+impl PendingHostFunction {
+    pub fn begin() -> Self {
+        PENDING_HOST_FUNCTIONS.fetch_add(1, Ordering::Relaxed);
+        Self(())
+    }
+
+    pub fn exists() -> bool {
+        PENDING_HOST_FUNCTIONS.load(Ordering::Relaxed) != 0
+    }
+}
+
+impl Drop for PendingHostFunction {
+    fn drop(&mut self) {
+        PENDING_HOST_FUNCTIONS.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 fn call(stream: &Stream, function: HostFunction) -> Result<()> {
     // HIP's thread must not be the one to free the context, which takes calls to HIP.
     let context = Arc::downgrade(&stream.context);
-    let counted = Arc::clone(&HOST_FUNCTIONS);
+    let pending = PendingHostFunction::begin();
     Ok(stream.hip.call(move || {
-        let _counted = counted;
+        let _until_it_returns = pending;
         let failure = context.upgrade().and_then(|context| context.settle(Ok(())).err());
         process::host_function(|| function(failure.map_or(CUDA_SUCCESS, |error| error.code())));
     })?)

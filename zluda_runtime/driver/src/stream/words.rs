@@ -53,7 +53,6 @@ impl WordOperation {
 
 /// CUDA's "at least" is cyclic, so that a counter may wrap. HIP's is not, and its releases differ on the sign.
 fn wait_cyclic(stream: &Stream, address: u64, word: Word) -> Result<()> {
-    stream.context.driver.memory.space.get(address)?;
     let (name, value) = match word {
         Word::U32(value) => ("carmine_wait_32", value.into()),
         Word::U64(value) => ("carmine_wait_64", value),

@@ -48,6 +48,12 @@ macro_rules! task {
     };
 }
 
+/// The task of a kernel node, which holds a launch or a library's call, and how that runs.
+fn kernel_task(work: &Work) -> Result<(&Task, Mode)> {
+    let task = work.task().filter(|_| work.kind() == CU_GRAPH_NODE_TYPE_KERNEL).ok_or_else(wrong_type)?;
+    Ok((task, task.launch().map(|launch| launch.mode).unwrap_or_default()))
+}
+
 /// New parameters for a kernel node keep the attributes of the previous ones.
 ///
 /// # Safety
@@ -64,16 +70,18 @@ pub unsafe fn kernel_work(call: Call, kernel: &CUDA_KERNEL_NODE_PARAMS, site: Si
         block: [kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ],
         dynamic_shared: kernel.sharedMemBytes,
     };
-    let previous = site.previous().map(|work| task!(work, Launch)).transpose()?;
-    let (attributes, mode) =
-        previous.map(|(task, launch)| (task.given.attributes.clone(), launch.mode)).unwrap_or_default();
+    let previous = site.previous().map(kernel_task).transpose()?;
+    let (attributes, mode) = previous.map(|(task, mode)| (task.given.attributes.clone(), mode)).unwrap_or_default();
     // SAFETY: the caller's promise.
     Ok(Work::kernel(unsafe { prepare_launch(function, shape, mode, kernel.kernelParams, kernel.extra) }?, attributes))
 }
 
 /// Its pointers lead into the node, and last as long as the work does.
+///
+/// A library's call has no function. Programs look through all kernel nodes for their own, and pass over such a one.
 pub fn kernel_record(work: &Work) -> Result<CUDA_KERNEL_NODE_PARAMS> {
-    let (task, launch) = task!(work, Launch)?;
+    let (task, _) = kernel_task(work)?;
+    let Some(launch) = task.launch() else { return Ok(CUDA_KERNEL_NODE_PARAMS::default()) };
     let (function, Shape { grid, block, dynamic_shared }) = (&launch.function, launch.shape);
     let place = |parameter: &ptx_abi::Parameter| launch.parameters().as_ptr() as usize + parameter.offset as usize;
     let pointers = task.given.parameters.get_or_init(|| function.kernel.info.parameters.iter().map(place).collect());
@@ -95,30 +103,32 @@ pub fn kernel_record(work: &Work) -> Result<CUDA_KERNEL_NODE_PARAMS> {
 }
 
 pub fn kernel_attribute(work: &Work, id: CUlaunchAttributeID) -> Result<CUlaunchAttributeValue> {
-    let (task, launch) = task!(work, Launch)?;
+    let (task, mode) = kernel_task(work)?;
     ensure(id.name().is_some())?;
     let stored = task.given.attributes.iter().find(|(stored, _)| *stored == id);
     let mut value = stored.map(|&(_, value)| value).unwrap_or_default();
     if id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE {
-        value.cooperative = launch.mode.cooperative.into();
+        value.cooperative = mode.cooperative.into();
     }
     Ok(value)
 }
 
 pub fn with_attribute(work: &Work, id: CUlaunchAttributeID, value: &CUlaunchAttributeValue) -> Result<Work> {
-    let (task, launch) = task!(work, Launch)?;
-    let mut mode = launch.mode;
+    let (task, mut mode) = kernel_task(work)?;
     ensure(apply_attribute(&mut mode, id, value)?.is_none())?;
     let others = task.given.attributes.iter().copied().filter(|(stored, _)| *stored != id);
-    relaunched(launch, mode, others.chain([(id, *value)]).collect())
+    relaunched(task, mode, others.chain([(id, *value)]).collect())
 }
 
 pub fn with_attributes_of(work: &Work, model: &Work) -> Result<Work> {
-    let (task, model) = task!(model, Launch)?;
-    relaunched(task!(work, Launch)?.1, model.mode, task.given.attributes.clone())
+    let (model, mode) = kernel_task(model)?;
+    relaunched(kernel_task(work)?.0, mode, model.given.attributes.clone())
 }
 
-fn relaunched(launch: &Launch, mode: Mode, attributes: Attributes) -> Result<Work> {
+fn relaunched(task: &Task, mode: Mode, attributes: Attributes) -> Result<Work> {
+    let Some(launch) = task.launch() else {
+        return Ok(Work::run(task.operation.clone(), task.context.clone(), Given { attributes, ..Given::default() }));
+    };
     let parameters = ptx_abi::Arguments::Packed(launch.parameters());
     Ok(Work::kernel(Launch::new(Arc::clone(&launch.function), launch.shape, mode, parameters)?, attributes))
 }
@@ -221,7 +231,7 @@ pub unsafe fn batch_work(call: Call, batch: &CUDA_BATCH_MEM_OP_NODE_PARAMS) -> R
     // SAFETY: the caller's promise.
     let items = unsafe { slice(batch.paramArray, batch.count as usize) }?;
     let given = Given { batch: items.to_vec(), ..Given::default() };
-    Ok(Work::run(Operation::Words(word_operations(items)?), Some(call.context(batch.ctx)?), given))
+    Ok(Work::run(Operation::Words(word_operations(call, items)?), Some(call.context(batch.ctx)?), given))
 }
 
 pub fn batch_record(work: &Work) -> Result<CUDA_BATCH_MEM_OP_NODE_PARAMS> {

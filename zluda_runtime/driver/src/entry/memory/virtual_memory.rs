@@ -57,7 +57,8 @@ pub fn cuMemCreate(
     if shareable {
         check_handle_type(properties.requestedHandleTypes)?;
     }
-    handle.give(call.memory.virtual_memory.create(device, size, shareable)?)
+    let create = || call.memory.virtual_memory.create(device, size, shareable);
+    handle.give(call.graphs.allocations.with_room(device, create)?)
 }
 
 pub fn cuMemRelease(call: Call, handle: Handle) -> Result<()> {

@@ -109,20 +109,8 @@ impl Footprint {
         footprint
     }
 
-    fn regions(&self) -> impl Iterator<Item = (&Arc<Region>, impl Iterator<Item = usize> + Clone)> {
+    fn regions(&self) -> impl Iterator<Item = (&Arc<Region>, impl Iterator<Item = usize>)> {
         self.slots.values().map(|(lease, slots)| (&lease.region, slots.iter().copied()))
-    }
-
-    /// Opens its slots if that waits for nothing. Otherwise the first launch does, and follows green contexts' streams.
-    pub fn open_if_quiet(&self, driver: &Driver) -> Result<()> {
-        for (region, slots) in self.regions().filter(|(region, slots)| !region.is_open(slots.clone())) {
-            let is_near = |stream: &Stream| stream.context.device.ordinal == region.class.device.ordinal;
-            let streams = driver.streams.find_all(|stream| is_near(stream) && stream.hip.has_mask());
-            if streams.iter().all(|stream| matches!(stream.hip.is_idle(), Ok(true))) {
-                driver.graphs.allocations.with_room(region.class.device, || region.open(slots.clone()))?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -361,9 +349,6 @@ impl Claim {
                 earlier.iter().try_for_each(|last| last.end.synchronize())?;
                 let mut bytes = 0;
                 for (region, slot, _, page) in changes {
-                    if !region.is_open(std::iter::once(slot)) {
-                        region.open(std::iter::once(slot))?;
-                    }
                     region.show(slot, page)?;
                     bytes += region.class.page;
                 }

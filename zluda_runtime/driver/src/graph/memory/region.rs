@@ -125,25 +125,16 @@ impl Region {
         Ok(self.slots_of(address, size).skip(1).map(|slot| self.address_of(slot)).collect())
     }
 
-    pub(super) fn is_open(&self, mut slots: impl Iterator<Item = usize>) -> bool {
-        self.windows.try_lock().is_some_and(|windows| slots.all(|slot| windows.contains_key(&slot)))
-    }
-
-    /// Introduces slots to HIP. For each that is new, this waits for the device's blocking streams.
-    pub(super) fn open(&self, slots: impl Iterator<Item = usize>) -> Result<()> {
-        let (mut windows, Class { device, page, .. }) = (self.windows.lock(), &self.class);
-        for slot in slots {
-            if let Entry::Vacant(place) = windows.entry(slot) {
-                place.insert(Window::open(device.hip, Arc::clone(&self.reservation), self.address_of(slot), *page)?);
-            }
-        }
-        Ok(())
-    }
-
-    /// The slot must be open, and no work may be using it.
+    /// No work may be using the slot.
     pub(super) fn show(&self, slot: usize, page: Arc<Page>) -> Result<()> {
-        let mut windows = self.windows.lock();
-        Ok(windows.get_mut(&slot).ok_or(Error::InvalidValue)?.show(page, self.class.grants.iter().copied())?)
+        let (mut windows, Class { device, page: size, grants }) = (self.windows.lock(), &self.class);
+        let window = match windows.entry(slot) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                place.insert(Window::open(device.hip, Arc::clone(&self.reservation), self.address_of(slot), *size)?)
+            }
+        };
+        Ok(window.show(page, grants.iter().copied())?)
     }
 
     pub(super) fn hide(&self, is_doomed: impl Fn(&Arc<Page>) -> bool) -> Result<()> {
