@@ -7,7 +7,7 @@ use inkwell::FloatPredicate::OLT;
 use ptx_abi::SharedForm;
 
 use super::{as_integers, classes, is_among, magnitude, subnormals, with_sign_of};
-use crate::emit::{Among, Emitter, F32, I1, I32, Ordering, Space, Value};
+use crate::emit::{Among, Effect, Emitter, F32, I1, I32, Ordering, Space, Value};
 
 /// 2^-101. An addend this large hides any subnormal, and if it cancels leaves a multiple of 2^-125.
 const SMALL_ADDEND: f64 = 1.0 / (1u128 << 101) as f64;
@@ -52,7 +52,13 @@ pub fn add<'c>(
     // The test of the whole wave is a scalar branch, which costs the usual case less.
     let is_small = e.fcmp(OLT, magnitude(e, addend), SMALL_ADDEND);
     let has_small = e.apply("llvm.expect", &[e.ne(e.wave_ballot(is_small), 0), e.zero(I1)]);
-    e.choose(has_small, || e.choose(is_small, exact, &usual), &usual)
+    let kept_apart = || {
+        let old = usual();
+        // Or LLVM would join the two updates, behind a test of each lane.
+        e.assembly("", "", Effect::Ordered, [], &[]);
+        old
+    };
+    e.choose(has_small, || e.choose(is_small, exact, kept_apart), &usual)
 }
 
 /// In either mode. The addend is small.
