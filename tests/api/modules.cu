@@ -315,7 +315,8 @@ TEST(a_kernel_knows_the_address_of_a_constant_that_it_does_not_name) {
             st.v4.u32 [out], {r0, r1, r2, r2};
             ret;
         })";
-    CHECK(results(GET(CUmodule, cuModuleLoadData, text.c_str()), {"tell", "ask"}, 4) == std::vector<unsigned>{1, 0, 0, 0});
+    const CUmodule module = GET(CUmodule, cuModuleLoadData, text.c_str());
+    CHECK(results(module, {"tell", "ask"}, 4) == std::vector<unsigned>{1, 0, 0, 0});
 }
 
 TEST(the_linker_joins_data_and_files) {

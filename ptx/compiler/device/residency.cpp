@@ -1,7 +1,7 @@
 // What a block claims as it starts and gives back as it ends: the device's half of ptx/abi/src/residency.rs.
 //
-// Blocks are admitted in the order of the grid, as many at once as there are slots. So a block that waits for an earlier
-// one never holds what that one needs.
+// Blocks are admitted in the order of the grid, as many at once as there are slots. So a block that waits for an
+// earlier one never holds what that one needs.
 
 using u32 = unsigned;
 using u64 = unsigned long;

@@ -22,7 +22,10 @@ pub fn may_flush(program: &Program) -> bool {
     let clashes = has(|kind| matches!(kind, FloatKind::Divide(_) | FloatKind::Reciprocal(_)))
         && has(|kind| matches!(kind, FloatKind::Arithmetic(_, Some(rounding)) if rounding != Rounding::NearestEven));
     // LLVM ignores the mode when it folds an `fma`, which a constant may reach through registers.
-    let is_subnormal = |source: &Operand| matches!(*source, Operand::Immediate(Immediate::F32(bits)) if f32::from_bits(bits).is_subnormal());
+    let is_subnormal = |source: &Operand| match *source {
+        Operand::Immediate(Immediate::F32(bits)) => f32::from_bits(bits).is_subnormal(),
+        _ => false,
+    };
     let mut moves = program.instructions().filter(|it| matches!(it.op(), Some(Op::Memory(_) | Op::Compare(_))));
     !clashes
         && !moves.any(|it| it.operands().1.iter().any(is_subnormal))

@@ -30,7 +30,8 @@ TEST(a_full_grid_is_spread_evenly) {
     const int each = GET(int, cudaOccupancyMaxActiveBlocksPerMultiprocessor, count_blocks, 512, 0);
     Zeros counts(attribute(cudaDevAttrMultiProcessorCount));
     void* arguments[] = {&counts.memory};
-    for (int launch = 0; launch < 2; launch++) OK(cudaLaunchCooperativeKernel(count_blocks, each * counts.count, 512, arguments));
+    for (int launch = 0; launch < 2; launch++)
+        OK(cudaLaunchCooperativeKernel(count_blocks, each * counts.count, 512, arguments));
     EQUAL(counts.mistakes([&](int) { return 2 * each; }), 0u);
 }
 
@@ -70,7 +71,8 @@ __global__ void hold_multiprocessor(unsigned* words, unsigned each) {
 }
 
 TEST(a_multiprocessor_holds_no_more_blocks_than_its_occupancy) {
-    const int shared = 40000, each = GET(int, cudaOccupancyMaxActiveBlocksPerMultiprocessor, hold_multiprocessor, 64, shared);
+    const int shared = 40000;
+    const int each = GET(int, cudaOccupancyMaxActiveBlocksPerMultiprocessor, hold_multiprocessor, 64, shared);
     Zeros words(2 * attribute(cudaDevAttrMultiProcessorCount));
     for (int launch = 0; launch < 2; launch++)
         hold_multiprocessor<<<5 * words.count, 64, shared, GET(cudaStream_t, cudaStreamCreate)>>>(words, each);

@@ -69,7 +69,8 @@ TEST(a_cooperative_grid_has_it_too) {
 __global__ void multiply(float* out, const unsigned* ones) {
     using namespace nvcuda::wmma;
     char* start = reinterpret_cast<char*>(words);
-    half *left = reinterpret_cast<half*>(start + (64 << 10) - 256), *right = reinterpret_cast<half*>(start + (90 << 10));
+    half* left = reinterpret_cast<half*>(start + (64 << 10) - 256);
+    half* right = reinterpret_cast<half*>(start + (90 << 10));
     float* sums = reinterpret_cast<float*>(start + (80 << 10));
     for (half* factor : {left, right}) __pipeline_memcpy_async(factor + 8 * threadIdx.x, ones + 4 * threadIdx.x, 16);
     __pipeline_commit();
@@ -115,7 +116,8 @@ __global__ void count_and_meet(unsigned* out, int count) {
     words[threadIdx.x] = words[count - 1 - threadIdx.x] = threadIdx.x;
     const int votes = __syncthreads_count(threadIdx.x % 4 == 0);
     if (threadIdx.x >= 64) asm volatile("bar.sync 3, 64;" ::: "memory");
-    out[Threads * blockIdx.x + threadIdx.x] = votes + odd[blockIdx.x % 3] + words[count - Threads + threadIdx.x] + words[threadIdx.x];
+    const unsigned ends = words[count - Threads + threadIdx.x] + words[threadIdx.x];
+    out[Threads * blockIdx.x + threadIdx.x] = votes + odd[blockIdx.x % 3] + ends;
 }
 
 TEST(the_reported_size_leaves_room_for_barriers) {

@@ -111,18 +111,6 @@ TEST(so_does_alloca) {
     matches_the_host<Allocate>(300000, 70000);
 }
 
-TEST(a_graph_has_the_limit_of_the_time_that_it_is_launched) {
-    OK(cudaDeviceSetLimit(cudaLimitStackSize, 1024));
-    Zeros out(4);
-    const cudaStream_t stream = GET(cudaStream_t, cudaStreamCreate);
-    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    work<Nest><<<1, 4, 0, stream>>>(out, 100);
-    const cudaGraphExec_t graph = GET(cudaGraphExec_t, cudaGraphInstantiate, GET_LAST(cudaGraph_t, cudaStreamEndCapture, stream));
-    OK(cudaDeviceSetLimit(cudaLimitStackSize, 400000));
-    for (int launch = 0; launch < 2; launch++) OK(cudaGraphLaunch(graph, stream));
-    EQUAL(out.mistakes([&](unsigned thread) { return Nest()(thread, 100); }), 0u);
-}
-
 template <class Work>
 static void overflows(size_t limit, int size) {
     OK(cudaDeviceSetLimit(cudaLimitStackSize, limit));

@@ -21,7 +21,7 @@ constexpr Sum sums[] = {
 
 __device__ __noinline__ float add_anywhere(float* place, float addend) { return atomicAdd(place, addend); }
 
-// Leaves the sums in global and in shared memory, each by name and by a generic pointer, and then what the four returned.
+// Leaves the sums in global and in shared memory, each by name and by a generic pointer, and then the old values.
 __global__ void add(unsigned* out, unsigned old, float addend) {
     __shared__ unsigned shared[2];
     out[0] = out[1] = shared[0] = shared[1] = old;

@@ -1,18 +1,18 @@
 //! What the PTX that a kernel reaches says about recording it and judging its results.
 //!
-//! This looks up the signature of each word that could be an instruction, and parses nothing else. So it also serves for
+//! This looks up the signature of each word that could be an instruction, and resolves no name. So it also serves for
 //! kernels that Carmine refuses.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
-use ptx_abi::{Emit, Options, Parameter, Target};
+use ptx_abi::{Emit, Options, Parameter, Target, Unit};
 use ptx_ir::signature::State;
 use ptx_ir::{Signature, SystemCall};
 use ptx_jit::{Error, Program};
 use ptx_parser::index::{Usage, references};
 use ptx_parser::instruction::{atomic, surface, texture};
-use ptx_parser::{Keyword, Op, SpecialRegister};
+use ptx_parser::{Item, Keyword, Op, SpecialRegister, StateSpace};
 
 #[derive(Debug, Default)]
 pub struct Survey {
@@ -44,6 +44,8 @@ pub enum Obstacle {
     FunctionPointers,
     #[error("it uses the device heap, which a capture does not hold")]
     Heap,
+    #[error("it has a variable inside a function, which a capture cannot name")]
+    InnerVariable,
 }
 
 impl Survey {
@@ -60,6 +62,8 @@ impl Survey {
             Some(Obstacle::Textures)
         } else if !request.indirect_targets.is_empty() {
             Some(Obstacle::FunctionPointers)
+        } else if request.units.iter().any(has_inner_variable) {
+            Some(Obstacle::InnerVariable)
         } else {
             mentions().any(|it| it.usage == Usage::Callee && uses_heap(it.name)).then_some(Obstacle::Heap)
         };
@@ -100,6 +104,15 @@ impl Instruction {
             is_atomic: is_of(atomic::OPCODES),
         }
     }
+}
+
+/// One that can change, and so carries state from launch to launch.
+fn has_inner_variable(unit: &Unit) -> bool {
+    let module = ptx_parser::parse_fragments(unit.fragments.iter().map(|it| (it.line, it.text.as_str())));
+    module.iter().flat_map(|module| &module.items).any(|item| match item {
+        Item::Function(function) => function.static_variables().iter().any(|it| it.space == StateSpace::Global),
+        _ => false,
+    })
 }
 
 fn uses_heap(callee: &str) -> bool {
@@ -191,6 +204,7 @@ mod tests {
     fn finds_what_a_capture_cannot_hold() {
         assert_eq!(survey("tex.1d.v4.f32.s32 {a, b, c, d}, [t, {x}];").obstacle, Some(Obstacle::Textures));
         assert_eq!(survey("call %rd1, (), prototype;").obstacle, Some(Obstacle::FunctionPointers));
+        assert_eq!(survey("{ .global .u32 count; }").obstacle, Some(Obstacle::InnerVariable));
         assert_eq!(survey("call (r), malloc, (n);").obstacle, Some(Obstacle::Heap));
         assert_eq!(survey("call (r), __nv_aligned_device_malloc, (n, a);").obstacle, Some(Obstacle::Heap));
     }

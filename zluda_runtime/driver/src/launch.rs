@@ -84,10 +84,9 @@ impl Launch {
         self.shape.grid[0] <= hip_backend::max_blocks(self.shape.block[0]) && !claims_slots
     }
 
-    /// Whether it can be part of a [`hip_backend::Chain`], which would keep the stack limit that it was made with.
+    /// Whether it can be part of a [`hip_backend::Chain`].
     pub fn can_be_chained(&self) -> bool {
-        let has_fixed_stack = self.function.code_of(self.variant).is_ok_and(|code| !code.resources.dynamic_stack);
-        self.is_one_call() && has_fixed_stack && !self.mode.cooperative
+        self.is_one_call() && !self.mode.cooperative
     }
 
     /// What [`Self::dispatch`] would give HIP now, if it can be chained.
@@ -114,16 +113,13 @@ impl Launch {
 
     /// Hands it to HIP and never waits, whatever `CUDA_LAUNCH_BLOCKING` says.
     pub fn dispatch(&self, stream: &Stream) -> Result<()> {
-        let (function, cooperative) = (&self.function, self.mode.cooperative);
-        // The stack limit may have changed since a graph took the launch.
-        let variant = function.fitted(self.variant, self.shape.dynamic_shared)?;
+        let (function, variant, cooperative) = (&self.function, self.variant, self.mode.cooperative);
         // Occupancy, which a cooperative grid was sized by, is not that of the code for the GPU's own memory.
         let loaded = if cooperative { function.load(variant) } else { function.fastest(variant) }?;
-        if variant == self.variant && self.is_one_call() {
+        if self.is_one_call() {
             return Ok(loaded.launch(&stream.hip, self.shape, &self.arguments, cooperative)?);
         }
         let (code, mut arguments) = (function.code_of(variant)?, self.arguments.clone());
-        arguments.resize(code.argument_bytes(), 0);
         let shape = Shape { dynamic_shared: code.dynamic_lds_bytes(self.shape.dynamic_shared), ..self.shape };
         let queue = stream.hip.enter()?;
         for (first_block_x, part) in parts(shape) {

@@ -31,11 +31,8 @@ pub fn declare<'c>(e: &Emitter<'c>, id: FunctionId) -> FunctionValue<'c> {
         return function;
     }
     let carried = e.carried.iter().filter(|_| id != Program::KERNEL).map(|value| value.ty());
-    let parameters = [Type::pointer(Space::Constant)].into_iter().chain(carried).chain(control::types(
-        e,
-        source,
-        &source.parameters,
-    ));
+    let hidden = [Type::pointer(Space::Constant)].into_iter().chain(carried);
+    let parameters = hidden.chain(control::types(e, source, &source.parameters));
     let function =
         e.module.add_function(&name, e.function_type(&control::types(e, source, &source.results), parameters), None);
     describe_function(e, function);
