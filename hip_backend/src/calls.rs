@@ -6,10 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
-use crate::{Error, Result, imports, raw, runtime};
+use crate::stream::queues;
+use crate::{Error, Fault, Result, fault, imports, raw, runtime};
 
-/// How long exit waits for other threads' calls. One may be waiting for a kernel that never ends.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long exit waits for the GPU's work, which may never end, and then for other threads' calls.
+const WORK_PATIENCE: Duration = Duration::from_secs(2);
+const CALL_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A number of calls under way, in a cache line of its own so that threads do not slow each other.
 #[repr(align(128))]
@@ -50,18 +52,31 @@ fn meet_thread() -> &'static Count {
     count
 }
 
-/// For an exit handler that runs before HIP's, which free what other threads may be using. Refuses all later calls,
-/// and waits for those that are under way.
+/// For an exit handler that runs before HIP's, which free what other threads may be using. Lets the GPU finish
+/// or stops it, refuses all later calls, and waits for those that are under way.
 pub fn close() {
     forget_thread();
     // HIP's handlers may wait for the GPU, which crashes on a thread that it does not know. Any call introduces it.
     // SAFETY: the pointer leads to an integer.
     _ = unsafe { raw::hipGetDeviceCount(&mut 0) };
+    if !wait_until(WORK_PATIENCE, || queues::busy().is_empty()) {
+        fault::report(Fault::Exit);
+        wait_until(WORK_PATIENCE, || fault::fault().is_some());
+    }
     CLOSED.store(true, SeqCst);
+    wait_until(CALL_PATIENCE, || COUNTS.iter().all(|count| count.0.load(SeqCst) == 0));
+}
+
+/// Whether it came true in time.
+fn wait_until(patience: Duration, is_done: impl Fn() -> bool) -> bool {
     let start = Instant::now();
-    while COUNTS.iter().any(|count| count.0.load(SeqCst) != 0) && start.elapsed() < PATIENCE {
+    while !is_done() {
+        if start.elapsed() > patience {
+            return false;
+        }
         thread::sleep(Duration::from_millis(1));
     }
+    true
 }
 
 struct ThreadEnd;

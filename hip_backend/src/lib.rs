@@ -34,6 +34,7 @@ pub use error::{Error, Result};
 pub use event::{Event, EventOptions};
 pub use fault::{Fault, alarm, fault};
 pub use module::{Dispatch, Function, Module, Shape};
+pub use notice::explaining;
 pub use runtime::Runtime;
 pub use shared_event::EventName;
 pub use stream::{Comparison, Entered, Stream, Word};

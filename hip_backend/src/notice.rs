@@ -20,7 +20,7 @@ pub(crate) fn tell(message: String) {
 }
 
 /// Runs `wait`, and gives the user the reason for it if it lasts.
-pub(crate) fn explaining<T>(reason: &'static str, wait: impl FnOnce() -> T) -> T {
+pub fn explaining<T>(reason: &'static str, wait: impl FnOnce() -> T) -> T {
     let (_while_waiting, waiting) = channel::<()>();
     // Without the thread the wait is only not explained.
     _ = threads::spawn(move || {

@@ -69,7 +69,10 @@ struct Doomed {
 };
 
 static void for_each_cause(const std::string& child, std::vector<Cause> causes = {Trap, Unmapped}) {
-    for (Cause cause : causes) CHECK(run_child(child, "CAUSE=" + std::to_string(cause)).passed);
+    for (Cause cause : causes) {
+        const Output output = run_child(child, "CAUSE=" + std::to_string(cause));
+        CHECK(output.passed && !output.has("core dump"));
+    }
 }
 
 CHILD(queue_work_behind) {
@@ -166,3 +169,11 @@ CHILD(exit_without_waiting) {
 }
 
 TEST(a_fault_does_not_hold_up_the_exit) { for_each_cause("exit_without_waiting"); }
+
+CHILD(exit_while_spinning) {
+    Kernels kernels;
+    OK(launch(kernels["spin"], {}));
+    exit(failed_checks);
+}
+
+TEST(a_kernel_that_never_ends_does_not_hold_up_the_exit) { CHECK(run_child("exit_while_spinning").passed); }

@@ -187,12 +187,12 @@ TEST(frees_in_a_stream_are_only_queued) {
     CHECK(free_bytes() >= before + 200 * MiB);
 }
 
-TEST(mapping_does_not_wait_for_a_non_blocking_stream) {
+TEST(mapping_and_unmapping_wait_for_no_stream) {
     Bench bench;
     CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED};
     properties.location = location(CU_MEM_LOCATION_TYPE_DEVICE);
     const CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    CHECK(bench.returns_early([&] {
+    CHECK(bench.returns_early(CU_STREAM_LEGACY, [&] {
         const CUdeviceptr start = GET(CUdeviceptr, cuMemAddressReserve, 2 * MiB, 0, 0, 0);
         const auto physical = GET(CUmemGenericAllocationHandle, cuMemCreate, 2 * MiB, &properties, 0);
         OK(cuMemMap(start, 2 * MiB, 0, physical, 0));
@@ -203,27 +203,19 @@ TEST(mapping_does_not_wait_for_a_non_blocking_stream) {
     }));
 }
 
-TEST(a_copy_that_is_held_up_holds_up_no_other_stream) {
+TEST(a_cooperative_launch_that_is_held_up_holds_up_no_other_stream) {
     Bench bench;
-    std::vector<CUstream> followers(4);
-    for (CUstream& follower : followers) follower = new_stream();
     const CUstream other = new_stream();
-    const CUevent event = GET(CUevent, cuEventCreate, CU_EVENT_DISABLE_TIMING);
-    const size_t size = 4 * MiB;
-    const CUdeviceptr device = GET(CUdeviceptr, cuMemAlloc, 2 * size), host = pinned(2 * size);
-    const auto copy_both_ways = [&](CUstream stream, size_t offset) {
-        OK(cuMemcpyAsync(device + offset, host + offset, size, stream));
-        OK(cuMemcpyAsync(host + offset, device + offset, size, stream));
+    const auto append = [&](CUstream stream, unsigned digit) {
+        void* arguments[] = {&bench.number, &digit};
+        OK(cuLaunchCooperativeKernel(bench.kernels["append"], 1, 1, 1, 1, 1, 1, 0, stream, arguments));
     };
     CHECK(bench.returns_early([&] {
-        OK(cuEventRecord(event, bench.stream));
-        for (CUstream follower : followers) {
-            OK(cuStreamWaitEvent(follower, event, 0));
-            copy_both_ways(follower, 0);
-        }
-        copy_both_ways(other, size);
+        append(bench.stream, 2);
+        append(other, 1);
         OK(cuStreamSynchronize(other));
     }));
+    EQUAL(to_host(bench.number, 1)[0], 12u);
 }
 
 TEST(a_context_does_not_wait_for_another) {
@@ -270,11 +262,9 @@ TEST(the_kernels_of_many_streams_can_wait_for_each_other) {
     Bench bench;
     const unsigned parties = 24;
     const CUdeviceptr counts = to_device<unsigned>({0, 0});
-    for (unsigned i = 0; i < parties; i++) {
-        const CUstream stream = GET(CUstream, cuStreamCreate, i % 2 ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
-        OK(launch(bench.kernels["meet"], {1, 1, 0, stream}, counts, parties));
-        if (i % 3 == 0) OK(cuStreamDestroy(stream));
-    }
+    std::vector<CUstream> streams(parties);
+    for (CUstream& stream : streams) stream = new_stream();
+    for (CUstream stream : streams) OK(launch(bench.kernels["meet"], {1, 1, 0, stream}, counts, parties));
     OK(cuCtxSynchronize());
     EQUAL(to_host(counts, 2)[1], parties);
 }

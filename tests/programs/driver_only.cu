@@ -152,6 +152,58 @@ template <class Work> static void check_flat(Work work) {
     EQUAL(after.threads, before.threads);
 }
 
+// The emulator has a thread for each hardware queue, and so for each of HIP's streams, whose number its calls pay for.
+CHILD(use_many_streams_in_turn) {
+    Bench bench;
+    std::vector<CUstream> streams(200);
+    for (CUstream& stream : streams) stream = GET(CUstream, cuStreamCreate, 0);
+    const Footprint before;
+    for (CUstream stream : streams) {
+        OK(bench.launch(0, stream));
+        OK(cuStreamSynchronize(stream));
+    }
+    for (CUstream stream : streams) OK(cuStreamDestroy(stream));
+    CHECK(before.threads < 32 && Footprint().threads < 32);
+}
+
+__global__ void await_word(volatile int* word) {
+    while (!*word) __nanosleep(20'000);
+}
+
+CHILD(keep_three_streams_busy) {
+    int* word = GET(int*, cudaMallocHost, sizeof(int));
+    *word = 0;
+    for (int i = 0; i < 3; i++) await_word<<<1, 1, 0, GET(cudaStream_t, cudaStreamCreate)>>>(word);
+    *word = 1;
+    OK(cudaDeviceSynchronize());
+}
+
+// More streams wait with a copy than the GPU has copy engines.
+CHILD(copy_past_streams_that_wait) {
+    const size_t size = 4 << 20;
+    char *const device = GET(char*, cudaMalloc, 2 * size), *const host = GET(char*, cudaMallocHost, 2 * size);
+    int* word = GET(int*, cudaMallocHost, sizeof(int));
+    const auto new_stream = [] { return GET(cudaStream_t, cudaStreamCreateWithFlags, cudaStreamNonBlocking); };
+    const auto copy_both_ways = [&](cudaStream_t stream, size_t offset) {
+        OK(cudaMemcpyAsync(device + offset, host + offset, size, cudaMemcpyDefault, stream));
+        OK(cudaMemcpyAsync(host + offset, device + offset, size, cudaMemcpyDefault, stream));
+    };
+    const cudaStream_t waiter = new_stream(), other = new_stream();
+    const cudaEvent_t event = GET(cudaEvent_t, cudaEventCreate);
+    *word = 0;
+    await_word<<<1, 1, 0, waiter>>>(word);
+    OK(cudaEventRecord(event, waiter));
+    for (int i = 0; i < 4; i++) {
+        const cudaStream_t follower = new_stream();
+        OK(cudaStreamWaitEvent(follower, event));
+        copy_both_ways(follower, 0);
+    }
+    copy_both_ways(other, size);
+    OK(cudaStreamSynchronize(other));
+    *word = 1;
+    OK(cudaDeviceSynchronize());
+}
+
 CHILD(launch_again_and_again) {
     Bench bench;
     check_flat([&](long i) {

@@ -17,14 +17,43 @@ CHILD(count_in_host_memory) {
     count<<<2, 32>>>(managed);
     OK(cudaDeviceSynchronize());
     EQUAL(*managed, 64);
-    int* pinned = GET(int*, cudaMallocHost, sizeof(int));
-    GET(int*, cudaHostGetDevicePointer, pinned, 0);
 
     // The emulator has no caches, so only HIP can tell: hipMemRangeAttributeCoherencyMode is 0 for coherent memory.
     const auto ask = reinterpret_cast<int (*)(int*, size_t, int, void*, size_t)>(
         dlsym(dlopen("libamdhip64.so.6", RTLD_LAZY | RTLD_NOLOAD), "hipMemRangeGetAttribute"));
     const int cached = GET(int, ask, sizeof(int), 100, managed, sizeof(int));
     printf("concurrent %d, cached %d\n", GET(int, cudaDeviceGetAttribute, cudaDevAttrConcurrentManagedAccess, 0), cached);
+}
+
+// The counter's address reaches the kernel through memory, and may be one in shared memory.
+__global__ void count_indirectly(int* const* counter, int* host_copy) {
+    __shared__ int own;
+    own = 0;
+    int* const where = *counter ? *counter : &own;
+    if (threadIdx.x % 2) atomicMax(where, 64); else atomicCAS(where, 0, 1);
+    __syncthreads();
+    *host_copy = *where;
+}
+
+CHILD(count_in_pinned_memory) {
+    int** const link = GET(int**, cudaMallocHost, sizeof(int*));
+    int* const copy = GET(int*, cudaMallocHost, sizeof(int));
+    const auto count_at = [&](int* counter) {
+        *link = counter;
+        count_indirectly<<<1, 32>>>(link, copy);
+        return cudaDeviceSynchronize();
+    };
+    for (int* counter : {static_cast<int*>(nullptr), reinterpret_cast<int*>(to_device<int>({0}))}) {
+        OK(count_at(counter));
+        EQUAL(*copy, 64);
+    }
+    // It becomes host memory only after the kernel has been loaded.
+    const bool registers = getenv("REGISTER");
+    int* const counter = (registers ? new int[1 << 18] : GET(int*, cudaMallocHost, 1 << 20)) + 100'000;
+    if (registers) OK(cudaHostRegister(counter, sizeof(int), 0));
+    *counter = 0;
+    const int status = count_at(GET(int*, cudaHostGetDevicePointer, counter, 0));
+    printf("status %d, count %d\n", status, *counter);
 }
 
 CHILD(take_a_page_from_the_pool) {

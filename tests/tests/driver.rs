@@ -81,3 +81,20 @@ fn text_loads_however_it_was_saved_and_utf16_is_named() {
     let outcome = emulated("load_text_as_people_save_it");
     assert!(matches!(outcome.messages()[..], [line] if line.contains("UTF-16")), "{outcome}");
 }
+
+#[test]
+fn idle_and_destroyed_streams_hold_no_hardware_queues() {
+    emulated("use_many_streams_in_turn");
+}
+
+#[test]
+fn busy_streams_do_not_share_a_hardware_queue_in_silence() {
+    assert!(emulated("keep_three_streams_busy").messages().is_empty());
+    let outcome = case("keep_three_streams_busy").env("GPU_MAX_HW_QUEUES", "2").succeeds();
+    assert!(matches!(outcome.messages()[..], [line] if line.contains("more than 2 streams are busy")), "{outcome}");
+}
+
+#[test]
+fn a_copy_that_is_held_up_holds_up_no_other_stream() {
+    emulated("copy_past_streams_that_wait").dispatch_of("carmine_transfer");
+}

@@ -29,7 +29,22 @@ fn managed_memory_is_coherent_only_where_atomics_cross_the_bus() {
     {
         let outcome = case("gfx1100", "count_in_host_memory").env(WITHOUT, without).succeeds();
         assert!(outcome.stdout.contains(expected), "{outcome}");
-        assert_eq!(outcome.stderr.contains("has no PCIe atomics"), without == "pcie-atomics", "{outcome}");
+    }
+}
+
+#[test]
+fn atomics_on_pinned_memory_are_right_or_refused() {
+    for (gpu, without, registers) in [
+        ("gfx1100", "", false),
+        ("gfx1100", "pcie-atomics", false),
+        ("gfx1201", "pcie-atomics", true),
+        ("gfx90a", "pcie-atomics,svm", true),
+    ] {
+        let launch = case(gpu, "count_in_pinned_memory").env(WITHOUT, without);
+        let outcome = if registers { launch.env("REGISTER", "1") } else { launch }.succeeds();
+        let expected = if without.is_empty() { "status 0, count 64\n" } else { "status 717, count 0\n" };
+        assert!(outcome.stdout.starts_with(expected), "{outcome}");
+        assert_eq!(outcome.stderr.contains("has no PCIe atomics"), !without.is_empty(), "{outcome}");
     }
 }
 

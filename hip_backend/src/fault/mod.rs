@@ -36,9 +36,11 @@ pub enum Fault {
     Ecc,
     /// A hardware trap, a packet that the GPU refused, or a reset.
     Other,
+    /// The process is ending, and the work has not.
+    Exit,
 }
 
-/// What ROCr has told us, which the watcher may not have acted on yet.
+/// What we have been told, which the watcher may not have acted on yet.
 static REPORTED: OnceLock<Fault> = OnceLock::new();
 static FAULT: OnceLock<Fault> = OnceLock::new();
 static ALARM: OnceCell<Mailbox> = OnceCell::new();
@@ -67,7 +69,7 @@ pub(crate) fn watch() -> Result<()> {
     rocr::listen()
 }
 
-fn report(fault: Fault) {
+pub(crate) fn report(fault: Fault) {
     REPORTED.get_or_init(|| fault);
     WATCHER.get().inspect(|watcher| watcher.unpark());
 }

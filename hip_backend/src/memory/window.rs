@@ -9,7 +9,7 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::virtual_memory::{agent_of, set_access_below_hip};
-use super::{Access, Mapping, Physical, Reservation, pointer};
+use super::{Access, Mapping, Physical, Reservation, pointer, release};
 use crate::error::released;
 use crate::raw::{self, rocr};
 use crate::{Device, Error, Result};
@@ -28,14 +28,17 @@ impl Page {
     pub fn new(device: Device, size: usize) -> Result<Self> {
         // A window cannot be opened without one, and by then memory may have run out.
         placeholder(device, size)?;
-        let (pool, mut handle) = (device_pool(device)?, Default::default());
-        // SAFETY: the pointer leads to a handle.
-        match unsafe { rocr::hsa_amd_vmem_handle_create(pool, size, rocr::MEMORY_TYPE_PINNED, 0, &mut handle) } {
-            Err(Error::Call { function, status }) if status.0 == rocr::HSA_STATUS_ERROR_OUT_OF_RESOURCES => {
-                Err(Error::Call { function, status: raw::hipErrorOutOfMemory })
+        let pool = device_pool(device)?;
+        release::with_room(|| {
+            let mut handle = Default::default();
+            // SAFETY: the pointer leads to a handle.
+            match unsafe { rocr::hsa_amd_vmem_handle_create(pool, size, rocr::MEMORY_TYPE_PINNED, 0, &mut handle) } {
+                Err(Error::Call { function, status }) if status.0 == rocr::HSA_STATUS_ERROR_OUT_OF_RESOURCES => {
+                    Err(Error::Call { function, status: raw::hipErrorOutOfMemory })
+                }
+                answer => answer.map(|()| Self(handle)),
             }
-            answer => answer.map(|()| Self(handle)),
-        }
+        })
     }
 }
 

@@ -79,6 +79,10 @@ pub struct Uses {
     pub heap: bool,
     /// It takes the handle of a texture or surface object.
     pub descriptors: bool,
+    /// It has atomics that may reach global memory.
+    pub global_atomics: bool,
+    /// It looks their addresses up in the map of host memory.
+    pub host_pages: bool,
     /// It reads [`Launch::workspace`](crate::Launch).
     pub workspace: bool,
     /// Its arguments end in a [`Residency`](crate::Residency).

@@ -76,6 +76,9 @@ pub struct Options {
     /// A promise that atomics touch only this GPU's own coarse-grained memory: none that is mapped from the host,
     /// managed, or a peer's. It matters only to kernels with [`Uses::cheaper_on_device_memory`](crate::Uses).
     pub device_memory_only: bool,
+    /// For a GPU without PCIe atomics: an atomic on coherent host memory, which would be lost, is a fault. It matters only
+    /// to kernels with [`Uses::global_atomics`](crate::Uses).
+    pub refuses_host_atomics: bool,
     /// A promise that every block has this shape, which the compiler takes as `.reqntid`.
     pub block: Option<[u32; 3]>,
     /// Skip most optimisation: a second try for a kernel that LLVM failed on.

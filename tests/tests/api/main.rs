@@ -85,3 +85,9 @@ fn memory_works_on_a_modest_machine() {
         launch.env("CARMINE_EMULATE_WITHOUT", "large-bar,svm,pcie-atomics,unique-ids").succeeds();
     }
 }
+
+/// This ROCr writes a core file of its own after an exception, on any GPU but a gfx11.
+#[test]
+fn faults_are_survived_on_instinct_with_hip_6() {
+    passes("faults", LEGACY, "gfx90a", Rocm::V6);
+}

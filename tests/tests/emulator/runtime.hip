@@ -316,6 +316,19 @@ CASE_ON_REQUEST(touch_a_peer_without_access) {
     HIP(hipDeviceSynchronize());
 }
 
+extern "C" __global__ void count(unsigned* counter) { atomicAdd(counter, 1); }
+
+CASE_ON_REQUEST(count_in_host_memory) {
+    for (unsigned flags : {unsigned(hipHostMallocCoherent), hipHostMallocNonCoherent}) {
+        unsigned* counter;
+        HIP(hipHostMalloc(&counter, sizeof *counter, flags));
+        *counter = 0;
+        count<<<1, 32>>>(counter);
+        HIP(hipDeviceSynchronize());
+        printf("%u ", *counter);
+    }
+}
+
 CASE_ON_REQUEST(write_to_nowhere) {
     store<<<1, 1>>>((unsigned*)0x123450, 1);
     HIP(hipDeviceSynchronize());

@@ -99,3 +99,11 @@ fn any_program_can_read_about_the_gpus() {
     let files = ["/sys/class/kfd/kfd/topology/nodes/1/name", "/sys/class/drm/renderD128/device/product_name"];
     assert_eq!(Launch::hip("gfx90a", "cat").args(files).succeeds().stdout, "gfx90a\nAMD Instinct gfx90a (emulated)\n");
 }
+
+#[test]
+fn atomics_on_coherent_host_memory_need_pcie_atomics() {
+    for (without, counts) in [("", "32 32 "), ("pcie-atomics", "0 32 ")] {
+        let outcome = case("gfx1100", "count_in_host_memory").env("CARMINE_EMULATE_WITHOUT", without).succeeds();
+        assert!(outcome.stdout.contains(counts), "{outcome}");
+    }
+}

@@ -108,6 +108,14 @@ impl Half<'_> {
             let leader = pending.trailing_zeros() as usize;
             let address = address_of(addresses, leader);
             let region = regions.find(address, write)?;
+            if region.loses_atomics && matches!(self.transfer.op, AccessOp::Atomic(..)) {
+                let mut copy = [0_u8; 16];
+                regions.read(address, &mut copy[..self.transfer.bytes as usize])?;
+                let mut copy = u128::from_le_bytes(copy);
+                self.serve(Window::global((&raw mut copy).cast(), address), &Lanes::default(), 1 << leader)?;
+                pending &= !(1 << leader);
+                continue;
+            }
             // The part of the region around the leader that 32-bit offsets can span.
             let skipped = (address - region.start).saturating_sub(REACH) & !15;
             let (start, len) = (region.start + skipped, (region.len - skipped).min(2 * REACH));

@@ -34,6 +34,8 @@ pub struct Region {
     /// Where `start` lies in the host.
     pub host: *mut u8,
     pub writable: bool,
+    /// Atomic operations on it read, but do not write.
+    pub loses_atomics: bool,
 }
 
 /// The GPU's address space.

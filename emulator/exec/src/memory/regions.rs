@@ -3,7 +3,7 @@
 use super::{Memory, Region};
 use crate::stop::FaultKind;
 
-const EMPTY: Region = Region { start: 0, len: 0, host: std::ptr::null_mut(), writable: false };
+const EMPTY: Region = Region { start: 0, len: 0, host: std::ptr::null_mut(), writable: false, loses_atomics: false };
 
 pub struct Regions<'a> {
     memory: &'a dyn Memory,

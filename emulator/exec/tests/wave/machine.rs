@@ -86,6 +86,7 @@ impl Machine {
             len: 8 * buffer.len() as u64,
             host: buffer.as_mut_ptr().cast(),
             writable: start != CODE,
+            loses_atomics: false,
         };
         let [first, second] = &mut self.pages;
         Regions(vec![region(CODE, &mut self.program), region(DATA, first), region(DATA + PAGE as u64, second)])

@@ -25,7 +25,7 @@ fn pages(start: u64, size: u64) -> io::Result<Range<u64>> {
 pub unsafe fn allocate(driver: &Driver, request: &mut abi::Allocate) -> io::Result<()> {
     let gpu = driver.gpu(request.gpu_id)?.model.index;
     let range = pages(request.address, request.size)?;
-    let backing = if request.flags & flags::USER_POINTER != 0 {
+    let mut backing = if request.flags & flags::USER_POINTER != 0 {
         // SAFETY: as the caller promises.
         unsafe { Backing::user_memory(pages(request.mmap_offset, request.size)?) }
     } else {
@@ -36,6 +36,7 @@ pub unsafe fn allocate(driver: &Driver, request: &mut abi::Allocate) -> io::Resu
         request.mmap_offset = buffer.device_offset();
         Backing::of(buffer)
     };
+    backing.is_across_bus = request.flags & (flags::VRAM | flags::COHERENT) == flags::COHERENT;
     let writable = request.flags & flags::WRITABLE != 0;
     request.handle = driver.allocations.add(Allocation { range, backing, writable });
     Ok(())

@@ -21,5 +21,6 @@ pub mod flags {
     pub const VRAM: u32 = 1 << 0;
     pub const USER_POINTER: u32 = 1 << 2;
     pub const DOORBELLS: u32 = 1 << 3;
+    pub const COHERENT: u32 = 1 << 26;
     pub const WRITABLE: u32 = 1 << 31;
 }

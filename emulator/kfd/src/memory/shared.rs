@@ -11,7 +11,8 @@ use super::PAGE;
 use super::ranges::RangeMap;
 
 const NO_LOCATION: u32 = u32::MAX;
-const HOST_ACCESS_AND_COHERENT: u32 = 0b11;
+const HOST_ACCESS: u32 = 1 << 0;
+const COHERENT: u32 = 1 << 1;
 const GPU_READ_ONLY: u32 = 1 << 3;
 
 /// Locations are GPU ids, or 0 for the host. Access is by the GPU's index.
@@ -39,7 +40,7 @@ struct Attributes {
 
 impl Default for Attributes {
     fn default() -> Self {
-        let flags = HOST_ACCESS_AND_COHERENT;
+        let flags = HOST_ACCESS | COHERENT;
         Self { preferred: NO_LOCATION, prefetched: NO_LOCATION, accessible: 0, in_place: 0, flags, granularity: 9 }
     }
 }
@@ -119,11 +120,11 @@ impl SharedMemory {
         self.ranges.write().remove(range);
     }
 
-    /// The range around `address` that the GPU may reach, and whether it may write there.
-    pub(super) fn find(&self, gpu: usize, address: u64) -> Option<(Range<u64>, bool)> {
+    /// The range around `address` that the GPU may reach, whether it may write there, and whether it is coherent.
+    pub(super) fn find(&self, gpu: usize, address: u64) -> Option<(Range<u64>, bool, bool)> {
         let ranges = self.ranges.read();
         let (range, attributes) = ranges.get(address).filter(|(_, found)| found.accessible >> gpu & 1 != 0)?;
-        Some((mapped_part(range, address)?, attributes.flags & GPU_READ_ONLY == 0))
+        Some((mapped_part(range, address)?, attributes.flags & GPU_READ_ONLY == 0, attributes.flags & COHERENT != 0))
     }
 }
 

@@ -15,6 +15,7 @@ use parking_lot::RwLock;
 
 use super::ranges::RangeMap;
 use super::{Buffer, SharedMemory};
+use crate::settings::{self, Feature};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -41,17 +42,19 @@ impl BadAddress {
 pub struct Backing {
     host: Range<u64>,
     buffer: Option<Arc<Buffer>>,
+    /// It is the host's and no GPU caches it, so atomics on it must cross the bus.
+    pub is_across_bus: bool,
 }
 
 impl Backing {
     pub fn of(buffer: Arc<Buffer>) -> Self {
-        Self { host: buffer.host()..buffer.host() + buffer.size(), buffer: Some(buffer) }
+        Self { host: buffer.host()..buffer.host() + buffer.size(), buffer: Some(buffer), is_across_bus: false }
     }
 
     /// # Safety
     /// The range must stay mapped for as long as a GPU uses it.
     pub unsafe fn user_memory(host: Range<u64>) -> Self {
-        Self { host, buffer: None }
+        Self { host, buffer: None, is_across_bus: false }
     }
 
     pub fn buffer(&self) -> Option<&Arc<Buffer>> {
@@ -70,6 +73,7 @@ struct Mapping {
     /// Added to a GPU address, with wrapping. It holds for any part of the mapping.
     to_host: u64,
     writable: bool,
+    is_across_bus: bool,
     buffer: Option<Arc<Buffer>>,
 }
 
@@ -88,7 +92,8 @@ impl AddressSpace {
 
     pub fn map(&self, address: u64, backing: Backing, writable: bool) {
         let range = address..address.saturating_add(backing.host.end - backing.host.start);
-        let mapping = Mapping { to_host: backing.host.start.wrapping_sub(address), writable, buffer: backing.buffer };
+        let Backing { host, buffer, is_across_bus } = backing;
+        let mapping = Mapping { to_host: host.start.wrapping_sub(address), writable, is_across_bus, buffer };
         self.shared.forget(range.clone());
         self.mappings.write().insert(range, mapping);
         self.invalidate();
@@ -108,8 +113,8 @@ impl AddressSpace {
     pub fn mapping(&self, address: u64) -> Option<Span> {
         let found = self.mappings.read().get(address).map(|(range, mapping)| (range, mapping.clone()));
         let (range, mapping) = found.or_else(|| {
-            let (range, writable) = self.shared.find(self.gpu, address)?;
-            Some((range, Mapping { to_host: 0, writable, buffer: None }))
+            let (range, writable, is_across_bus) = self.shared.find(self.gpu, address)?;
+            Some((range, Mapping { to_host: 0, writable, is_across_bus, buffer: None }))
         })?;
         Some(Span { range, mapping })
     }
@@ -230,7 +235,10 @@ impl<'a> View<'a> {
 unsafe impl Memory for View<'_> {
     fn region(&self, address: u64) -> Option<Region> {
         let span = self.space.mapping(address)?;
-        let region = Region { start: span.start(), len: span.size(), host: span.host(), writable: span.is_writable() };
+        let loses_atomics =
+            span.mapping.is_across_bus && settings::get().is_some_and(|it| !it.has(Feature::PcieAtomics));
+        let (start, len, host, writable) = (span.start(), span.size(), span.host(), span.is_writable());
+        let region = Region { start, len, host, writable, loses_atomics };
         self.held.borrow_mut().extend(span.mapping.buffer.map(|buffer| (buffer.host(), buffer)));
         Some(region)
     }

@@ -5,6 +5,7 @@
 //! without PCIe atomics. All of this memory starts as zeros. The device's half is in `ptx/compiler/device`.
 
 mod format;
+pub mod host_pages;
 mod output;
 
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,8 @@ pub struct Addresses {
     pub multiprocessors: u64,
     /// A `u64` in device memory for each, with a bit for each `%warpid` that is taken.
     pub warps: u64,
+    /// Device memory: see [`host_pages`].
+    pub host_pages: u64,
 }
 
 /// One field of [`Addresses`].
@@ -44,6 +47,7 @@ pub enum Service {
     Descriptors,
     Multiprocessors,
     Warps,
+    HostPages,
 }
 
 impl Addresses {
@@ -58,6 +62,7 @@ impl Addresses {
             Service::Descriptors => self.descriptors,
             Service::Multiprocessors => self.multiprocessors,
             Service::Warps => self.warps,
+            Service::HostPages => self.host_pages,
         }
     }
 }
@@ -80,6 +85,8 @@ pub enum Fault {
     MisalignedAddress = 5,
     /// `CUDA_ERROR_ILLEGAL_ADDRESS`
     StackOverflow = 6,
+    /// See [`Options::refuses_host_atomics`](crate::Options): `CUDA_ERROR_INVALID_ADDRESS_SPACE`.
+    HostAtomic = 7,
 }
 
 impl Fault {
@@ -91,6 +98,7 @@ impl Fault {
             4 => Self::IllegalAddress,
             5 => Self::MisalignedAddress,
             6 => Self::StackOverflow,
+            7 => Self::HostAtomic,
             _ => Self::Trap,
         }
     }

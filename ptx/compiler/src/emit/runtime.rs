@@ -68,6 +68,7 @@ impl<'c> Emitter<'c> {
             Service::Heap | Service::HeapBytes => &mut uses.heap,
             Service::Descriptors => &mut uses.descriptors,
             Service::Multiprocessors | Service::Warps => &mut uses.multiprocessors,
+            Service::HostPages => &mut uses.host_pages,
         } = true;
         self.slot(Slot::Service(service))
     }

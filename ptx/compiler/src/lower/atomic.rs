@@ -1,10 +1,12 @@
 //! Atomic operations and fences.
 
+use ptx_abi::services::host_pages::{EMPTY_BITMAP, PAGE_BITS, REGION_BITS, REGIONS};
+use ptx_abi::services::{Fault, Service};
 use ptx_ir::Operand;
 use ptx_parser::instruction::atomic::{self, AtomicOp, Operation, Semantics};
 use ptx_parser::{ScalarType, Scope};
 
-use crate::emit::{Among, Emitter, I32, Ordering, Space, Type, Update, Value, exactly};
+use crate::emit::{Among, Emitter, I1, I32, I64, Ordering, Space, Type, Update, Value, exactly};
 
 pub fn lower(e: &Emitter, op: &AtomicOp, operands: &[Operand]) {
     match *op {
@@ -51,7 +53,7 @@ fn update(e: &Emitter, op: atomic::Update, operands: &[Operand]) {
     let update = match op.operation {
         Operation::CompareExchange => {
             let [d, a, b, c] = exactly(operands);
-            return e.write(d, e.compare_exchange(e.address(a, op.space), e.read_all([b, c], op.ty), order, among));
+            return e.write(d, e.compare_exchange(target(e, a, op), e.read_all([b, c], op.ty), order, among));
         }
         Operation::Add if float => Update::FAdd,
         Operation::Min if float => Update::FMin,
@@ -72,7 +74,7 @@ fn update(e: &Emitter, op: atomic::Update, operands: &[Operand]) {
         true => exactly::<3>(operands).each_ref(),
         false => [&Operand::Sink, &operands[0], &operands[1]],
     };
-    let pointer = e.address(a, op.space);
+    let pointer = target(e, a, op);
     let values = e.read_vector(b, op.ty, op.lanes as usize);
     let old = (0..).zip(values).map(|(lane, value)| {
         let pointer = e.offset(pointer, lane * Type::from(op.ty).bytes());
@@ -90,6 +92,28 @@ fn update(e: &Emitter, op: atomic::Update, operands: &[Operand]) {
     if *d != Operand::Sink {
         e.write_vector(d, &old);
     }
+}
+
+/// The pointer that an update goes to, once that has been found to work.
+fn target<'c>(e: &Emitter<'c>, address: &Operand, op: atomic::Update) -> Value<'c> {
+    let pointer = e.address(address, op.space);
+    if matches!(pointer.ty().space(), Some(Space::Global | Space::Flat)) {
+        e.uses.borrow_mut().global_atomics = true;
+        if e.options.refuses_host_atomics {
+            e.uses.borrow_mut().cheaper_on_device_memory = true;
+            e.when(is_host_page(e, e.address_of(pointer)), || e.platform.trap(e, Fault::HostAtomic));
+        }
+    }
+    pointer
+}
+
+fn is_host_page<'c>(e: &Emitter<'c>, address: Value<'c>) -> Value<'c> {
+    let map = e.pointer(e.service(Service::HostPages), Space::Global);
+    let region = e.apply("llvm.umin", &[e.lshr(address, REGION_BITS), e.constant(I64, REGIONS)]);
+    let bitmap = e.offset(e.offset(map, EMPTY_BITMAP), e.load(e.offset(map, e.mul(region, 8)), I64));
+    let page = e.lshr(e.trunc(address, I32), PAGE_BITS);
+    let word = e.load(e.offset(bitmap, e.mul(e.lshr(page, 5), 4)), I32);
+    e.trunc(e.lshr(word, e.and(page, 31)), I1)
 }
 
 /// Tells LLVM what the update that has just been emitted cannot touch.

@@ -94,7 +94,14 @@ impl Kernel {
     pub(super) fn variant(&self, device: &Device, variant: Variant) -> Result<&ptx_abi::Kernel> {
         let compile = || {
             let (library, name) = (&self.library, self.name.to_string_lossy());
-            match library.driver.compiler.compile(&library.program, &name, device.target, variant.options()) {
+            let compile = |options| library.driver.compiler.compile(&library.program, &name, device.target, options);
+            let may_lose_atomics =
+                |code: &ptx_abi::Kernel| code.uses.global_atomics && !device.has_host_atomics && !variant.own_memory;
+            let code = compile(variant.options()).and_then(|code| match may_lose_atomics(&code) {
+                true => compile(ptx_abi::Options { refuses_host_atomics: true, ..variant.options() }),
+                false => Ok(code),
+            });
+            match code {
                 // A worker that was killed or could not start says nothing about the kernel.
                 Err(error @ ptx_jit::Error::Worker { .. }) => Err(error),
                 answer => Ok(answer.map_err(Error::from)),

@@ -38,6 +38,7 @@ fn explain(fault: Fault) -> Error {
             Error::unable(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "the GPU has no memory left for a kernel's stack")
         }
         Fault::Ecc => Error::refused(CUDA_ERROR_ECC_UNCORRECTABLE, "the GPU's memory has an error"),
+        Fault::Exit => Error::Deinitialized,
         Fault::Other => Error::unable(CUDA_ERROR_LAUNCH_FAILED, "the GPU raised an exception, or was reset"),
     }
 }
@@ -52,6 +53,11 @@ fn explain_report(fault: services::Fault) -> Error {
         Fault::StackOverflow => {
             Error::unable(CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel's stack overflowed; raise cudaLimitStackSize")
         }
+        Fault::HostAtomic => Error::unable(
+            CUDA_ERROR_INVALID_ADDRESS_SPACE,
+            "a kernel used an atomic on pinned host memory, and this machine has no PCIe atomics; \
+             use device or managed memory",
+        ),
         Fault::MisalignedAddress => {
             Error::refused(CUDA_ERROR_MISALIGNED_ADDRESS, "a kernel made a misaligned access to a surface")
         }

@@ -9,6 +9,7 @@ use ptx_abi::services::{self, Addresses, Message};
 
 use super::Context;
 use crate::error::Result;
+use crate::memory::HostPages;
 use crate::{c_library, log};
 
 /// Cooperative groups' workspace: its own size, then the word on which the grid meets.
@@ -53,6 +54,9 @@ impl Context {
             let count = self.device.multiprocessors()?;
             let warps = own.warps.get_or_try_init(|| self.device_memory(8 * count as usize, &[]))?;
             (addresses.multiprocessors, addresses.warps) = (count.into(), warps.address());
+        }
+        if uses.host_pages {
+            addresses.host_pages = HostPages::map(self.device)?;
         }
         if uses.descriptors {
             addresses.descriptors = self.descriptor_directory()?;

@@ -37,7 +37,7 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_CLOCK_RATE => ask(hip::hipDeviceAttributeClockRate)?,
             CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => self.multiprocessors()? as i32,
             CU_DEVICE_ATTRIBUTE_INTEGRATED => self.is_integrated.into(),
-            CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS => self.hip.has_host_atomics()?.into(),
+            CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS => self.has_host_atomics.into(),
             CU_DEVICE_ATTRIBUTE_ECC_ENABLED => ask(hip::hipDeviceAttributeEccEnabled)?,
             CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE => ask(hip::hipDeviceAttributeMemoryClockRate)?,
             CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH => ask(hip::hipDeviceAttributeMemoryBusWidth)?,

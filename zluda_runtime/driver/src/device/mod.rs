@@ -9,6 +9,7 @@ use std::sync::Arc;
 use cuda_api::*;
 use hip_backend::raw as hip;
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 use ptx_abi::{Family, Target};
 
 pub use attributes::{CAPABILITY, MAX_BLOCKS_PER_MULTIPROCESSOR, SHARED_BYTES};
@@ -18,6 +19,7 @@ use crate::context::Anchor;
 use crate::error::{Error, Result};
 use crate::log;
 use crate::memory::Foreign;
+use crate::stream::Cooperation;
 
 pub struct Device {
     pub ordinal: CUdevice,
@@ -27,7 +29,11 @@ pub struct Device {
     pub pci: Pci,
     pub target: Target,
     pub total_memory: usize,
+    /// Whether its atomics work on coherent host memory.
+    pub has_host_atomics: bool,
     pub primary: OnceCell<Arc<Anchor>>,
+    /// The latest.
+    pub cooperative: Mutex<Option<Arc<Cooperation>>>,
     is_integrated: bool,
     /// What a kernel did wrong. As in CUDA, the device is then lost to the process, and a reset does not help.
     fault: OnceCell<Error>,
@@ -107,7 +113,9 @@ impl Device {
             pci,
             target,
             total_memory: identity.memory,
+            has_host_atomics: hip.has_host_atomics()?,
             primary: OnceCell::new(),
+            cooperative: Mutex::default(),
             is_integrated: hip.attribute(hip::hipDeviceAttributeIntegrated)? != 0,
             fault: OnceCell::new(),
         }))

@@ -10,8 +10,8 @@ use super::staging::{SLOT_BYTES, Slot};
 use crate::error::{Error, Result};
 use crate::stream::{Source, Stream};
 
-/// The largest upload from pageable memory that does not wait for its stream.
-const STAGED_BYTES: usize = 1 << 20;
+/// The largest upload from pageable memory that does not wait for its stream, as on NVIDIA's driver.
+const STAGED_BYTES: usize = 2 << 20;
 
 /// The size of a box. The width is in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

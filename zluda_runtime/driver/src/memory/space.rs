@@ -11,10 +11,10 @@ use cuda_api::*;
 use hip_backend::memory::{Access, Buffer, Registration, Rows};
 use parking_lot::{Mutex, RwLock};
 
-use super::Foreign;
 use super::advice::Pages;
 use super::pool::Lease;
 use super::virtual_memory::Mapping;
+use super::{Foreign, HostPages};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
@@ -32,6 +32,8 @@ pub struct Allocation {
     pub is_held: bool,
     /// Blocking copies and fills wait for it to be written, even where they otherwise need not.
     pub synchronous: AtomicBool,
+    /// It must end before the memory does.
+    pub(super) _host_pages: Option<HostPages>,
     pub kind: Kind,
     pub(super) _foreign: Option<Foreign>,
 }
@@ -66,7 +68,13 @@ impl Allocation {
     pub fn new(start: u64, size: usize, device: &'static Device, kind: Kind) -> Self {
         let synchronous = AtomicBool::new(matches!(kind, Kind::Managed { .. }));
         let _foreign = (!matches!(kind, Kind::Device(_) | Kind::Pooled(_) | Kind::Graph(_))).then(Foreign::begin);
-        Self { start, size, id: unique_id(), device, owner: None, is_held: false, synchronous, kind, _foreign }
+        let (id, owner, is_held) = (unique_id(), None, false);
+        let mut new = Self { start, size, id, device, owner, is_held, synchronous, _host_pages: None, kind, _foreign };
+        // A GPU without PCIe atomics caches the managed memory that it makes, and another GPU's is coherent.
+        if new.is_host() || new.is_managed() && device.has_host_atomics {
+            new._host_pages = Some(HostPages::mark(new.device_start(), size));
+        }
+        new
     }
 
     pub fn owned_by(context: &Context, start: u64, size: usize, kind: Kind) -> Self {

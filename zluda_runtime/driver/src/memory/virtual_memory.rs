@@ -177,11 +177,8 @@ impl Driver {
         Ok(())
     }
 
+    /// As on NVIDIA's driver, it waits for no work.
     pub fn unmap(&self, start: u64, size: usize) -> Result<()> {
-        // HIP takes a mapping away at once. NVIDIA's driver does not wait for non-blocking streams either.
-        if let Ok(context) = self.current_context() {
-            context.legacy_stream()?.hip.synchronize()?;
-        }
         let _ordered = self.memory.virtual_memory.0.lock();
         for allocation in self.whole_mappings(start, size)? {
             self.memory.space.remove(allocation.start, |_| true)?;

@@ -3,10 +3,21 @@
 //! The copy engines and the queue of cooperative launches serve all streams in the order of submission. Work that sits
 //! in one of those behind such a wait would hold up other streams too, perhaps the one that is being waited for.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use hip_backend::{Event, EventOptions};
+
 use super::{Kind, Operation, Stream};
+use crate::error::Result;
+use crate::launch::Launch;
+
+/// A cooperative launch that HIP has been given.
+pub struct Cooperation {
+    stream: u64,
+    end: Event,
+}
 
 impl Stream {
     /// Notes an operation that is about to be submitted.
@@ -25,6 +36,35 @@ impl Stream {
 
     pub fn note_wait(&self) {
         self.has_waited().store(true, Relaxed);
+    }
+
+    /// The launch is kept from the device's one cooperative queue until it can start there.
+    pub(super) fn launch_cooperatively(self: &Arc<Self>, launch: Launch) -> Result<()> {
+        let in_the_way = |stream: &Self| {
+            let latest = stream.context.device.cooperative.lock().clone();
+            latest.filter(|latest| latest.stream != stream.id && matches!(latest.end.is_done(), Ok(false)))
+        };
+        let submit = move |stream: &Self| {
+            launch.dispatch(stream)?;
+            let end = Event::new(stream.context.device.hip, EventOptions::default())?;
+            stream.hip.record(&end)?;
+            *stream.context.device.cooperative.lock() = Some(Arc::new(Cooperation { stream: stream.id, end }));
+            Ok(())
+        };
+        if self.hip.has_backlog() || self.may_be_held_up() || in_the_way(self).is_some() {
+            self.defer(move |stream| {
+                stream.synchronize()?;
+                if let Some(other) = in_the_way(stream) {
+                    let reason =
+                        "a cooperative launch is waiting for another stream's, since the GPU runs one at a time";
+                    hip_backend::explaining(reason, || other.end.synchronize())?;
+                }
+                submit(stream)
+            })?;
+        } else {
+            submit(self)?;
+        }
+        if self.context.driver.launches_block { self.synchronize() } else { Ok(()) }
     }
 
     pub fn may_be_held_up(&self) -> bool {

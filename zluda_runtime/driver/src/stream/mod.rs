@@ -21,6 +21,7 @@ use parking_lot::Mutex;
 pub use builtin::Source;
 pub use group::Group;
 use hints::Hints;
+pub use hold_ups::Cooperation;
 pub use library_call::LibraryCall;
 pub use operation::{HostFunction, Operation, PendingHostFunction};
 pub use set::Streams;
@@ -58,10 +59,7 @@ impl Stream {
         }
         self.note(&operation);
         match operation {
-            Operation::Launch(launch) if launch.mode.cooperative && self.may_be_held_up() => {
-                self.defer(move |stream| stream.synchronize().and_then(|()| launch.dispatch(stream)))?;
-                if self.context.driver.launches_block { self.synchronize() } else { Ok(()) }
-            }
+            Operation::Launch(launch) if launch.mode.cooperative => self.launch_cooperatively(launch),
             _ if self.hip.has_backlog() && self.join_backlog(&operation)? => Ok(()),
             Operation::Copy(copy) => copy.submit_now(self),
             Operation::Library(call) => call.submit_now(self),

@@ -6,7 +6,6 @@ use cuda_api::*;
 
 use crate::error::{Error, Result, ensure};
 use crate::export::{Call, Out};
-use crate::log;
 use crate::memory::{Allocation, Found, Kind};
 
 /// NVIDIA's, and a multiple of what HIP and textures need.
@@ -116,15 +115,9 @@ pub fn cuMemHostGetDevicePointer_v2(
     pointer: *mut c_void,
     flags: u32,
 ) -> Result<()> {
-    let device = call.current_context()?.device;
+    call.current_context()?;
     let Found { allocation, offset } = call.memory.space.get(pointer as u64)?;
     ensure(flags == 0 && allocation.is_host())?;
-    if !device.hip.has_host_atomics()? {
-        log::tell_once(format!(
-            "{} has no PCIe atomics, so its atomics on mapped host memory will be lost",
-            device.name
-        ));
-    }
     address.give(allocation.device_start() + offset as u64)
 }
 
