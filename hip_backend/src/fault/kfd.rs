@@ -178,8 +178,14 @@ pub(super) fn discard_work(signals: Vec<u64>) {
     unsafe {
         for queue in &queues.live {
             let end = word(queue.write_pointer).load(Acquire);
-            word(queue.read_pointer).store(end, Release);
-            let packets = (end.saturating_sub(RECENT_PACKETS)..end).filter(|_| queue.kind == COMPUTE_AQL);
+            if queue.kind != COMPUTE_AQL {
+                word(queue.read_pointer).store(end, Release);
+                continue;
+            }
+            // A writer that finds the read pointer past the packet it has reserved waits for ever.
+            let half = u64::from(queue.ring_bytes) / PACKET_BYTES / 2;
+            word(queue.read_pointer).fetch_max(end.saturating_sub(half), Release);
+            let packets = end.saturating_sub(RECENT_PACKETS)..end;
             let packets = packets.map(|index| queue.ring + index * PACKET_BYTES % u64::from(queue.ring_bytes));
             let named = packets.map(|packet| word(packet + COMPLETION_SIGNAL).load(Acquire));
             named.filter(|&signal| signal != 0).for_each(|signal| complete(signal));
