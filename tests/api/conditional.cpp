@@ -243,6 +243,7 @@ TEST(a_launch_keeps_the_parameters_that_it_was_made_with) {
         OK(cuGraphLaunch(executable, bench.stream));
     }
     gate.open();
+    OK(cuStreamSynchronize(bench.stream));
     EQUAL(to_host(bench.words, 1)[0], 1234u);
 }
 

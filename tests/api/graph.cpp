@@ -368,6 +368,7 @@ TEST(a_small_upload_from_pageable_memory_is_read_by_the_launch_and_not_waited_fo
         OK(cuGraphLaunch(executable, bench.stream));
         source.back() = 3;
         gate.open();
+        OK(cuStreamSynchronize(bench.stream));
         EQUAL(to_host(each.first, source.size()).back(), 2u);
     }
 }
