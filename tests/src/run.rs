@@ -11,6 +11,7 @@ use std::{env, fmt, thread};
 use serde::Deserialize;
 use tempfile::TempDir;
 
+use crate::build::Build;
 use crate::paths::{toolchain, tree, work_folder};
 
 /// Turns a hang into a failure; no test comes near it.
@@ -64,6 +65,12 @@ impl Launch {
 
     pub fn rocm(self, rocm: Rocm) -> Self {
         self.env("CARMINE_ROCM", toolchain(if rocm == Rocm::V6 { "rocm-6" } else { "rocm-7" }))
+    }
+
+    /// The disk has no room for whatever has this text in its path.
+    pub fn full_disk(self, text: &str) -> Self {
+        let library = Build::new("cc", "programs/full_disk.c").args(["-shared", "-fPIC"]).finish();
+        self.env("LD_PRELOAD", library).env("FULL_DISK", text)
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {

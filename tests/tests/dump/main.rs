@@ -1,5 +1,6 @@
 //! `zluda_dump`, as a user runs it under `carmine run`.
 
+mod full_disk;
 mod record;
 mod replay;
 mod round_trip;

@@ -17,8 +17,10 @@ pub enum Error {
     TooNew(u32),
     #[error("{} is damaged: {problem}", path.display())]
     Damaged { path: PathBuf, problem: String },
-    #[error("{} is cut short: the file is truncated, or its process crashed or is still running", .0.display())]
+    #[error("{} is cut short: the file is truncated, or its process crashed, could not write it, or is still running", .0.display())]
     CutShort(PathBuf),
+    #[error("the capture in {} is cut short, because a write failed while it was recorded: {cause}", path.display())]
+    Incomplete { path: PathBuf, cause: io::Error },
     #[error("{name} must be a whole number, not `{value}`")]
     Setting { name: &'static str, value: String },
 }

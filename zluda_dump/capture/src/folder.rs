@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::calls::{CallLog, Calls};
-use crate::{ChunkReader, ChunkWriter, Error, Events, Journal, Result, UnitId, VERSION, files, journal};
+use crate::{ChunkReader, ChunkWriter, Error, Events, Journal, Result, UnitId, VERSION, failure, files, journal};
 
 const MANIFEST: &str = "capture.json";
 const FORMAT: &str = "carmine-capture";
@@ -42,6 +42,7 @@ impl Capture {
         fs::metadata(root).map_err(Error::reading(root))?;
         let path = root.join(MANIFEST);
         if path.symlink_metadata().is_err() {
+            failure::check(root)?;
             return Err(Error::NotACapture(root.into()));
         }
         let manifest = serde_json::from_slice(&files::read(&path, 1 << 20)?);

@@ -1,6 +1,6 @@
 //! `events.jsonl`: a line for each event, with a checksum, written at once so that a crash loses nothing before it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -42,10 +42,16 @@ impl Journal {
         }
         self.ended |= matches!(event, Event::End { .. });
         self.file.write_all(text.as_bytes()).map_err(|cause| {
-            self.failed = true;
-            let _ = File::create_new(self.path.with_file_name(INCOMPLETE));
+            self.abandon();
             Error::writing(&self.path)(cause)
         })
+    }
+
+    /// Writes nothing more, since something that later events would refer to is missing.
+    pub fn abandon(&mut self) {
+        if !std::mem::replace(&mut self.failed, true) {
+            let _ = File::create_new(self.path.with_file_name(INCOMPLETE));
+        }
     }
 }
 
@@ -99,7 +105,12 @@ pub struct Events {
 
 impl Events {
     pub(crate) fn open(folder: &Path) -> Result<Self> {
-        Ok(Self { lines: Some(Lines::open(folder.join(NAME))?), ended: false })
+        let path = folder.join(NAME);
+        // The process made its folder, and got no further.
+        if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none()) {
+            return Err(Error::CutShort(path));
+        }
+        Ok(Self { lines: Some(Lines::open(path)?), ended: false })
     }
 }
 

@@ -7,6 +7,7 @@
 pub mod calls;
 mod error;
 mod event;
+pub mod failure;
 mod files;
 mod folder;
 mod journal;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use dump_capture::{Capture, Event, UnitId};
+use dump_capture::{Capture, Event, UnitId, failure};
 use dump_cuda::program_of;
 use ptx_abi::{Emit, Options, Target};
 use ptx_jit::{Compiler, Error, Settings, WorkerError};
@@ -32,10 +32,16 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let problems = write(&Capture::open(&args.folder)?, args.target, args.all)?;
+    let capture = Capture::open(&args.folder)?;
+    let problems = write(&capture, args.target, args.all)?;
     let mut out = io::stdout();
     problems.iter().try_for_each(|problem| writeln!(out, "{problem}"))?;
     writeln!(out, "{} for {}", count(problems.len(), "problem"), args.target)?;
+    // A capture that is cut short may lack the modules with problems.
+    failure::check(&args.folder)?;
+    for process in capture.processes()? {
+        process.events()?.try_for_each(|event| event.map(drop))?;
+    }
     Ok(ExitCode::from(u8::from(!problems.is_empty())))
 }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use dump_capture::{Capture, Error, Event, Module, Process, Start};
+use dump_capture::{Capture, Error, Event, Module, Process, Start, failure};
 
 use crate::text::{complain, count, printable};
 
@@ -40,6 +40,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             status = ExitCode::from(2);
         }
     }
+    failure::check(&args.folder)?;
     Ok(status)
 }
 

@@ -1,6 +1,7 @@
 //! Text for a terminal.
 
 use std::fmt::Display;
+use std::io::{self, Write};
 
 /// Escapes what a terminal would act on. All text that comes from a capture passes through here.
 pub fn printable(text: impl Display) -> String {
@@ -12,8 +13,9 @@ pub fn printable(text: impl Display) -> String {
     safe
 }
 
+/// Unlike `eprintln!`, this does not panic on a full disk, so the exit status stays what it should be.
 pub fn complain(message: impl Display) {
-    eprintln!("zluda_dump: {}", printable(message));
+    _ = writeln!(io::stderr(), "zluda_dump: {}", printable(message));
 }
 
 /// "1 launch", "2 launches".

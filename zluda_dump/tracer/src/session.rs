@@ -1,14 +1,14 @@
 //! The recording of one process, which begins at its first call to the driver.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Once, OnceLock};
 use std::time::SystemTime;
 use std::{env, process, ptr};
 
 use cuda_api::{CUdevice, CUgraph, CUgraphExec};
 use dump_capture::calls::{Call, CallLog};
-use dump_capture::{Capture, Event, Journal, Launch, Settings, Start};
+use dump_capture::{Capture, Event, Journal, Launch, Settings, Start, failure};
 use dump_cuda::{Driver, ask};
 use parking_lot::{Mutex, RwLock};
 
@@ -32,8 +32,9 @@ pub struct Session {
     /// For each executable graph whose contents are known, a graph of our own that has the same.
     pub graphs: Mutex<HashMap<CUgraphExec, CUgraph>>,
     history: Mutex<History>,
-    /// `None` once it could not be written.
-    calls: Mutex<Option<CallLog>>,
+    calls: Mutex<CallLog>,
+    /// A write has failed, so nothing more is recorded.
+    failed: AtomicBool,
 }
 
 struct History {
@@ -71,12 +72,16 @@ impl Session {
         let _ = CURRENT.fetch_update(Ordering::AcqRel, Ordering::Acquire, fill);
         // SAFETY: it is null or leaked.
         let slot = unsafe { CURRENT.load(Ordering::Acquire).as_ref() }?;
-        let begin = || Self::begin(real).inspect_err(|error| warn(format!("not recording: {error}"))).ok();
+        let begin = || {
+            let session = Settings::from_environment().and_then(|settings| {
+                Self::begin(real, settings.clone()).inspect_err(|error| failure::mark(&settings.folder, error))
+            });
+            session.inspect_err(|error| warn(format!("not recording: {error}"))).ok()
+        };
         slot.get_or_init(begin).as_ref()
     }
 
-    fn begin(real: &Real) -> dump_capture::Result<Self> {
-        let settings = Settings::from_environment()?;
+    fn begin(real: &Real, settings: Settings) -> dump_capture::Result<Self> {
         let capture = Capture::create(&settings.folder)?;
         let folder = capture.add_process(process::id())?;
         let command: Vec<String> = env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
@@ -102,7 +107,8 @@ impl Session {
             stream_captures: AtomicU32::new(0),
             graphs: Mutex::default(),
             history: Mutex::new(History { journal, launches: 0, device: None }),
-            calls: Mutex::new(Some(calls)),
+            calls: Mutex::new(calls),
+            failed: AtomicBool::new(false),
         })
     }
 
@@ -110,8 +116,22 @@ impl Session {
         self.stream_captures.load(Ordering::Relaxed) > 0
     }
 
+    /// Ends the recording after a write that failed. What came before stays usable.
+    pub fn fail(&self, error: &dump_capture::Error) {
+        self.history.lock().journal.abandon();
+        if !self.failed.swap(true, Ordering::Relaxed) {
+            failure::mark(&self.settings.folder, error);
+            warn(format!("{error}; the capture ends here"));
+        }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failed.load(Ordering::Relaxed)
+    }
+
     pub fn log(&self, event: &Event) {
-        self.history.lock().write(event);
+        let written = self.history.lock().journal.write(event);
+        written.unwrap_or_else(|error| self.fail(&error));
     }
 
     /// Gives the launch its number, and returns that.
@@ -119,28 +139,22 @@ impl Session {
         // SAFETY: the pointer leads to a number.
         let device = ask("cuCtxGetDevice", |device| unsafe { driver.cuCtxGetDevice(device) }).ok();
         let mut history = self.history.lock();
-        if let Some(device) = device.filter(|&device| history.device.replace(device) != Some(device)) {
-            history.write(&Event::Device { name: driver.device_name(device).unwrap_or_default() });
-        }
+        let new_device = device.filter(|&device| history.device.replace(device) != Some(device));
+        let new_device =
+            new_device.map(|device| Event::Device { name: driver.device_name(device).unwrap_or_default() });
         history.launches += 1;
         let number = history.launches;
-        history.write(&Event::Launch(Launch { number, ..launch }));
+        let mut events = new_device.into_iter().chain([Event::Launch(Launch { number, ..launch })]);
+        let written = events.try_for_each(|event| history.journal.write(&event));
+        drop(history);
+        written.unwrap_or_else(|error| self.fail(&error));
         number
     }
 
     pub fn log_call(&self, call: &Call) {
-        let mut calls = self.calls.lock();
-        if let Some(Err(error)) = calls.as_mut().map(|calls| calls.write(call)) {
-            warn(format!("{error}; later calls are not logged"));
-            *calls = None;
-        }
-    }
-}
-
-impl History {
-    fn write(&mut self, event: &Event) {
-        if let Err(error) = self.journal.write(event) {
-            warn(format!("{error}; the capture ends here"));
+        if !self.has_failed() {
+            let written = self.calls.lock().write(call);
+            written.unwrap_or_else(|error| self.fail(&error));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 /// A terminal sends these to the program as well as to us.
@@ -18,7 +18,7 @@ extern "C" fn forward(signal: c_int) {
 }
 
 /// Returns the program's status, in the form that a shell gives it.
-pub fn run(command: &mut Command) -> io::Result<ExitCode> {
+pub fn run(command: &mut Command) -> io::Result<u8> {
     let mut child = command.spawn()?;
     CHILD.store(child.id().cast_signed(), Ordering::Relaxed);
     // SAFETY: each handler is ours above, one of the system's two, or the one that was there before.
@@ -28,5 +28,5 @@ pub fn run(command: &mut Command) -> io::Result<ExitCode> {
     let status = child.wait();
     ignored.into_iter().chain(forwarded).for_each(|(signal, handler)| _ = handle(signal, handler));
     let status = status?;
-    Ok(ExitCode::from(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8))
+    Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8)
 }

@@ -11,6 +11,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
+use dump_capture::failure::{self, Spare};
 use dump_capture::{Capture, Event, Settings};
 use ptx_abi::Target;
 
@@ -65,18 +66,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
     command.args(&args.command[1..]).envs(environment::for_recording(&settings)?);
     fs::create_dir_all(&args.out).with_context(|| format!("cannot create {}", args.out.display()))?;
 
-    let status = match child::run(&mut command) {
+    let spare = Spare::create(&args.out)?;
+    let ran = child::run(&mut command);
+    drop(spare);
+    let status = match ran {
         Ok(status) => status,
         Err(error) => {
             complain(format_args!("cannot run {}: {error}", args.command[0].display()));
             return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
         }
     };
-    // The program's status is what a script wants to know, whatever becomes of the capture.
-    if let Err(error) = finish(&args.out, edits, args.target) {
-        complain(format_args!("{error:#}"));
+    match finish(&args.out, edits, args.target) {
+        // Success would vouch for the capture too. Any other status of the program is what a script wants to know.
+        Err(error) if status == 0 && error.is::<dump_capture::Error>() => return Err(error),
+        Err(error) => complain(format_args!("{error:#}")),
+        Ok(()) => {}
     }
-    Ok(status)
+    Ok(status.into())
 }
 
 /// The names of the edited units in a folder.
@@ -87,6 +93,7 @@ fn edits_in(folder: &Path) -> Result<HashSet<String>> {
 }
 
 fn finish(folder: &Path, mut unused_edits: HashSet<String>, target: Target) -> Result<()> {
+    failure::check(folder)?;
     let capture = Capture::create(folder)?;
     let processes = capture.processes()?;
     ensure!(!processes.is_empty(), "nothing was recorded: no call of the program reached a CUDA driver");

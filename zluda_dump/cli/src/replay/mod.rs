@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use dump_capture::{Capture, Event, Launch, Outcome, Process, UnitId};
+use dump_capture::{Capture, Event, Launch, Outcome, Process, UnitId, failure};
 
 use crate::text::complain;
 use floats::{Tolerance, Tolerances};
@@ -60,7 +60,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let supervisor = Supervisor::new(&args.source, Duration::from_secs(args.timeout.into()));
     let mut replay = Replay { args, tolerances, supervisor, report: Report::new(args.json, args.verbose, tolerances) };
 
-    let mut is_whole = true;
+    let mut is_whole = failure::check(&args.source.folder).inspect_err(|error| complain(error)).is_ok();
     for process in capture.processes()? {
         match replay.process(&process) {
             Err(error) if matches!(error.downcast_ref(), Some(dump_capture::Error::CutShort(_))) => {

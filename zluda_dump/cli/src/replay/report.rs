@@ -104,6 +104,7 @@ impl Report {
         if let Some(launches) = self.rows {
             let report = serde_json::json!({
                 "agree": status == 0,
+                "cut_short": !is_whole,
                 "recorded_on": self.recorded_on,
                 "replayed_on": device,
                 "tolerance": self.tolerances,

@@ -153,14 +153,15 @@ pub(super) unsafe fn launch(
     let (name, module) = (kernel.name.clone(), kernel.module_number());
     let mut record = Launch { thread: call.thread, kernel: name, module, shape, ..Launch::default() };
 
-    if let Some(snapshots) = session.snapshots.as_ref().filter(|_| is_selected(call, &kernel)) {
+    if let Some(snapshots) = session.snapshots.as_ref().filter(|_| !session.has_failed() && is_selected(call, &kernel))
+    {
         let _alone = session.gate.write();
         let snapshots = &mut *snapshots.lock();
         if session.settings.per_kernel.is_none_or(|most| snapshots.count(&kernel) <= most) {
             // SAFETY: the caller's promise.
             match unsafe { save_inputs(call, snapshots, &kernel, arguments) } {
                 Ok(inputs) => return launch_and_save(call, snapshots, record, inputs, real),
-                Err(reason) => record.skipped = Some(reason.to_string()),
+                Err(reason) => record.skipped = Some(explain(call, reason)),
             }
         }
     }
@@ -170,6 +171,14 @@ pub(super) unsafe fn launch(
         session.log_launch(call.driver, record);
     }
     status
+}
+
+/// Memory that could not be stored is the capture's failure, and not the launch's.
+fn explain(call: &Call, reason: Skip) -> String {
+    if let Skip::Store(error) = &reason {
+        call.session.fail(error);
+    }
+    reason.to_string()
 }
 
 fn is_selected(call: &Call, kernel: &Kernel) -> bool {
@@ -215,7 +224,7 @@ fn launch_and_save(
     let finished = check("cuLaunchKernel", status).and_then(|()| call.driver.synchronize());
     let outcome = match finished.map_err(Skip::from).and_then(|()| snapshots.after(call.driver, &regions)) {
         Ok(changes) => Outcome { launch, error: None, changes },
-        Err(reason) => Outcome { launch, error: Some(reason.to_string()), changes: Vec::new() },
+        Err(reason) => Outcome { launch, error: Some(explain(call, reason)), changes: Vec::new() },
     };
     call.session.log(&Event::Outcome(outcome));
     status

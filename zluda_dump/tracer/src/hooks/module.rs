@@ -36,7 +36,7 @@ fn load(
     // They are stored first, in case the driver crashes on them.
     match units.iter().map(|unit| call.session.capture.store_unit(unit)).collect() {
         Ok(ids) => record.units = ids,
-        Err(error) => record.problem = Some(error.to_string()),
+        Err(error) => call.session.fail(&error),
     }
 
     let is_edited = !record.replaces.is_empty();
