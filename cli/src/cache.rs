@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use indicatif::HumanBytes;
 
 use crate::installation::Installation;
+use crate::output;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -17,18 +18,19 @@ pub enum Action {
 
 pub fn run(action: &Action) -> Result<ExitCode> {
     let Some(cache) = Installation::find()?.settings()?.cache() else {
-        println!("The cache is off.");
+        output::print("The cache is off.\n")?;
         return Ok(ExitCode::SUCCESS);
     };
     let folder = cache.folder.display();
     let usage = cache.usage().with_context(|| format!("cannot read {folder}"))?;
     let (kernels, size) = (usage.kernels, HumanBytes(usage.bytes));
-    match action {
-        Action::Info => println!("{folder}: {kernels} kernels, {size} of at most {}", HumanBytes(cache.max_bytes)),
+    let line = match action {
+        Action::Info => format!("{folder}: {kernels} kernels, {size} of at most {}\n", HumanBytes(cache.max_bytes)),
         Action::Clear => {
             cache.clear().with_context(|| format!("cannot empty {folder}"))?;
-            println!("{folder}: removed {kernels} kernels, {size}");
+            format!("{folder}: removed {kernels} kernels, {size}\n")
         }
-    }
+    };
+    output::print(line)?;
     Ok(ExitCode::SUCCESS)
 }

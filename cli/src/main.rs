@@ -7,6 +7,7 @@ mod doctor;
 mod installation;
 mod launch;
 mod machine;
+mod output;
 mod precompile;
 mod scan;
 
@@ -57,10 +58,7 @@ fn main() -> ExitCode {
         Command::Cache(action) => cache::run(&action),
         Command::Doctor(args) => doctor::run(&args),
         Command::Setup { libraries } => setup(libraries),
-        Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut Command::command(), "carmine", &mut io::stdout());
-            Ok(ExitCode::SUCCESS)
-        }
+        Command::Completions { shell } => completions(shell),
         Command::Probe => doctor::probe(),
     };
     outcome.unwrap_or_else(|error| {
@@ -71,8 +69,14 @@ fn main() -> ExitCode {
 
 fn setup(libraries: bool) -> anyhow::Result<ExitCode> {
     if libraries { carmine_setup::ensure_libraries() } else { carmine_setup::ensure_hip() }?;
-    println!("HIP is at {}", machine::hip()?.display());
+    output::print(format!("HIP is at {}\n", machine::hip()?.display()))?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "carmine", &mut script);
+    output::print(script).map(|()| ExitCode::SUCCESS)
 }
 
 /// Makes a path that is not there a wrong use, like a wrong flag.

@@ -1,22 +1,24 @@
 //! `carmine precompile`: fills the cache, so that no launch waits for the compiler.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
-use ptx_abi::{Options, Target};
-use ptx_jit::{Compiler, Error, Program, WorkerError};
+use ptx_abi::{Kernel, Options, Target};
+use ptx_jit::{BUILTIN_PTX, Compiler, Error, Program, WorkerError};
 use rayon::prelude::*;
 
 use crate::installation::Installation;
-use crate::machine;
-use crate::scan::{self, Event, File, Printable};
+use crate::scan::{self, Event, File, Printable, Unjudged};
+use crate::{machine, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Executables, shared libraries, wheels, folders, fatbins or PTX
+    /// Programs, libraries, packages, archives, folders, fatbins or PTX
     #[arg(required = true, value_name = "PATH", value_parser = crate::existing_path)]
     paths: Vec<PathBuf>,
     /// The GPUs to compile for, which may be another machine's [default: this machine's]
@@ -24,13 +26,16 @@ pub struct Args {
     target: Vec<Target>,
 }
 
-struct Job {
+struct Job<'a> {
     compiler: Compiler,
+    folder: &'a Path,
     targets: Vec<Target>,
     compiled: usize,
     failed: usize,
-    /// A worker did not start, so no other kernel is tried.
-    fatal: Option<Error>,
+    /// The files of the cache that hold what was compiled.
+    entries: Vec<PathBuf>,
+    /// A worker did not start or the cache took nothing more, so no other kernel is tried.
+    fatal: OnceLock<String>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -43,25 +48,35 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         bail!("cannot write to {folder}: {error}; set CARMINE_CACHE_DIR to a folder of yours");
     }
 
-    let mut job = Job { compiler: Compiler::new(settings), targets, compiled: 0, failed: 0, fatal: None };
+    let (compiled, failed, entries, fatal) = Default::default();
+    let mut job =
+        Job { compiler: Compiler::new(settings), folder: &cache.folder, targets, compiled, failed, entries, fatal };
     scan::scan(&args.paths, |event, progress| match event {
         Event::File(file) => job.file(&file, progress),
         Event::Unreadable { name, error } => job.fail(name, &error, progress),
-        Event::NotFound { .. } => {}
+        Event::NotJudged { name, reason, named } if named || matches!(reason, Unjudged::Archive | Unjudged::Packed) => {
+            job.fail(name, &format_args!("it is {}", reason.description()), progress);
+        }
+        Event::NotJudged { .. } | Event::NotFound { .. } => {}
     })?;
-    let Job { compiled, failed, fatal, .. } = job;
-    if let Some(error) = fatal {
-        bail!("{error}");
+    let compiled = job.compiled;
+    if compiled > 0 {
+        job.program(&Program::new(BUILTIN_PTX.as_bytes())?, "the driver", &ProgressBar::hidden());
+    }
+    let Job { failed, entries, fatal, .. } = job;
+    if let Some(error) = fatal.into_inner() {
+        bail!(error);
     }
     ensure!(compiled + failed > 0, "found no kernel with PTX; `carmine check` says more");
-    println!("{compiled} kernels compiled into {folder}, {failed} failed");
-    if cache.usage().is_ok_and(|usage| usage.bytes > cache.max_bytes / 10 * 9) {
-        eprintln!("carmine: the cache is nearly full and may have dropped some; raise CARMINE_CACHE_MB");
-    }
+    ensure!(
+        entries.iter().all(|entry| entry.exists()),
+        "the cache in {folder} is too small, and has already dropped some of the kernels; raise CARMINE_CACHE_MB"
+    );
+    output::print(format!("{compiled} kernels compiled into {folder}, {failed} failed\n"))?;
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-impl Job {
+impl Job<'_> {
     fn file(&mut self, file: &File, progress: &ProgressBar) {
         let modules = match file.modules(progress) {
             Ok(modules) => modules,
@@ -69,7 +84,7 @@ impl Job {
         };
         for module in modules {
             match module.program {
-                _ if self.fatal.is_some() => return,
+                _ if self.fatal.get().is_some() => return,
                 Ok(program) => self.program(&program, &file.name, progress),
                 // Relocatable code is there a second time, as PTX. `carmine check` tells the two apart.
                 Err(Error::NoPtx(_)) if file.host.is_some() => {}
@@ -81,23 +96,44 @@ impl Job {
     fn program(&mut self, program: &Program, file: &str, progress: &ProgressBar) {
         let kernels: Vec<_> =
             program.kernels().flat_map(|name| self.targets.iter().map(move |&to| (name, to))).collect();
-        let results: Vec<_> = kernels.par_iter().map(|&(name, target)| self.kernel(program, name, target)).collect();
+        let wanted = kernels.par_iter().filter(|_| self.fatal.get().is_none());
+        let results: Vec<_> = wanted.map(|&(name, target)| self.kernel(program, name, target)).collect();
         for result in results {
             match result {
-                Ok(()) => self.compiled += 1,
-                Err(error @ Error::Worker { error: WorkerError::Start { .. }, .. }) => self.fatal = Some(error),
+                Ok(entries) => {
+                    self.compiled += 1;
+                    self.entries.extend(entries);
+                }
+                Err(_) if self.fatal.get().is_some() => {}
                 Err(error) => self.fail(file, &error, progress),
             }
         }
     }
 
-    /// Compiles each form that the driver is likely to ask for.
-    fn kernel(&self, program: &Program, name: &str, target: Target) -> Result<(), Error> {
-        let options = program.likely_options(name)?;
-        if self.compiler.compile(program, name, target, options)?.uses.cheaper_on_device_memory {
-            self.compiler.compile(program, name, target, Options { device_memory_only: true, ..options })?;
+    /// Compiles each form that the driver is likely to ask for, and returns their files in the cache.
+    fn kernel(&self, program: &Program, name: &str, target: Target) -> Result<Vec<PathBuf>> {
+        let options = program.likely_options(name).map_err(|error| anyhow!("{error}"))?;
+        let (code, entry) = self.form(program, name, target, options)?;
+        let mut entries = vec![entry];
+        if code.uses.cheaper_on_device_memory {
+            entries.push(self.form(program, name, target, Options { device_memory_only: true, ..options })?.1);
         }
-        Ok(())
+        Ok(entries)
+    }
+
+    fn form(&self, program: &Program, name: &str, target: Target, options: Options) -> Result<(Kernel, PathBuf)> {
+        let (message, is_fatal) = match self.compiler.compile_and_store(program, name, target, options) {
+            Ok((code, Ok(entry))) => return Ok((code, entry)),
+            Ok((_, Err(cause))) if cause.kind() == io::ErrorKind::Interrupted => {
+                (format!("kernel `{name}` was not kept: {cause}"), false)
+            }
+            Ok((_, Err(cause))) => (format!("cannot write to {}: {cause}", self.folder.display()), true),
+            Err(error) => (error.to_string(), matches!(error, Error::Worker { error: WorkerError::Start { .. }, .. })),
+        };
+        if is_fatal {
+            self.fatal.get_or_init(|| message.clone());
+        }
+        bail!(message)
     }
 
     fn fail(&mut self, file: &str, error: &dyn Display, progress: &ProgressBar) {

@@ -119,7 +119,7 @@ impl Entry {
         let folder = TempDir::new().expect("there is a folder for temporary files");
         let cache = Cache { folder: folder.path().to_owned(), max_bytes: 1 << 30 };
         let kernel = Kernel { name: "k".into(), code: (0..200).collect(), ..Kernel::default() };
-        cache.put(key, &kernel);
+        cache.put(key, &kernel).expect("the temporary folder is writable");
         Self { cache, key, kernel, _folder: folder }
     }
 }

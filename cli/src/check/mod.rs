@@ -7,7 +7,6 @@ mod report;
 mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -17,14 +16,18 @@ use ptx_abi::{Emit, Options, Target};
 use ptx_jit::Program;
 use rayon::prelude::*;
 
+use crate::output;
 use crate::scan::{self, Event, File, Host};
 use report::{FileReport, Gap, GapKind, Report};
 
 const UNSUPPORTED_FUNCTIONS: &str = include_str!("../generated/unsupported-functions.txt");
 
+/// Each holds a whole kernel, so memory would otherwise grow with the cores.
+const MOST_THREADS: usize = 8;
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// Executables, shared libraries, wheels, folders, fatbins or PTX
+    /// Programs, libraries, packages, archives, folders, fatbins or PTX
     #[arg(required = true, value_name = "PATH", value_parser = crate::existing_path)]
     paths: Vec<PathBuf>,
     /// The GPU to judge for
@@ -37,13 +40,17 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let mut report = Report::new(args.target);
+    let threads =
+        rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().min(MOST_THREADS)).build()?;
     scan::scan(&args.paths, |event, progress| match event {
-        Event::File(file) => report.add(examine(&file, args.target, progress)),
+        Event::File(file) => report.add(threads.install(|| examine(&file, args.target, progress))),
         Event::NotFound { library, needed_by } => report.add_unfound(library, needed_by),
         Event::Unreadable { name, error } => report.add(FileReport::unreadable(name, &format!("{error:#}"))),
+        Event::NotJudged { name, reason, named } => report.add_unjudged(name, reason, named),
     })?;
+    report.conclude();
     let text = if args.json { serde_json::to_string_pretty(&report)? + "\n" } else { table::render(&report)? };
-    io::stdout().write_all(text.as_bytes())?;
+    output::print(text)?;
     Ok(if report.can_run() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -5,13 +5,18 @@ use std::fmt;
 use ptx_abi::Target;
 use serde::{Serialize, Serializer};
 
+use crate::scan::Unjudged;
+
 #[derive(Serialize)]
 pub struct Report {
     pub target: Target,
     pub verdict: Verdict,
-    /// Only those that use CUDA or could not be read.
+    /// Only those that use CUDA or could not be read or judged.
     pub files: Vec<FileReport>,
     pub libraries_not_found: Vec<Unfound>,
+    /// Files that could not be judged, and that matter only if nothing else uses CUDA.
+    #[serde(skip)]
+    set_aside: Vec<FileReport>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -22,6 +27,8 @@ pub enum Verdict {
     /// There are gaps, and kernels that can run.
     Partly,
     DoesNotRun,
+    /// Nothing that could be judged uses CUDA, and some files could not be.
+    Unknown,
 }
 
 #[derive(Serialize)]
@@ -69,16 +76,18 @@ pub enum GapKind {
     Library,
     Instruction,
     Function,
+    NotJudged,
 }
 
 impl GapKind {
     pub fn advice(self) -> &'static str {
         match self {
-            Self::Unreadable => "Check that the file is whole, and that it is a program, a wheel, a fatbin or PTX.",
+            Self::Unreadable => "Check that the file is whole, and that it is a program, an archive, a fatbin or PTX.",
             Self::NoPtx => "Get a build that includes PTX (nvcc -arch=sm_86 does). NVIDIA machine code cannot be used.",
             Self::Library => "Carmine has no replacement. Use a build or a setting that does without it.",
             Self::Instruction => "Only these kernels fail, and only if they are launched. A build for sm_86 has fewer.",
             Self::Function => "It returns a not-supported error, which matters only if the program calls it.",
+            Self::NotJudged => "Unpack an archive and check that. `zluda_dump record` shows what a script runs.",
         }
     }
 }
@@ -95,27 +104,51 @@ impl FileReport {
     }
 
     pub fn unreadable(path: &str, reason: &str) -> Self {
-        Self { gaps: vec![Gap::new(GapKind::Unreadable, reason.to_owned(), Vec::new())], ..Self::new(path) }
+        Self::with_gap(path, GapKind::Unreadable, reason)
+    }
+
+    fn with_gap(path: &str, kind: GapKind, subject: &str) -> Self {
+        Self { gaps: vec![Gap::new(kind, subject.to_owned(), Vec::new())], ..Self::new(path) }
+    }
+
+    pub fn is_judged(&self) -> bool {
+        self.gaps.iter().all(|gap| gap.kind != GapKind::NotJudged)
     }
 }
 
 impl Report {
     pub fn new(target: Target) -> Self {
-        Self { target, verdict: Verdict::NoCuda, files: Vec::new(), libraries_not_found: Vec::new() }
+        let (files, libraries_not_found, set_aside) = Default::default();
+        Self { target, verdict: Verdict::NoCuda, files, libraries_not_found, set_aside }
     }
 
     pub fn add(&mut self, file: FileReport) {
-        if file.cuda.is_none() && file.gaps.is_empty() && !file.calls_cuda {
-            return;
+        if file.cuda.is_some() || !file.gaps.is_empty() || file.calls_cuda {
+            self.files.push(file);
         }
-        self.files.push(file);
-        let has_gaps = self.files.iter().any(|file| !file.gaps.is_empty());
+    }
+
+    pub fn add_unjudged(&mut self, path: &str, reason: Unjudged, named: bool) {
+        let can_wait = !named && matches!(reason, Unjudged::Module | Unjudged::NvidiaLibrary);
+        let list = if can_wait { &mut self.set_aside } else { &mut self.files };
+        list.push(FileReport::with_gap(path, GapKind::NotJudged, reason.description()));
+    }
+
+    /// Settles the verdict, once all files are in.
+    pub fn conclude(&mut self) {
+        let any_is_judged = self.files.iter().any(FileReport::is_judged);
+        if !any_is_judged {
+            self.files.append(&mut self.set_aside);
+        }
         let has_kernels = self.files.iter().any(|file| !file.kernels.runnable.is_empty());
-        let is_fatal = |gap: &Gap| gap.kind != GapKind::Function;
-        self.verdict = match has_gaps {
-            false => Verdict::Runs,
-            true if has_kernels || !self.files.iter().flat_map(|file| &file.gaps).any(is_fatal) => Verdict::Partly,
-            true => Verdict::DoesNotRun,
+        let gaps: Vec<_> = self.files.iter().flat_map(|file| &file.gaps).map(|gap| gap.kind).collect();
+        let has_fatal_gap = gaps.iter().any(|kind| !matches!(kind, GapKind::Function | GapKind::NotJudged));
+        self.verdict = match (any_is_judged, gaps.is_empty()) {
+            (false, true) => Verdict::NoCuda,
+            (false, false) => Verdict::Unknown,
+            (true, true) => Verdict::Runs,
+            (true, false) if has_kernels || !has_fatal_gap => Verdict::Partly,
+            (true, false) => Verdict::DoesNotRun,
         };
     }
 

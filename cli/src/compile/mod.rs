@@ -6,10 +6,9 @@
 mod nvidia;
 
 use std::collections::HashSet;
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use ptx_abi::launch::{MAX_BLOCK, MAX_THREADS, is_valid_block};
@@ -188,6 +187,8 @@ fn is_standard_output(path: &Path) -> bool {
 }
 
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let written = if is_standard_output(path) { io::stdout().write_all(bytes) } else { fs::write(path, bytes) };
-    written.with_context(|| format!("cannot write {}", path.display()))
+    if is_standard_output(path) {
+        return crate::output::print(bytes);
+    }
+    fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
 }

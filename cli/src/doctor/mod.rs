@@ -40,19 +40,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut show = |subject: &str, finding: Finding| {
         healthy &= finding.is_ok();
         let line = line(subject, &finding);
-        print!("{line}");
         summary += &line;
+        crate::output::print(line)
     };
     match &args.emulate {
         Some(gpus) => show("GPU", Ok(format!("{gpus}, emulated"))),
         None => show("GPU", gpus()),
-    }
+    }?;
     if args.emulate.is_none() && locate::has_amd_gpu() {
-        show("Rights", rights());
+        show("Rights", rights())?;
     }
-    show("ROCm", rocm());
-    show("Cache", cache());
-    show("Kernel", launch(args));
+    show("ROCm", rocm())?;
+    show("Cache", cache())?;
+    show("Kernel", launch(args))?;
     if args.selftest {
         healthy = selftest::run(args, &summary, healthy)?;
     }

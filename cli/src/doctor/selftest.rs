@@ -14,6 +14,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::{Args, Finding, line};
 use crate::installation::Installation;
+use crate::output;
 
 /// A wrong kernel may spin for ever. An emulated GPU needs a minute for the longest test.
 const TIME_LIMIT: Duration = Duration::from_secs(900);
@@ -31,7 +32,7 @@ pub fn run(args: &Args, summary: &str, healthy: bool) -> Result<bool> {
     for (name, command) in tests.into_iter().filter(|_| healthy) {
         let (finding, output) = finish(command)?;
         let line = line(&format!("{name:<28}"), &finding);
-        print!("{line}");
+        output::print(&line)?;
         add(&line)?;
         match finding {
             Ok(_) => passed += 1,
@@ -43,7 +44,7 @@ pub fn run(args: &Args, summary: &str, healthy: bool) -> Result<bool> {
         false => "No test ran: mend the faults above first.".into(),
     };
     add(&format!("\n{verdict}\n"))?;
-    println!("{verdict} The report is in {}.", args.report.display());
+    output::print(format!("{verdict} The report is in {}.\n", args.report.display()))?;
     Ok(passed == count)
 }
 

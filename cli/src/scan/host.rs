@@ -1,5 +1,6 @@
-//! What an executable or a shared library asks of the dynamic loader.
+//! What an executable, a library or an object file asks of the linker and the loader.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,8 @@ use anyhow::Result;
 use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{Dyn, FileHeader, Sym};
+
+use super::elf::Linkage;
 
 const SYSTEM_FOLDERS: [&str; 6] =
     ["/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/lib/x86_64-linux-gnu", "/usr/lib64", "/lib64", "/usr/lib"];
@@ -17,6 +20,7 @@ const FUNCTION_PREFIXES: [&str; 4] = ["cuda", "cublas", "cufft", "cu"];
 /// NVIDIA's libraries that work under Carmine: those that it replaces, and those that never touch the GPU.
 const WORKING: &[&str] = &[
     "cuda",
+    "cudadevrt",
     "cudart",
     "cublas",
     "cublasLt",
@@ -55,9 +59,13 @@ const MISSING: &[&str] = &[
     "nvshmem",
 ];
 
-/// The `cublas` of `libcublas.so.12`, or of `libcublas-1a2b3c4d.so.12` as wheels rename it.
+/// The `cublas` of `libcublas.so.12`, `libcublas_static.a`, or `libcublas-1a2b3c4d.so.12` as wheels rename it.
 fn stem(library: &str) -> Option<&str> {
-    let stem = library.strip_prefix("lib")?.split_once(".so")?.0;
+    let name = library.strip_prefix("lib")?;
+    let stem = match name.strip_suffix(".a") {
+        Some(stem) => stem.split("_static").next()?,
+        None => name.split_once(".so")?.0,
+    };
     let is_hash = |part: &str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
     Some(stem.rsplit_once('-').filter(|(_, last)| is_hash(last)).map_or(stem, |(rest, _)| rest))
 }
@@ -66,7 +74,7 @@ pub fn is_nvidias(library: &str) -> bool {
     is_missing(library) || stem(library).is_some_and(|stem| WORKING.contains(&stem))
 }
 
-fn is_missing(library: &str) -> bool {
+pub fn is_missing(library: &str) -> bool {
     stem(library).is_some_and(|stem| MISSING.iter().any(|start| stem.starts_with(start)))
 }
 
@@ -75,7 +83,7 @@ pub struct Host {
     pub soname: Option<String>,
     pub needed: Vec<String>,
     /// The undefined symbols that are named like CUDA's.
-    pub imports: Vec<String>,
+    pub imports: BTreeSet<String>,
     rpath: String,
     runpath: String,
 }
@@ -86,27 +94,23 @@ impl Host {
         let Some(header) = FileHeader64::<Le>::parse(file).ok().filter(|it| it.e_machine(Le) == elf::EM_X86_64) else {
             return Ok(None);
         };
-        let sections = header.sections(Le, file)?;
+        let Linkage { entries, symbols, strings } = Linkage::read(header, file)?;
         let mut host = Self::default();
-        if let Some((entries, strings)) = sections.dynamic(Le, file)? {
-            let strings = sections.strings(Le, file, strings)?;
-            for entry in entries.iter().filter(|entry| entry.is_string(Le)) {
-                let text = String::from_utf8_lossy(entry.string(Le, strings)?).into_owned();
-                match entry.tag32(Le) {
-                    Some(elf::DT_NEEDED) => host.needed.push(text),
-                    Some(elf::DT_SONAME) => host.soname = Some(text),
-                    Some(elf::DT_RPATH) => host.rpath = text,
-                    Some(elf::DT_RUNPATH) => host.runpath = text,
-                    _ => {}
-                }
+        for entry in entries.iter().filter(|entry| entry.is_string(Le)) {
+            let text = String::from_utf8_lossy(entry.string(Le, strings)?).into_owned();
+            match entry.tag32(Le) {
+                Some(elf::DT_NEEDED) => host.needed.push(text),
+                Some(elf::DT_SONAME) => host.soname = Some(text),
+                Some(elf::DT_RPATH) => host.rpath = text,
+                Some(elf::DT_RUNPATH) => host.runpath = text,
+                _ => {}
             }
         }
-        let symbols = sections.symbols(Le, file, elf::SHT_DYNSYM)?;
         for symbol in symbols.iter().filter(|symbol| symbol.is_undefined(Le)) {
-            let name = symbols.symbol_name(Le, symbol)?;
+            let name = symbol.name(Le, strings)?;
             let rest = FUNCTION_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes()));
             if rest.and_then(<[u8]>::first).is_some_and(u8::is_ascii_uppercase) {
-                host.imports.push(String::from_utf8_lossy(name).into_owned());
+                host.imports.insert(String::from_utf8_lossy(name).into_owned());
             }
         }
         Ok(Some(host))

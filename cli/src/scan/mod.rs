@@ -1,6 +1,10 @@
 //! Finds the CUDA code that some paths hold or need, without running any of it.
 
+mod archive;
+mod elf;
 mod host;
+mod kind;
+mod mapping;
 mod walk;
 
 use std::fmt;
@@ -12,7 +16,12 @@ use ptx_container::HostBinary;
 use ptx_jit::Program;
 
 pub use host::Host;
+pub use kind::Unjudged;
+use mapping::Mapping;
 pub use walk::{Event, File};
+
+/// How much of a file is read before its pages are given back.
+const RESIDENT_BYTES: u64 = 32 << 20;
 
 /// Shows `visit` each file under `paths` and each library that those need. A bar shows how far it has got.
 pub fn scan(paths: &[PathBuf], visit: impl FnMut(Event, &ProgressBar)) -> Result<()> {
@@ -30,16 +39,22 @@ pub struct Module<'a> {
 }
 
 impl File<'_> {
-    /// Loads its modules one at a time, so that memory holds the PTX of only one.
+    /// Loads its modules one at a time, so that memory holds the PTX of only one, and little of the file.
     pub fn modules<'a>(
         &'a self,
         progress: &'a ProgressBar,
     ) -> Result<impl Iterator<Item = Module<'a>>, ptx_jit::Error> {
-        let modules = HostBinary::modules_in(self.bytes)?;
+        let modules = HostBinary::modules_in_all(self.objects.iter().map(Mapping::as_slice))?;
         let size = |images: &[&[u8]]| images.iter().map(|image| image.len() as u64).sum::<u64>();
         progress.inc_length(modules.iter().map(|images| size(images)).sum());
         progress.set_message(Printable(&self.name).to_string());
+        let mut resident = 0;
         Ok(modules.into_iter().map(move |images| {
+            if resident > RESIDENT_BYTES {
+                self.objects.iter().for_each(Mapping::release);
+                resident = 0;
+            }
+            resident += size(&images);
             progress.inc(size(&images));
             Module { program: Program::linked(&images), images }
         }))

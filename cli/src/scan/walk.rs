@@ -1,19 +1,25 @@
-//! From paths to files: through folders, into wheels, and along the libraries that a binary needs.
+//! From paths to files: through folders, into archives, and along the libraries that a binary needs.
 
 use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
-use memmap2::Mmap;
-use ptx_container::Format;
+use object::read::archive::ArchiveFile;
 
-use super::host::{Host, is_nvidias};
+use super::archive::Source;
+use super::elf::Payload;
+use super::host::{Host, is_missing, is_nvidias};
+use super::kind::{HEAD_BYTES, Kind, Unjudged};
+use super::mapping::Mapping;
 
-/// A wheel's member is unpacked to a temporary file, and no real library comes near this size.
-const MAX_MEMBER_BYTES: u64 = 16 << 30;
+/// Of archives and compression. A package in a container image in a zip file has 7 layers; one that holds itself, more.
+const MAX_DEPTH: u32 = 16;
+/// How much of a module is searched for the names of GPU frameworks.
+const MODULE_BYTES: u64 = 16 << 20;
 
 pub enum Event<'a> {
     File(File<'a>),
@@ -26,14 +32,35 @@ pub enum Event<'a> {
         name: &'a str,
         error: anyhow::Error,
     },
+    NotJudged {
+        name: &'a str,
+        reason: Unjudged,
+        /// By the user, rather than come upon.
+        named: bool,
+    },
 }
 
 pub struct File<'a> {
-    /// Its path, continued past the wheel that holds it.
+    /// Its path, continued past any archive that holds it.
     pub name: String,
-    pub bytes: &'a [u8],
-    /// If it is an executable or a shared library.
+    /// The file itself, or the members of a static library.
+    pub(super) objects: &'a [Mapping],
+    /// If it is code for the host.
     pub host: Option<&'a Host>,
+}
+
+/// Where a file was found.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    /// As in [`File::name`].
+    name: &'a str,
+    /// The last part of the name, without the ending of any compression that was undone.
+    file_name: &'a str,
+    /// `None` inside an archive.
+    folder: Option<&'a Path>,
+    /// A file that the user named is taken for PTX if it is nothing else. One that was come upon has to end in `.ptx`.
+    named: bool,
+    depth: u32,
 }
 
 struct Walk<'a, V> {
@@ -60,20 +87,28 @@ pub fn walk(paths: &[PathBuf], progress: &ProgressBar, visit: impl FnMut(Event, 
         match found {
             _ if !walk.names.insert(library.clone()) => {}
             Some(path) => walk.path(&path, false),
-            None => (walk.visit)(Event::NotFound { library: &library, needed_by: &needed_by }, progress),
+            None => walk.report(Event::NotFound { library: &library, needed_by: &needed_by }),
         }
     }
 }
 
 impl<V: FnMut(Event, &ProgressBar)> Walk<'_, V> {
-    /// A file that the user named is taken for PTX if it is nothing else. One that was come upon has to end in `.ptx`.
-    fn path(&mut self, path: &Path, named: bool) {
-        let name = path.display().to_string();
-        self.open(path, &name, named).unwrap_or_else(|error| self.unreadable(&name, error));
+    fn report(&mut self, event: Event) {
+        (self.visit)(event, self.progress);
     }
 
-    fn unreadable(&mut self, name: &str, error: anyhow::Error) {
-        (self.visit)(Event::Unreadable { name, error }, self.progress);
+    fn report_failure(&mut self, name: &str, outcome: Result<()>) {
+        outcome.unwrap_or_else(|error| self.report(Event::Unreadable { name, error }));
+    }
+
+    fn not_judged(&mut self, Place { name, named, .. }: Place, reason: Unjudged) {
+        self.report(Event::NotJudged { name, reason, named });
+    }
+
+    fn path(&mut self, path: &Path, named: bool) {
+        let name = path.display().to_string();
+        let outcome = self.open(path, &name, named);
+        self.report_failure(&name, outcome);
     }
 
     fn open(&mut self, path: &Path, name: &str, named: bool) -> Result<()> {
@@ -92,54 +127,144 @@ impl<V: FnMut(Event, &ProgressBar)> Walk<'_, V> {
             return Ok(());
         }
         if !real.is_file() {
-            return if named { Err(anyhow::anyhow!("it is neither a file nor a folder")) } else { Ok(()) };
+            return if named { Err(anyhow!("it is neither a file nor a folder")) } else { Ok(()) };
         }
+        let place = Place { name, file_name: last_part(name), folder: real.parent(), named, depth: 0 };
         let file = fs::File::open(&real)?;
-        if path.extension().is_some_and(|extension| extension == "whl") {
-            return self.wheel(file, name);
-        }
-        self.file(&file, name, real.parent(), named)
+        let kind = Kind::of(place.file_name, &head_of(&file)?);
+        self.contents(place, kind, Source::File(file, 0))
     }
 
-    fn wheel(&mut self, file: fs::File, wheel: &str) -> Result<()> {
-        let mut archive = zip::ZipArchive::new(io::BufReader::new(file))?;
-        for index in 0..archive.len() {
-            let mut member = archive.by_index(index)?;
-            let name = format!("{wheel}/{}", member.name());
-            let mut start = Vec::new();
-            member.by_ref().take(4).read_to_end(&mut start)?;
-            if may_hold_code(&name, &start) {
-                let mut unpacked = tempfile::tempfile().context("cannot make a temporary file")?;
-                io::copy(&mut start.chain(member).take(MAX_MEMBER_BYTES), &mut unpacked)?;
-                self.file(&unpacked, &name, None, false).unwrap_or_else(|error| self.unreadable(&name, error));
+    /// A member of the archive at `parent`.
+    fn member(&mut self, parent: Place, member: &str, stream: Result<&mut dyn Read>) {
+        let member = member.trim_start_matches("./").trim_start_matches('/');
+        if is_packaging(parent.file_name, member) {
+            return;
+        }
+        let name = if member.is_empty() { parent.name.to_owned() } else { format!("{}/{member}", parent.name) };
+        // A nameless payload stands for its package, and is damaged if it is no archive.
+        let place = Place { name: &name, file_name: last_part(&name), folder: None, named: false, ..parent };
+        let outcome = stream.and_then(|stream| self.stream(place, stream));
+        self.report_failure(&name, outcome);
+    }
+
+    fn stream(&mut self, place: Place, stream: &mut dyn Read) -> Result<()> {
+        ensure!(place.depth < MAX_DEPTH, "it is packed more than {MAX_DEPTH} times over");
+        let head = head_of(&mut *stream)?;
+        let place = Place { depth: place.depth + 1, ..place };
+        self.contents(place, Kind::of(place.file_name, &head), Source::Stream(&mut head.chain(stream)))
+    }
+
+    fn contents(&mut self, place: Place, kind: Kind, source: Source) -> Result<()> {
+        match kind {
+            // NVIDIA's own libraries are replaced or not; what is in them does not matter.
+            Kind::Host | Kind::Ar if !place.named && is_nvidias(place.file_name) => {
+                if is_missing(place.file_name) {
+                    self.not_judged(place, Unjudged::NvidiaLibrary);
+                }
+            }
+            Kind::Host => self.host(place, source.into_file()?.0)?,
+            Kind::Ar => self.ar(place, &Mapping::new(&source.into_file()?.0)?)?,
+            Kind::Compressed(compression) => {
+                let place = Place { file_name: place.file_name.rsplit_once('.').map_or("", |(stem, _)| stem), ..place };
+                self.stream(place, &mut compression.decoder(source.into_stream()?)?)?;
+            }
+            Kind::Archive(archive) => archive.members(source, &mut |name, stream| self.member(place, name, stream))?,
+            // Python's copies of modules that lie beside them.
+            Kind::Unjudged(Unjudged::Module) if !place.named && place.name.contains("/__pycache__/") => {}
+            Kind::Unjudged(Unjudged::Module) => {
+                let mut text = Vec::new();
+                source.into_stream()?.take(MODULE_BYTES).read_to_end(&mut text)?;
+                self.not_judged(place, Unjudged::of_module(&text));
+            }
+            Kind::Unjudged(reason) => self.not_judged(place, reason),
+            Kind::Damaged => bail!("it is not the kind of file that its name says"),
+            Kind::Data if !place.named => {}
+            Kind::Image | Kind::Data => self.code(place, &[Mapping::new(&source.into_file()?.0)?], None),
+        }
+        Ok(())
+    }
+
+    fn host(&mut self, place: Place, file: fs::File) -> Result<()> {
+        let mapping = Mapping::new(&file)?;
+        let (host, payload) = (Host::read(mapping.as_slice())?, Payload::of(mapping.as_slice())?);
+        self.code(place, &[mapping], host.as_ref());
+        match payload {
+            Payload::None => {}
+            Payload::Packed => self.not_judged(place, Unjudged::Packed),
+            Payload::Appended(offset) => {
+                let mut head = [0; HEAD_BYTES as usize];
+                file.read_at(&mut head, offset)?;
+                match Kind::by_content(&head) {
+                    Some(kind @ (Kind::Archive(_) | Kind::Compressed(_))) => {
+                        self.contents(Place { folder: None, named: false, ..place }, kind, Source::File(file, offset))?;
+                    }
+                    _ => self.not_judged(place, Unjudged::Packed),
+                }
             }
         }
         Ok(())
     }
 
-    fn file(&mut self, file: &fs::File, name: &str, folder: Option<&Path>, named: bool) -> Result<()> {
-        // SAFETY: the mapping is only read. Like any tool that maps its input, this one may crash if that shrinks.
-        let bytes = unsafe { Mmap::map(file) }?;
-        let file_name = name.rsplit('/').next().unwrap_or(name);
-        // NVIDIA's own libraries are replaced or not; what is in them does not matter.
-        if !named && (!may_hold_code(name, &bytes) || is_nvidias(file_name)) {
-            return Ok(());
+    /// The objects of a static library are judged as one file, since their device code is linked together.
+    fn ar(&mut self, place: Place, mapping: &Mapping) -> Result<()> {
+        let (mut objects, mut host) = (Vec::new(), Host::default());
+        for member in ArchiveFile::parse(mapping.as_slice())?.members() {
+            let member = member?;
+            let name = String::from_utf8_lossy(member.name());
+            let (offset, size) = member.file_range();
+            let contents = if member.is_thin() {
+                map_beside(place, &name)
+            } else {
+                mapping.part(offset, size).map_err(Into::into)
+            };
+            match contents.and_then(|contents| Ok((Host::read(contents.as_slice())?, contents))) {
+                Ok((Some(object), contents)) => {
+                    host.imports.extend(object.imports);
+                    contents.release();
+                    objects.push(contents);
+                }
+                Ok((None, mut contents)) => self.member(place, &name, Ok(&mut contents)),
+                Err(error) => self.member(place, &name, Err(error)),
+            }
         }
-        let host = Host::read(&bytes)?;
-        self.names.insert(file_name.to_owned());
-        if let Some(host) = &host {
+        self.code(place, &objects, Some(&host));
+        Ok(())
+    }
+
+    fn code(&mut self, place: Place, objects: &[Mapping], host: Option<&Host>) {
+        self.names.insert(place.file_name.to_owned());
+        if let Some(host) = host {
             self.names.extend(host.soname.clone());
             self.needs.extend(host.needed.iter().filter(|library| !is_nvidias(library)).map(|library| Need {
                 library: library.clone(),
-                needed_by: name.to_owned(),
-                found: host.find(library, folder),
+                needed_by: place.name.to_owned(),
+                found: host.find(library, place.folder),
             }));
         }
-        (self.visit)(Event::File(File { name: name.to_owned(), bytes: &bytes, host: host.as_ref() }), self.progress);
-        Ok(())
+        self.report(Event::File(File { name: place.name.to_owned(), objects, host }));
     }
 }
 
-fn may_hold_code(name: &str, start: &[u8]) -> bool {
-    Format::of(start) != Format::Text || name.ends_with(".ptx")
+fn last_part(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or(name)
+}
+
+fn head_of(stream: impl Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    stream.take(HEAD_BYTES).read_to_end(&mut head).map(|_| head)
+}
+
+/// What only a package manager runs, and how the package was built.
+fn is_packaging(archive: &str, member: &str) -> bool {
+    archive.ends_with(".deb") && member.starts_with("control.tar")
+        || archive.ends_with(".conda") && member.starts_with("info-")
+}
+
+/// A member of a thin archive, which holds only its path.
+fn map_beside(archive: Place, member: &str) -> Result<Mapping> {
+    let path = archive.folder.context("it belongs to a thin archive that was packed without it")?.join(member);
+    // Opening a pipe would wait for a writer.
+    ensure!(fs::metadata(&path)?.is_file(), "it is not a file");
+    Ok(Mapping::new(&fs::File::open(path)?)?)
 }

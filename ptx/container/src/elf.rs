@@ -2,9 +2,9 @@
 
 use object::LittleEndian as Le;
 use object::elf::{FileHeader64, Sym64};
-use object::read::elf::{FileHeader, SectionHeader};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 
-use crate::{Architecture, Error, MemberKind, Specificity, bytes, fatbin};
+use crate::{Architecture, Error, Fatbin, MemberKind, Specificity, bytes, fatbin};
 
 const MACHINE_CUDA: u16 = 190;
 
@@ -26,6 +26,9 @@ impl<'a> HostBinary<'a> {
         if !file.starts_with(&object::elf::ELFMAG) || FileHeader64::<Le>::parse(file)?.e_machine(Le) == MACHINE_CUDA {
             return Ok(None);
         }
+        if FileHeader64::<Le>::parse(file)?.section_headers(Le, file)?.is_empty() {
+            return Self::from_segments(file).map(Some);
+        }
         let fatbins_in = |wanted: &[u8]| -> Result<Vec<_>, Error> {
             let sections = sections(file, |name| name == wanted)?;
             Ok(sections.into_iter().map(split_fatbins).collect::<Result<Vec<_>, _>>()?.concat())
@@ -33,11 +36,43 @@ impl<'a> HostBinary<'a> {
         Ok(Some(Self { modules: fatbins_in(b".nv_fatbin")?, relocatable: fatbins_in(b"__nv_relfatbin")? }))
     }
 
+    /// Without section headers, fatbins are known by their own headers alone.
+    fn from_segments(file: &'a [u8]) -> Result<Self, Error> {
+        let mut host = Self::default();
+        let segments = FileHeader64::<Le>::parse(file)?.program_headers(Le, file)?;
+        for segment in segments.iter().filter(|segment| segment.p_type(Le) == object::elf::PT_LOAD) {
+            let mut rest = segment.data(Le, file).map_err(|()| Error::Truncated)?;
+            while let Some(start) = memchr::memmem::find(rest, &fatbin::SIGNATURE) {
+                rest = &rest[start..];
+                // Code that reads or writes fatbins holds the signature too.
+                let Some(fatbin) = Fatbin::parse(rest).ok().filter(|fatbin| !fatbin.members.is_empty()) else {
+                    rest = &rest[fatbin::SIGNATURE.len()..];
+                    continue;
+                };
+                let image;
+                (image, rest) = rest.split_at(fatbin::size(rest)? as usize);
+                let is_relocatable = fatbin.members.iter().any(|member| member.is_relocatable);
+                if is_relocatable { &mut host.relocatable } else { &mut host.modules }.push(image);
+            }
+        }
+        Ok(host)
+    }
+
     /// The images of each module of a file: those of a host binary, or the one that any other image is.
     pub fn modules_in(file: &'a [u8]) -> Result<Vec<Vec<&'a [u8]>>, Error> {
-        let Some(host) = Self::parse(file)? else { return Ok(vec![vec![file]]) };
-        let modules = host.modules.into_iter().map(|module| vec![module]).chain([host.relocatable]);
-        Ok(modules.filter(|images| !images.is_empty()).collect())
+        Self::modules_in_all([file])
+    }
+
+    /// The same for files that are linked together, such as the objects of a static library.
+    pub fn modules_in_all(files: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<Vec<&'a [u8]>>, Error> {
+        let (mut modules, mut relocatable) = (Vec::new(), Vec::new());
+        for file in files {
+            let host = Self::parse(file)?.unwrap_or_else(|| Self { modules: vec![file], relocatable: Vec::new() });
+            modules.extend(host.modules.into_iter().map(|module| vec![module]));
+            relocatable.extend(host.relocatable);
+        }
+        modules.extend((!relocatable.is_empty()).then_some(relocatable));
+        Ok(modules)
     }
 }
 

@@ -8,6 +8,8 @@ use crate::{Architecture, Error, Member, MemberKind, Specificity, elf};
 
 pub(crate) const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 pub(crate) const HEADER_SIZE: u64 = 16;
+/// The magic number, the version and the header's size.
+pub(crate) const SIGNATURE: [u8; 8] = [MAGIC[0], MAGIC[1], MAGIC[2], MAGIC[3], 1, 0, HEADER_SIZE as u8, 0];
 
 /// Offsets in an entry's header.
 mod field {
@@ -48,7 +50,7 @@ pub struct Fatbin<'a> {
 
 /// The size of a whole fatbin, from its header.
 pub(crate) fn size(header: &[u8]) -> Result<u64, Error> {
-    if !header.starts_with(&MAGIC) || u16_at(header, 4)? != 1 || u64::from(u16_at(header, 6)?) != HEADER_SIZE {
+    if slice(header, 0, SIGNATURE.len() as u64)? != SIGNATURE {
         return Err(Error::Malformed("its header is not that of a version 1 fatbin"));
     }
     u64_at(header, 8)?.checked_add(HEADER_SIZE).ok_or(Error::Truncated)
@@ -116,7 +118,17 @@ fn member<'a>(header: &[u8], payload: Payload<'a>, part: Option<(u64, u64)>) -> 
         _ => Specificity::Plain,
     };
     let architecture = Architecture { number: u32_at(header, field::ARCHITECTURE)?, specificity };
-    Ok(Member { kind, architecture, payload, part })
+    let is_relocatable =
+        options(header).is_ok_and(|options| memchr::memmem::find(options, b"--compile-only").is_some());
+    Ok(Member { kind, architecture, is_relocatable, payload, part })
+}
+
+/// What ptxas is to be told.
+fn options(header: &[u8]) -> Result<&[u8], Error> {
+    match u64::from(u32_at(header, field::OPTIONS)?) {
+        0 => Ok(&[]),
+        pair => slice(header, u32_at(header, pair)?.into(), u32_at(header, pair + 4)?.into()),
+    }
 }
 
 fn open_group<'a>(group: &[u8], payload: Payload<'a>, members: &mut Vec<Member<'a>>) -> Result<(), Error> {

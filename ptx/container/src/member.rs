@@ -10,6 +10,8 @@ use crate::{Error, bytes};
 pub struct Member<'a> {
     pub kind: MemberKind,
     pub architecture: Architecture,
+    /// PTX that was built with `-rdc`.
+    pub(crate) is_relocatable: bool,
     pub(crate) payload: Payload<'a>,
     /// For a member of a group, its offset and size in the payload that the group shares.
     pub(crate) part: Option<(u64, u64)>,

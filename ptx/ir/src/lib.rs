@@ -39,7 +39,7 @@ pub type Result<T> = std::result::Result<T, CompileError>;
 
 /// Takes a request's PTX to a program that is ready to be lowered.
 pub fn translate(request: &Request) -> Result<Program> {
-    let mut program = front_end(request)?;
+    let mut program = settled(request)?;
     if request.emit != Emit::Nvidia && pipelines::applies(program.kernel()) {
         pipelines::run(&mut program, request.target);
     }
@@ -48,8 +48,13 @@ pub fn translate(request: &Request) -> Result<Program> {
 
 /// The first part of [`translate`], which finds all that the IR can find wrong with a kernel.
 pub fn front_end(request: &Request) -> Result<Program> {
-    let mut program = build::program(request)?;
+    let program = build::program(request)?;
     program.check_operands()?;
+    Ok(program)
+}
+
+fn settled(request: &Request) -> Result<Program> {
+    let mut program = front_end(request)?;
     if request.emit == Emit::Nvidia {
         // The passes below are about AMD's waves and address windows.
         exits::return_to_kernel(&mut program);

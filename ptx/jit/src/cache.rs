@@ -89,10 +89,9 @@ impl Cache {
         self.read(key).inspect_err(report).ok()
     }
 
-    pub fn put(&self, key: Key, kernel: &Kernel) {
-        if let Err(error) = self.write(key, kernel) {
-            tracing::warn!(folder = %self.folder.display(), %error, "cannot write to the cache");
-        }
+    pub fn put(&self, key: Key, kernel: &Kernel) -> io::Result<()> {
+        let report = |error: &_| tracing::warn!(folder = %self.folder.display(), %error, "cannot write to the cache");
+        self.write(key, kernel).inspect_err(report)
     }
 
     fn shard(&self, key: Key) -> PathBuf {

@@ -4,7 +4,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
-use std::{env, path, thread};
+use std::{env, io, path, thread};
 
 use ptx_abi::{CompileError, Emit, ErrorKind, Kernel, Options, Output, Request, Target};
 
@@ -79,20 +79,36 @@ impl Compiler {
 
     /// A kernel's code, from the disk cache or a worker. Nothing is kept in memory, so the caller should keep it.
     pub fn compile(&self, program: &Program, kernel: &str, target: Target, options: Options) -> Result<Kernel, Error> {
+        self.compile_and_store(program, kernel, target, options).map(|(code, _)| code)
+    }
+
+    /// As [`Self::compile`], with the file of the cache that now holds the code, or the reason why none does.
+    pub fn compile_and_store(
+        &self,
+        program: &Program,
+        kernel: &str,
+        target: Target,
+        options: Options,
+    ) -> Result<(Kernel, io::Result<PathBuf>), Error> {
         let request = program.request(kernel, target, options, Emit::Code)?;
         let entry = self.cache.as_ref().and_then(|cache| Some((cache, self.key(&request)?)));
-        if let Some(code) = entry.and_then(|(cache, key)| cache.get(key)) {
+        if let Some((code, path)) = entry.and_then(|(cache, key)| Some((cache.get(key)?, cache.path(key)))) {
             tracing::debug!(kernel, %target, "found in the cache");
-            return Ok(code);
+            return Ok((code, Ok(path)));
         }
         let (Output::Kernel(code), is_repeatable) = self.run_with_retry(request)? else {
             let error = CompileError::internal("the worker answered with something other than code");
             return Err(Error::Compile { kernel: kernel.to_owned(), error });
         };
-        if let Some((cache, key)) = entry.filter(|_| is_repeatable) {
-            cache.put(key, &code);
-        }
-        Ok(*code)
+        let stored = match entry {
+            _ if !is_repeatable => Err(io::Error::new(
+                io::ErrorKind::Interrupted,
+                "the compiler was stopped, so the code is not optimised",
+            )),
+            Some((cache, key)) => cache.put(key, &code).map(|()| cache.path(key)),
+            None => Err(io::Error::other("the cache is off, or the compiler's file cannot be read")),
+        };
+        Ok((*code, stored))
     }
 
     /// Has a worker answer a request, with no cache. If LLVM fails, crashes or hangs, there is a second try without

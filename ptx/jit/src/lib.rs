@@ -19,3 +19,6 @@ pub use error::{Error, WorkerError};
 pub use program::{Blocks, KernelInfo, Linker, Program, Relocation, Variable, VariableKind};
 pub use ptx_abi::CAPABILITY;
 pub use ptx_parser::OpaqueType;
+
+/// The driver's own kernels, which any program may need in the cache.
+pub const BUILTIN_PTX: &str = include_str!("builtin.ptx");

@@ -28,10 +28,54 @@ fn the_cache_is_counted_and_emptied_of_kernels_alone() {
     assert_eq!((outcome.status.code(), outcome.messages().len()), (Some(1), 2), "{outcome}");
 
     let info = || carmine(&cache).args(["cache", "info"]).succeeds().stdout;
-    assert!(info().contains(": 2 kernels"), "{}", info());
+    // The driver's own kernels are there too.
+    let files = fs::read_dir(&cache).unwrap().flat_map(|shard| fs::read_dir(shard.unwrap().path()).unwrap()).count();
+    assert!(outcome.stdout.starts_with("2 kernels compiled") && files > 2, "{outcome}");
+    assert!(info().contains(&format!(": {files} kernels")), "{}", info());
     fs::write(cache.path().join("mine.txt"), "").unwrap();
     carmine(&cache).args(["cache", "clear"]).succeeds();
     assert!(info().contains(": 0 kernels") && cache.path().join("mine.txt").exists());
+}
+
+#[test]
+fn precompile_fails_unless_the_cache_keeps_every_kernel() {
+    let (cache, ptx) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let file = ptx.path().join("many.ptx");
+    // More kernels than the cache has shards, each of which keeps at least one.
+    let kernel = |number| format!(".entry k{number}_{}() {{ ret; }}\n", "x".repeat(6000));
+    fs::write(
+        &file,
+        format!(".version 8.0\n.target sm_86\n.address_size 64\n{}", String::from_iter((0..33).map(kernel))),
+    )
+    .unwrap();
+    let precompile = || carmine(&cache).args(["precompile", "--target", "gfx1100"]).arg(&file);
+    for (launch, reason) in [
+        (precompile().full_disk("/unfinished-"), "No space left on device"),
+        (precompile().env("CARMINE_CACHE_MB", "1"), "raise CARMINE_CACHE_MB"),
+    ] {
+        let outcome = launch.run();
+        assert_eq!((outcome.status.code(), outcome.messages().len(), &*outcome.stdout), (Some(1), 1, ""), "{outcome}");
+        assert!(outcome.stderr.contains(reason), "{outcome}");
+    }
+}
+
+#[test]
+fn a_command_whose_output_is_lost_says_so() {
+    let (cache, ptx) = (TempDir::new().unwrap(), source("tests/cli/mixed.ptx"));
+    let ptx = ptx.to_str().unwrap();
+    let commands: [&[&str]; 6] = [
+        &["cache", "info"],
+        &["check", "/bin/sh"],
+        &["compile", ptx, "--target", "gfx1100", "--kernel", "accepted", "-o", "-"],
+        &["completions", "bash"],
+        &["doctor", "--emulate", "gfx1100"],
+        &["precompile", ptx, "--target", "gfx1100"],
+    ];
+    for command in commands {
+        let outcome = carmine(&cache).args(command).full_disk("/stdout").run();
+        let message = "carmine: cannot write to the standard output: No space left on device (os error 28)";
+        assert!(outcome.status.code() == Some(1) && outcome.messages().contains(&message), "{outcome}");
+    }
 }
 
 #[test]

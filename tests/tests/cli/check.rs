@@ -7,29 +7,29 @@ use carmine_tests::{Build, Cuda, Launch, Outcome, source};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-const KERNELS: &str = "tests/cli/kernels.cu";
+pub const KERNELS: &str = "tests/cli/kernels.cu";
 
-fn check(path: impl AsRef<Path>) -> Launch {
+pub fn check(path: impl AsRef<Path>) -> Launch {
     Launch::carmine().arg("check").arg(path.as_ref())
 }
 
 #[track_caller]
-fn report(path: impl AsRef<Path>, status: i32) -> Value {
+pub fn report(path: impl AsRef<Path>, status: i32) -> Value {
     let outcome = check(path).arg("--json").run();
     assert_eq!(outcome.status.code(), Some(status), "{outcome}");
     serde_json::from_str(&outcome.stdout).unwrap()
 }
 
-fn gaps(report: &Value) -> Vec<(&str, &str)> {
+pub fn gaps(report: &Value) -> Vec<(&str, &str)> {
     let gaps = report["files"].as_array().unwrap().iter().flat_map(|file| file["gaps"].as_array().unwrap());
     gaps.map(|gap| (gap["kind"].as_str().unwrap(), gap["subject"].as_str().unwrap())).collect()
 }
 
-fn library_with_kernels() -> PathBuf {
+pub fn library_with_kernels() -> PathBuf {
     Build::nvcc(Cuda::V13, KERNELS).args(["-shared", "-Xcompiler=-fPIC", "-Xlinker=-soname=libkernels.so"]).finish()
 }
 
-fn library_needing(library: PathBuf) -> PathBuf {
+pub fn library_needing(library: PathBuf) -> PathBuf {
     Build::new("cc", "tests/cli/imports.c").args(["-shared", "-Wl,--no-as-needed,-rpath,$ORIGIN"]).arg(library).finish()
 }
 

@@ -1,9 +1,11 @@
 //! The `carmine` command.
 
+mod archives;
 mod cache;
 mod check;
 mod compile;
 mod doctor;
 mod input;
 mod run;
+mod unjudged;
 mod workers;

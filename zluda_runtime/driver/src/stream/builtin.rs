@@ -3,14 +3,12 @@
 use hip_backend::Shape;
 use hip_backend::memory::{Pattern, Rows};
 use ptx_abi::Arguments;
-use ptx_jit::Program;
+use ptx_jit::{BUILTIN_PTX, Program};
 
 use super::Stream;
 use crate::code::Module;
 use crate::error::Result;
 use crate::launch::{Launch, Mode};
-
-const PTX: &str = include_str!("builtin.ptx");
 
 const PIECE_BYTES: usize = 16;
 const THREADS: usize = 256;
@@ -48,7 +46,7 @@ impl Stream {
         arguments: [u64; N],
     ) -> Result<()> {
         let context = &self.context;
-        let load = || Module::load(context, Program::new(PTX.as_bytes())?).map(|module| module.handle);
+        let load = || Module::load(context, Program::new(BUILTIN_PTX.as_bytes())?).map(|module| module.handle);
         let module = context.driver.modules.get(*context.streams.builtin.get_or_try_init(load)?)?;
         let function = module.function(&module.library.kernel(name)?)?;
         let shape = Shape { grid: [blocks, 1, 1], block: [threads, 1, 1], dynamic_shared: 0 };
