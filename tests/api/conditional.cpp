@@ -142,7 +142,8 @@ TEST(a_launch_only_queues_and_all_later_work_follows_it) {
     OK(cuGraphLaunch(executable, bench.stream));
     bench.append(1, bench.stream);
     OK(cuMemcpyDtoHAsync(pinned, bench.words, 4, bench.stream));
-    OK(cuLaunchHostFunc(bench.stream, [](void* at) { static_cast<unsigned*>(at)[1] = *static_cast<unsigned*>(at); }, pinned));
+    const auto repeat_word = [](void* at) { static_cast<unsigned*>(at)[1] = *static_cast<unsigned*>(at); };
+    OK(cuLaunchHostFunc(bench.stream, repeat_word, pinned));
     unsigned count = 0;
     const CUdeviceptr spare = GET(CUdeviceptr, cuMemAllocAsync, 4, bench.stream);
     OK(cuMemcpyHtoDAsync(spare, &count, 4, bench.stream));

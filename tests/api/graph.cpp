@@ -357,7 +357,8 @@ TEST(an_update_pairs_nodes_by_their_edges) {
 TEST(a_small_upload_from_pageable_memory_is_read_by_the_launch_and_not_waited_for) {
     Bench bench;
     const size_t most = 512 << 10;
-    const CUdeviceptr managed = GET(CUdeviceptr, cuMemAllocManaged, 4, CU_MEM_ATTACH_GLOBAL), large = to_device(Words(most));
+    const CUdeviceptr managed = GET(CUdeviceptr, cuMemAllocManaged, 4, CU_MEM_ATTACH_GLOBAL);
+    const CUdeviceptr large = to_device(Words(most));
     for (const auto& each : {std::pair(bench.words, size_t(1)), {managed, 1}, {large, most}}) {
         Words source(each.second, 1);
         const auto upload = [&] { OK(cuMemcpyHtoDAsync(each.first, source.data(), 4 * source.size(), bench.stream)); };

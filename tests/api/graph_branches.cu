@@ -65,10 +65,12 @@ struct Branches {
     }
 
     CUgraphConditionalHandle condition() {
-        return GET(CUgraphConditionalHandle, cuGraphConditionalHandleCreate, graph, context, 1, CU_GRAPH_COND_ASSIGN_DEFAULT);
+        return GET(CUgraphConditionalHandle, cuGraphConditionalHandleCreate, graph, context, 1,
+                   CU_GRAPH_COND_ASSIGN_DEFAULT);
     }
 
-    CUgraph body(CUgraph in, CUgraphConditionalNodeType type, CUgraphConditionalHandle handle, CUgraphNode* made = nullptr) {
+    CUgraph body(CUgraph in, CUgraphConditionalNodeType type, CUgraphConditionalHandle handle,
+                 CUgraphNode* made = nullptr) {
         CUgraphNodeParams any = {CU_GRAPH_NODE_TYPE_CONDITIONAL};
         any.conditional = {handle, type, 1, nullptr, context};
         CUgraphNode node;

@@ -97,7 +97,8 @@ struct Allocating : Bench {
 
     // It passes `value` to the first word through a temporary.
     CUgraphExec passing(size_t bytes, unsigned value) {
-        return instantiate(captured(stream, [&] { read_and_free(words, marked(bytes, value, stream), bytes, stream); }));
+        const auto pass = [&] { read_and_free(words, marked(bytes, value, stream), bytes, stream); };
+        return instantiate(captured(stream, pass));
     }
 };
 
@@ -112,7 +113,9 @@ TEST(a_graph_needs_only_the_memory_that_is_live_at_once) {
         }
         CUdeviceptr parts[8];
         for (unsigned i = 0; i < 8; i++) parts[i] = bench.marked(48 * MIB, steps + i, bench.stream);
-        for (unsigned i = 0; i < 8; i++) bench.read_and_free(results + 4 * (steps + i), parts[i], 48 * MIB, bench.stream);
+        for (unsigned i = 0; i < 8; i++) {
+            bench.read_and_free(results + 4 * (steps + i), parts[i], 48 * MIB, bench.stream);
+        }
     }));
     EQUAL(bench.reserved(), size_t(0));
     bench.run(executable);
@@ -181,7 +184,8 @@ TEST(graphs_that_run_together_have_memory_of_their_own) {
 TEST(trimming_spares_launches_and_allocations) {
     Allocating bench;
     CUdeviceptr kept;
-    const CUgraphExec keeping = instantiate(captured(bench.stream, [&] { kept = bench.marked(40 * MIB, 5, bench.stream); }));
+    const auto keep = [&] { kept = bench.marked(40 * MIB, 5, bench.stream); };
+    const CUgraphExec keeping = instantiate(captured(bench.stream, keep));
     const CUgraphExec passing = bench.passing(64 * MIB, 6);
     bench.run(keeping);
     Gate gate(bench.stream);
@@ -219,7 +223,9 @@ TEST(an_allocation_has_one_free_node_and_its_graph_one_executable) {
         OK(cuMemFreeAsync(freed = bench.marked(4, 0, bench.stream), bench.stream));
     });
     CUgraphNode node;
-    for (const CUgraph each : {graph, other}) FAILS(CUDA_ERROR_INVALID_VALUE, cuGraphAddMemFreeNode(&node, each, 0, 0, freed));
+    for (const CUgraph each : {graph, other}) {
+        FAILS(CUDA_ERROR_INVALID_VALUE, cuGraphAddMemFreeNode(&node, each, nullptr, 0, freed));
+    }
     OK(cuGraphAddMemFreeNode(&node, other, nullptr, 0, left));
     FAILS(CUDA_ERROR_INVALID_VALUE, cuGraphAddMemFreeNode(&node, graph, nullptr, 0, left));
     CUgraphExec executable = instantiate(graph);
@@ -230,7 +236,8 @@ TEST(a_peer_may_be_given_access) {
     Allocating bench;
     if (GET(int, cuDeviceGetCount) < 2 || !GET(int, cuDeviceCanAccessPeer, 0, 1)) return;
     const CUmemAccessDesc reader = {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    CUDA_MEM_ALLOC_NODE_PARAMS memory = {{CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE, 1}}, &reader, 1, 8};
+    CUDA_MEM_ALLOC_NODE_PARAMS memory = {{CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE, 1}}};
+    memory.accessDescs = &reader, memory.accessDescCount = 1, memory.bytesize = 8;
     const CUgraph graph = new_graph();
     const CUgraphNode allocation = GET(CUgraphNode, cuGraphAddMemAllocNode, graph, nullptr, 0, &memory);
     const CUDA_MEMSET_NODE_PARAMS fill = {memory.dptr, 0, 4, 4, 2, 1};

@@ -58,7 +58,9 @@ struct Row : Bench {
         OK(cuGraphExecKernelNodeSetParams(executable, nodes[index], &kernel));
     }
 
-    void enable(int index, bool enabled) { OK(cuGraphNodeSetEnabled(executable, nodes[index], steps[index].enabled = enabled)); }
+    void enable(int index, bool enabled) {
+        OK(cuGraphNodeSetEnabled(executable, nodes[index], steps[index].enabled = enabled));
+    }
 
     void launch(CUstream in) {
         OK(cuGraphLaunch(executable, in));

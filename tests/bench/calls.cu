@@ -99,7 +99,9 @@ static void print_graph_costs() {
         GPU(KernelNodeParams) kernel = {};
         kernel.func = reinterpret_cast<void*>(add), kernel.kernelParams = arguments;
         kernel.gridDim = kernel.blockDim = dim3(1);
-        for (int node = 0; node < NODES; node += 50) require(GPU(GraphExecKernelNodeSetParams)(executable, nodes[node], &kernel));
+        for (int node = 0; node < NODES; node += 50) {
+            require(GPU(GraphExecKernelNodeSetParams)(executable, nodes[node], &kernel));
+        }
     };
     std::printf("%.0f Set 10 of its kernels' parameters, and launch\n", graph_cost(lines[0], set_ten));
     const auto update = [&](auto executable, int turn) { require(update_graph(executable, lines[1 - turn % 2])); };

@@ -193,7 +193,8 @@ TEST(a_captured_call_has_kernel_nodes_that_can_be_looked_through) {
     CUkernelNodeAttrValue value = {};
     value.priority = -1;
     OK(cuGraphKernelNodeSetAttribute(node, CU_KERNEL_NODE_ATTRIBUTE_PRIORITY, &value));
-    EQUAL(GET_LAST(CUkernelNodeAttrValue, cuGraphKernelNodeGetAttribute, node, CU_KERNEL_NODE_ATTRIBUTE_PRIORITY).priority, -1);
+    value = GET_LAST(CUkernelNodeAttrValue, cuGraphKernelNodeGetAttribute, node, CU_KERNEL_NODE_ATTRIBUTE_PRIORITY);
+    EQUAL(value.priority, -1);
     replay(GET(CUgraphExec, cuGraphInstantiate, graph, 0));
     HOLDS(product.R, product.p * product.p);
 }

@@ -9,6 +9,7 @@ use super::Task;
 use crate::error::{Error, Result};
 use crate::launch::Launch;
 use crate::memory::Foreign;
+use crate::registry::unique_id;
 use crate::stream::{PendingHostFunction, Stream};
 
 /// HIP launches fewer as quickly one by one.
@@ -25,6 +26,8 @@ const CHANGES_KEPT: usize = 64;
 pub struct Kernels {
     /// Each is a launch that [can be chained](Launch::can_be_chained).
     tasks: Vec<Arc<Task>>,
+    /// Stands for these very tasks, so that a launch need not compare them.
+    version: u64,
     /// A deferred launch may still have an earlier form of the row, so the chain is adjusted by whoever launches it.
     lowered: Arc<Mutex<Lowered>>,
 }
@@ -41,6 +44,7 @@ struct Lowered {
     chain: Option<Chain>,
     /// What the chain launches.
     tasks: Vec<Arc<Task>>,
+    version: u64,
     /// [`Foreign::exists`] as it was when their code was chosen.
     foreign: bool,
     changes: usize,
@@ -57,12 +61,12 @@ impl Chains {
     pub fn next_row(&mut self, first: &Arc<Task>) -> Kernels {
         self.used += 1;
         self.all.resize_with(self.all.len().max(self.used), Arc::default);
-        Kernels { tasks: vec![Arc::clone(first)], lowered: Arc::clone(&self.all[self.used - 1]) }
+        Kernels { tasks: vec![Arc::clone(first)], version: unique_id(), lowered: Arc::clone(&self.all[self.used - 1]) }
     }
 }
 
 impl Kernels {
-    /// Gives its place in the row.
+    /// For a row that has not been launched yet. Gives its place there.
     pub fn push(&mut self, task: &Arc<Task>) -> usize {
         self.tasks.push(Arc::clone(task));
         self.tasks.len() - 1
@@ -75,20 +79,20 @@ impl Kernels {
         };
         let fits = traits(task) == traits(&self.tasks[place]);
         if fits {
-            self.tasks[place] = Arc::clone(task);
+            (self.tasks[place], self.version) = (Arc::clone(task), unique_id());
         }
         fits
     }
 
     /// Does ahead of time what the first launch would have to.
     pub fn lower(&self) -> Result<()> {
-        if self.tasks.len() < SHORTEST_CHAIN { Ok(()) } else { self.lowered.lock().adjust(&self.tasks) }
+        if self.tasks.len() < SHORTEST_CHAIN { Ok(()) } else { self.lowered.lock().adjust(self) }
     }
 
     pub fn submit(&self, stream: &Stream) -> Result<()> {
         if self.tasks.len() >= SHORTEST_CHAIN {
             let mut lowered = self.lowered.lock();
-            lowered.adjust(&self.tasks)?;
+            lowered.adjust(self)?;
             // A host function that is waiting may be waiting for this launch.
             let is_safe = |chain: &&Chain| !chain.needs_host_thread() || !PendingHostFunction::exists();
             if let Some(chain) = lowered.chain.as_ref().filter(is_safe) {
@@ -100,10 +104,13 @@ impl Kernels {
 }
 
 impl Lowered {
-    /// Makes the chain launch these tasks, or leaves none.
-    fn adjust(&mut self, tasks: &[Arc<Task>]) -> Result<()> {
+    /// Makes the chain launch the row's tasks, or leaves none.
+    fn adjust(&mut self, row: &Kernels) -> Result<()> {
         let home = |tasks: &[Arc<Task>]| launch_of(&tasks[0]).map(|launch| launch.function.context().device.hip);
-        let foreign = Foreign::exists();
+        let (tasks, foreign) = (&row.tasks[..], Foreign::exists());
+        if self.chain.is_some() && (self.version, self.foreign) == (row.version, foreign) {
+            return Ok(());
+        }
         if self.chain.is_some() && (self.tasks.len() != tasks.len() || home(&self.tasks)? != home(tasks)?) {
             *self = Self { delay: CHAIN_COST, ..Self::default() };
         } else if self.changes > CHANGES_KEPT * tasks.len() {
@@ -131,7 +138,7 @@ impl Lowered {
                 self.tasks = if self.chain.is_some() { tasks.to_vec() } else { Vec::new() };
             }
         }
-        self.foreign = foreign;
+        (self.version, self.foreign) = (row.version, foreign);
         Ok(())
     }
 }

@@ -125,7 +125,7 @@ impl Placement {
         };
         let shared = match lanes().count() {
             ..LANES_FOR_SPEED => None,
-            ..MAX_LANES => lanes().filter(is_harmless).min(),
+            LANES_FOR_SPEED..MAX_LANES => lanes().filter(is_harmless).min(),
             _ => lanes().filter(is_harmless).min().or_else(|| {
                 log::tell_once(format!("a graph has over {MAX_LANES} branches that may wait; the rest run after them"));
                 lanes().min()

@@ -106,7 +106,8 @@ node_calls! {
     add cuGraphAddChildGraphNode(child: CUgraph) |call, _| child_work(call, child);
     update cuGraphExecChildGraphNodeSetParams(child: CUgraph) |call, _| child_work(call, child);
 
-    add cuGraphAddMemAllocNode(record: &mut CUDA_MEM_ALLOC_NODE_PARAMS) |call, site| allocation_work(call, record, site);
+    add cuGraphAddMemAllocNode(record: &mut CUDA_MEM_ALLOC_NODE_PARAMS)
+        |call, site| allocation_work(call, record, site);
     add cuGraphAddMemFreeNode(address: CUdeviceptr) |call, _| call.graphs.allocations.free_work(address);
 
     add cuGraphAddNode(any: &mut Any) |call, site| any_work(call, any, site);

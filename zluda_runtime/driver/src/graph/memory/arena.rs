@@ -105,14 +105,16 @@ impl Part {
         let region = &self.lease.region;
         let usable = self.gaps.iter().filter(|(_, gap)| frees.contains(&gap.free_node));
         let mut run = 0..0;
-        usable.map(|(&start, gap)| start..gap.end).chain([self.top..region.addresses().end]).find_map(|next| {
-            run = if run.end == next.start { run.start..next.end } else { next };
-            // A copy is split where pages meet, which is spared the allocations that are small beside a page.
-            let (slots, page) = (region.slots_of(run.start, size), region.class.page);
-            let skips = size <= page / 4 && slots.len() > 1;
-            let start = if skips { region.start + ((slots.start + 1) * page) as u64 } else { run.start };
-            (start + size as u64 <= run.end).then_some(start)
-        })
+        usable.map(|(&start, gap)| start..gap.end).chain(std::iter::once(self.top..region.addresses().end)).find_map(
+            |next| {
+                run = if run.end == next.start { run.start..next.end } else { next };
+                // A copy is split where pages meet, which is spared the allocations that are small beside a page.
+                let (slots, page) = (region.slots_of(run.start, size), region.class.page);
+                let skips = size <= page / 4 && slots.len() > 1;
+                let start = if skips { region.start + ((slots.start + 1) * page) as u64 } else { run.start };
+                (start + size as u64 <= run.end).then_some(start)
+            },
+        )
     }
 
     fn take(&mut self, start: u64, end: u64) {
