@@ -129,7 +129,7 @@ fn options(args: &Args, program: &Program, name: &str) -> Result<Options, Error>
         let error = CompileError::invalid(format!("its launch bounds exclude blocks of {block:?} threads"));
         return Err(Error::Compile { kernel: name.to_owned(), error });
     }
-    Ok(Options { block: blocks.for_launch(block), ..Options::default() })
+    Ok(Options { block: blocks.for_launch(block), row_multiple: Options::row_multiple_of(block), ..Options::default() })
 }
 
 /// A kernel's own failure is reported here, and gives `None`.

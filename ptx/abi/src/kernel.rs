@@ -64,6 +64,8 @@ pub struct Resources {
     pub thread_memory_bytes: u32,
     /// A block must not have more threads than this.
     pub max_threads: u32,
+    /// `%ntid.x` must be a multiple of this. Other blocks need [`Options::row_multiple`](crate::Options).
+    pub row_multiple: Option<u32>,
     /// `.reqntid`: a block must have exactly this shape.
     pub required_threads: Option<[u32; 3]>,
 }

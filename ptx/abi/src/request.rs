@@ -70,7 +70,8 @@ impl Symbol {
     }
 }
 
-/// Choices that give a kernel different code. The default is right for every launch that fits LDS and the default stack.
+/// Choices that give a kernel different code. The default is right for every launch that fits LDS and the default stack,
+/// and whose rows are whole waves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options {
     /// A promise that atomics touch only this GPU's own coarse-grained memory: none that is mapped from the host,
@@ -81,6 +82,9 @@ pub struct Options {
     pub refuses_host_atomics: bool,
     /// A promise that every block has this shape, which the compiler takes as `.reqntid`.
     pub block: Option<[u32; 3]>,
+    /// A power of two that `%ntid.x` is a multiple of, for blocks whose rows are not whole waves. It matters only to
+    /// kernels with [`Resources::row_multiple`](crate::Resources).
+    pub row_multiple: Option<u32>,
     /// Skip most optimisation: a second try for a kernel that LLVM failed on.
     pub unoptimized: bool,
     /// The form that a launch's dynamic shared memory needs: see [`Resources::other_shared_form`](crate::Resources).
@@ -92,6 +96,16 @@ pub struct Options {
 impl Options {
     pub fn stack_limit(self) -> u32 {
         self.stack_bytes.unwrap_or(DEFAULT_STACK_BYTES)
+    }
+
+    /// The [`Options::row_multiple`] for blocks of this shape.
+    pub fn row_multiple_of([row, ..]: [u32; 3]) -> Option<u32> {
+        (!row.is_multiple_of(64)).then_some(if row.is_multiple_of(32) { 32 } else { 1 })
+    }
+
+    /// What the compiler may take `%ntid.x` to be a multiple of.
+    pub fn promised_row_multiple(self) -> u32 {
+        self.row_multiple.unwrap_or(64)
     }
 
     /// Whether the limit is more than scratch memory can honour, with frames as large as AMD's.

@@ -31,11 +31,12 @@ pub fn describe(mut code: Vec<u8>, table: Vec<Slot>, frame_bytes: u32, emitter: 
         program_shared_bytes: emitter.shared.program_bytes,
         shared_form: emitter.shared.form,
         scratch_bytes,
-        dynamic_stack: emitter.stack.is_dynamic(),
+        dynamic_stack: emitter.stack.is_dynamic() || program.explicit_stack.is_some(),
         stack_end: scratch.stack_end,
         block_memory_bytes: emitter.block_memory_bytes(),
         thread_memory_bytes: emitter.stack.memory_bytes,
         max_threads: property(".max_flat_workgroup_size")?,
+        row_multiple: program.row_multiple,
         required_threads: program.tuning.required_threads,
     };
     let table_offset = if table.is_empty() { 0 } else { offset_of(&elf, TABLE).ok_or_else(|| lacks("table"))? };

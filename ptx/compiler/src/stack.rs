@@ -61,7 +61,8 @@ impl StackLayout {
             return Self { limit, in_memory: FxHashSet::default(), memory_bytes: 0, alignment: 1 };
         }
         let alignment = variables.iter().map(|&id| program.variables[id].alignment).fold(256, u32::max);
-        let frames = frames.min(2 * u64::from(MAX_LOCAL_BYTES)) as u32;
+        let explicit = program.explicit_stack.map_or(0, |id| program.variables[id].size);
+        let frames = frames.min(2 * u64::from(MAX_LOCAL_BYTES) + explicit) as u32;
         let memory_bytes = (FIRST_ADDRESS + frames + MEMORY_FACTOR * limit.unwrap_or(0)).next_multiple_of(alignment);
         Self { limit, in_memory: variables.into_iter().collect(), memory_bytes, alignment }
     }

@@ -12,15 +12,14 @@ pub mod convergence;
 mod copies;
 mod exits;
 mod fences;
+mod flatten;
 mod flow;
-mod inline;
 mod liveness;
 pub mod matrix;
 mod operand;
 mod pipelines;
 mod print;
 mod program;
-mod recursion;
 mod selects;
 pub mod signature;
 mod spaces;
@@ -39,10 +38,24 @@ pub type Result<T> = std::result::Result<T, CompileError>;
 
 /// Takes a request's PTX to a program that is ready to be lowered.
 pub fn translate(request: &Request) -> Result<Program> {
-    let mut program = settled(request)?;
-    if request.emit != Emit::Nvidia && pipelines::applies(program.kernel()) {
+    let mut program = front_end(request)?;
+    if request.emit == Emit::Nvidia {
+        // The other passes are about AMD's waves and address windows.
+        exits::return_to_kernel(&mut program);
+        return program.verify().map(|()| program);
+    }
+    // First, so that an exit in such a function is plain to the analysis, and not a flag that it returns.
+    flatten::into_kernel(&mut program, request.options);
+    // Before convergence is settled, which then has only one way for a thread to end.
+    exits::return_to_kernel(&mut program);
+    convergence::settle(&mut program, request.target.wave_size(), request.options.promised_row_multiple());
+    // After those, because it describes registers and they do not keep that up to date.
+    spaces::infer(&mut program);
+    if pipelines::applies(program.kernel()) {
         pipelines::run(&mut program, request.target);
     }
+    // Last, as the pins would be in the way of any other pass.
+    convergence::pin_loops(&mut program);
     program.verify().map(|()| program)
 }
 
@@ -50,25 +63,5 @@ pub fn translate(request: &Request) -> Result<Program> {
 pub fn front_end(request: &Request) -> Result<Program> {
     let program = build::program(request)?;
     program.check_operands()?;
-    Ok(program)
-}
-
-fn settled(request: &Request) -> Result<Program> {
-    let mut program = front_end(request)?;
-    if request.emit == Emit::Nvidia {
-        // The passes below are about AMD's waves and address windows.
-        exits::return_to_kernel(&mut program);
-        return Ok(program);
-    }
-    if request.options.needs_stack_in_memory() {
-        recursion::flatten(&mut program);
-    }
-    // First, so that an exit in such a function is plain to the analysis, and not a flag that it returns.
-    convergence::inline_synchronising_calls(&mut program);
-    // Before convergence is settled, which then has only one way for a thread to end.
-    exits::return_to_kernel(&mut program);
-    convergence::settle(&mut program, request.target.wave_size());
-    // Last, because it describes registers and those passes do not keep that up to date.
-    spaces::infer(&mut program);
     Ok(program)
 }

@@ -48,6 +48,15 @@ pub enum Base {
     Element(VariableId, RegisterId),
 }
 
+impl Base {
+    pub fn variable(self) -> Option<VariableId> {
+        match self {
+            Self::Variable(variable) | Self::Element(variable, _) => Some(variable),
+            Self::Zero | Self::Register(_) => None,
+        }
+    }
+}
+
 impl Operand {
     pub const fn integer(value: u64) -> Self {
         Self::Immediate(Immediate::Unsigned(value))
@@ -93,8 +102,7 @@ impl Operand {
     /// An address in the frame means something else in each thread, and so does all that is loaded through it.
     pub fn names_the_frame(&self, variables: &Arena<Variable>) -> bool {
         let (Self::AddressOf(address) | Self::Memory(address)) = self else { return false };
-        let (Base::Variable(variable) | Base::Element(variable, _)) = address.base else { return false };
-        variables[variable].storage == Storage::Frame
+        address.base.variable().is_some_and(|variable| variables[variable].storage == Storage::Frame)
     }
 
     /// The `a` of `-a`, and whether there was a sign.

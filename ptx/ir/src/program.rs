@@ -12,7 +12,7 @@ use ptx_parser::{Op, ScalarType, SpecialRegister, StateSpace, Tuning};
 
 use crate::convergence::{Step, StepKind};
 use crate::matrix::{Core, Factors, FragmentOp, FragmentStep};
-use crate::{Arena, Fetch, Id, Operand, Signature};
+use crate::{Address, Arena, Fetch, Id, Operand, Signature};
 
 pub type FunctionId = Id<Function>;
 pub type VariableId = Id<Variable>;
@@ -31,6 +31,10 @@ pub struct Program {
     pub architecture: u32,
     /// Shared memory that passes want for themselves. It is 8-aligned and starts as garbage.
     pub reserved_shared_bytes: u32,
+    /// What the passes have taken `%ntid.x` to be a multiple of, if they have needed to.
+    pub row_multiple: Option<u32>,
+    /// The variable in which recursive calls keep their frames. Its size follows from the stack limit.
+    pub explicit_stack: Option<VariableId>,
 }
 
 #[derive(Clone, Debug)]
@@ -253,8 +257,7 @@ impl Function {
     /// Makes the entry an empty block that nothing jumps to.
     pub fn detach_entry(&mut self) {
         let start = self.split_block(Self::ENTRY, 0);
-        let targets = self.blocks.values_mut().flat_map(|block| block.terminator.successors_mut());
-        targets.filter(|target| **target == Self::ENTRY).for_each(|target| *target = start);
+        self.blocks.values_mut().for_each(|block| block.terminator.redirect(Self::ENTRY, start));
     }
 
     pub fn sweep(&mut self) {
@@ -384,6 +387,16 @@ impl Instruction {
         self.operands().1.iter().for_each(|source| source.for_each_leaf(&mut visit));
     }
 
+    pub fn for_each_address(&self, mut visit: impl FnMut(Address)) {
+        let mut visit = |leaf: &Operand| {
+            if let Operand::AddressOf(address) | Operand::Memory(address) = *leaf {
+                visit(address);
+            }
+        };
+        let (results, sources) = self.operands();
+        results.iter().chain(sources).for_each(|operand| operand.for_each_leaf(&mut visit));
+    }
+
     pub fn reads_special(&self) -> bool {
         let mut found = false;
         self.for_each_special(|_| found = true);
@@ -455,6 +468,20 @@ impl Instruction {
 }
 
 impl Terminator {
+    /// Goes to the target whose index is in `value`.
+    pub fn select(value: RegisterId, targets: &[BlockId]) -> Self {
+        match *targets {
+            // No lane ever comes.
+            [] => Self::Return,
+            [only] => Self::Jump(only),
+            [default, ref others @ ..] => Self::Switch { value, cases: (1..).zip(others.to_vec()).collect(), default },
+        }
+    }
+
+    pub fn redirect(&mut self, from: BlockId, to: BlockId) {
+        self.successors_mut().into_iter().filter(|target| **target == from).for_each(|target| *target = to);
+    }
+
     pub fn successors(&self) -> Vec<BlockId> {
         match self {
             Self::Jump(target) => vec![*target],

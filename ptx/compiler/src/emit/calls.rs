@@ -97,6 +97,17 @@ impl<'c> Emitter<'c> {
         self.assembly("", "=v,0", effect, [value.ty()], &[value])[0]
     }
 
+    /// Marks the head or the latch of a loop with a call that LLVM may neither copy onto one side of a branch nor lead
+    /// lanes around. It becomes no instruction. [`llvm::verify_pins`] looks for the heads.
+    pub fn pin(&self, is_head: bool) {
+        self.perform("llvm.sideeffect", &[]);
+        let call = CallSiteValue::try_from(self.last_instruction()).expect("it is a call");
+        call.add_attribute(AttributeLoc::Function, self.attribute("convergent", 0));
+        if is_head {
+            call.add_attribute(AttributeLoc::Function, self.context.create_string_attribute(llvm::LOOP_HEAD, ""));
+        }
+    }
+
     pub fn call(&self, function: FunctionValue<'c>, arguments: &[Value<'c>]) -> Vec<Value<'c>> {
         let call = built(self.builder.build_call(function, &raw_arguments(arguments), ""));
         call.set_call_convention(function.get_call_conventions());

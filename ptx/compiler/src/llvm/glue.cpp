@@ -84,6 +84,30 @@ extern "C" bool carmine_is_irreducible(LLVMModuleRef module) {
     });
 }
 
+extern "C" bool carmine_keeps_pinned_loops(LLVMModuleRef module, const char *mark, size_t length) {
+    auto is_pinned = [&](const BasicBlock *block) {
+        return any_of(*block, [&](const Instruction &instruction) {
+            auto *call = dyn_cast<CallBase>(&instruction);
+            return call && call->hasFnAttr(StringRef(mark, length));
+        });
+    };
+    return all_of(*unwrap(module), [&](Function &function) {
+        if (function.isDeclaration())
+            return true;
+        DominatorTree dominators(function);
+        LoopInfo loops(dominators);
+        return all_of(loops.getLoopsInPreorder(), [&](const Loop *loop) {
+            SmallVector<BasicBlock *> latches;
+            loop->getLoopLatches(latches);
+            auto is_own_head = [&](const BasicBlock *block) {
+                auto precedes = [&](const BasicBlock *latch) { return dominators.dominates(block, latch); };
+                return loops.getLoopFor(block) == loop && all_of(latches, precedes) && is_pinned(block);
+            };
+            return any_of(loop->blocks(), is_own_head) || none_of(loop->blocks(), is_pinned);
+        });
+    });
+}
+
 // Links an object into a code object on standard output, and hands over what the linker has to say.
 extern "C" bool carmine_link(const char *object_path, void *receiver, void (*receive)(void *, const char *, size_t)) {
     const char *arguments[] = {"ld.lld", "-shared", "--no-undefined", "--threads=1", object_path, "-o", "-"};

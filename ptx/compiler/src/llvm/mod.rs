@@ -37,6 +37,7 @@ unsafe extern "C" {
     fn carmine_forbid_unrolling(back_edge: LLVMValueRef);
     fn carmine_rename_predecessor(block: LLVMBasicBlockRef, old: LLVMBasicBlockRef, new: LLVMBasicBlockRef);
     fn carmine_is_irreducible(module: LLVMModuleRef) -> bool;
+    fn carmine_keeps_pinned_loops(module: LLVMModuleRef, mark: *const u8, length: usize) -> bool;
     fn carmine_keep_zeros(module: LLVMModuleRef, is_instinct: bool);
     fn carmine_link(object_path: *const c_char, receiver: *mut c_void, receive: Receive) -> bool;
     fn carmine_frame_bytes(diagnostic: llvm_sys::prelude::LLVMDiagnosticInfoRef) -> u32;
@@ -54,6 +55,17 @@ pub fn declare_intrinsic<'c>(module: &Module<'c>, name: &str, ty: FunctionType<'
 
 pub fn verify(module: &Module) -> Result<(), CompileError> {
     module.verify().map_err(|error| CompileError::internal(error.to_string().trim().replace('\n', " ")))
+}
+
+/// The attribute of the call that pins the head of a loop.
+pub const LOOP_HEAD: &str = "carmine-loop-head";
+
+/// Checks that LLVM has made no loop of its own around lanes that deal with each other. Each loop that holds a pinned
+/// head, at any depth, must pass one of its own in every round.
+pub fn verify_pins(module: &Module) -> Result<(), CompileError> {
+    // SAFETY: the module and the name are live.
+    let holds = unsafe { carmine_keeps_pinned_loops(module.as_mut_ptr(), LOOP_HEAD.as_ptr(), LOOP_HEAD.len()) };
+    holds.then_some(()).ok_or_else(|| CompileError::internal("LLVM has divided a loop in which threads synchronise"))
 }
 
 pub fn forbid_unrolling(back_edge: InstructionValue) {

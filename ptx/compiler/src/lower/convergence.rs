@@ -30,10 +30,10 @@ pub fn lower(e: &Emitter, Step { kind, results, arguments }: &Step) {
             barrier::clear_barriers(e);
             Vec::new()
         }
-        StepKind::Watchdog => {
-            watchdog(e);
-            Vec::new()
-        }
+        StepKind::Agree { lanes } => agree(e, lanes, &arguments[0]).into(),
+        StepKind::Wait { watches_for_faults: true } => return watchdog(e),
+        StepKind::Wait { watches_for_faults: false } => return,
+        StepKind::Pin { is_head } => return e.pin(is_head),
         StepKind::SharedBarrier => {
             barrier::wait_for_shared(e);
             Vec::new()
@@ -84,6 +84,23 @@ fn deliver<'c>(e: &Emitter<'c>, meeting: Meeting, results: &[Operand], outcome: 
 
 fn any<'c>(e: &Emitter<'c>, condition: Value<'c>) -> Value<'c> {
     e.ne(e.wave_ballot(condition), 0)
+}
+
+/// Whether the lanes agree within each group, and their value. That is uniform to LLVM if the group is the wave.
+fn agree<'c>(e: &Emitter<'c>, lanes: u32, value: &Operand) -> [Value<'c>; 2] {
+    let &Operand::Register(register) = value else { unreachable!("branches are on registers") };
+    let value = e.to_bits(e.register(register));
+    if value.ty() != I1 {
+        let first = e.trunc(e.apply("llvm.amdgcn.readfirstlane", &[e.zext(value, I64)]), value.ty());
+        return [e.not(any(e, e.ne(value, first))), first];
+    }
+    let [ayes, noes] = [value, e.not(value)].map(|votes| e.wave_ballot(votes));
+    let starts = (0..e.gpu.wave_size()).step_by(lanes as usize);
+    let agreement = starts.fold(e.constant(I1, true), |so_far, start| {
+        let are_none = |votes| e.eq(e.and(votes, u64::MAX >> (64 - lanes) << start), 0);
+        e.and(so_far, e.or(are_none(ayes), are_none(noes)))
+    });
+    [agreement, if lanes == e.gpu.wave_size() { e.eq(noes, 0) } else { value }]
 }
 
 /// The fault word is far away, in the host's memory, so it is looked at only now and then.

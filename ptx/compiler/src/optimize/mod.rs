@@ -39,7 +39,8 @@ pub fn module(e: &Emitter, backend: &Backend, fully: bool) -> Result<()> {
     if ours {
         after_llvm(e, backend)?;
     }
-    backend.legalize(&e.module)
+    backend.legalize(&e.module)?;
+    llvm::verify_pins(&e.module)
 }
 
 /// So that LLVM optimises with the arrays in registers.

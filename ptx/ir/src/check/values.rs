@@ -82,7 +82,8 @@ impl Checker<'_> {
 
     pub(super) fn variable(&self, id: VariableId) -> Result<&Variable> {
         let variable = &self.program.variables[id];
-        if variable.storage == Storage::Frame && variable.size.max(variable.alignment.into()) > MAX_LOCAL_BYTES.into() {
+        let is_declared = variable.storage == Storage::Frame && self.program.explicit_stack != Some(id);
+        if is_declared && variable.size.max(variable.alignment.into()) > MAX_LOCAL_BYTES.into() {
             let message = format!("uses `{}`, which is larger than a thread's local memory", variable.name);
             return Err(CompileError::new(ErrorKind::Limit, message));
         }

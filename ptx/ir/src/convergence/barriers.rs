@@ -9,7 +9,7 @@ use ptx_parser::instruction::barrier::{BarrierOp, BarrierReduction};
 use ptx_parser::{Op, ScalarType};
 
 use super::step::{Meeting, StepKind, reserved};
-use crate::{Action, BlockId, Function, Id, Instruction, Operand, Program, RegisterId, Terminator};
+use crate::{Action, BlockId, Function, Instruction, Operand, Program, RegisterId, Terminator};
 
 /// The operands of a `bar.sync`, `bar.arrive` or `bar.red`.
 struct Use {
@@ -21,27 +21,15 @@ struct Use {
     line: u32,
 }
 
-/// Whether every barrier promises that the whole block runs it.
-pub fn are_aligned(program: &Program) -> bool {
-    !program.instructions().filter_map(Instruction::op).any(|op| {
-        matches!(op, Op::Barrier(BarrierOp::Sync { aligned: false } | BarrierOp::Reduce { aligned: false, .. }))
-    })
-}
-
 pub fn expand(program: &mut Program) {
-    for function in program.functions.values_mut() {
-        // Each rewrite moves the rest of its block to a new one, which comes up later.
-        let mut block = Function::ENTRY;
-        while function.blocks.contains(block) {
-            for index in 0..function.blocks[block].instructions.len() {
-                if let Some(found) = Use::of(&function.blocks[block].instructions[index]) {
-                    let rest = function.split_block(block, index + 1);
-                    function.blocks[block].instructions.pop();
-                    found.rewrite(function, block, rest);
-                    break;
-                }
+    let kernel = &mut program.functions[Program::KERNEL];
+    for block in kernel.blocks.ids() {
+        for index in (0..kernel.blocks[block].instructions.len()).rev() {
+            if let Some(found) = Use::of(&kernel.blocks[block].instructions[index]) {
+                let rest = kernel.split_block(block, index + 1);
+                kernel.blocks[block].instructions.pop();
+                found.rewrite(kernel, block, rest);
             }
-            block = Id::new(block.index() + 1);
         }
     }
     reserve(program);
@@ -58,7 +46,7 @@ fn reserve(program: &mut Program) {
         let steps = [StepKind::ClearBarriers, StepKind::Meet(Meeting::Barrier)];
         let kernel = &mut program.functions[Program::KERNEL];
         kernel.detach_entry();
-        kernel.blocks[Function::ENTRY].instructions.extend(steps.map(|kind| kind.with(Vec::new(), Vec::new(), 0)));
+        kernel.blocks[Function::ENTRY].instructions.extend(steps.map(StepKind::alone));
     }
 }
 

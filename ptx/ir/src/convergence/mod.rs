@@ -1,112 +1,123 @@
 //! Settles where threads meet and wait, so that a wave that runs in lockstep behaves as NVIDIA's threads do.
 //!
 //! Since sm_70 each thread makes progress on its own, and `.sync` operations and barriers meet across branches. A wave
-//! runs the sides of a branch in turn. For nearly all code that makes no difference, and it is lowered as it stands.
-//! These passes find the regions where it does ([`plan`]) and let their lanes take turns ([`schedule`]).
-//! docs/convergence.md has the whole story.
+//! runs the sides of a branch in turn. Where that is proved to make no difference, code is lowered as it stands. These
+//! passes find the other regions ([`plan`]), test at run time whether their lanes part ([`versions`]), and let those
+//! that do take turns ([`schedule`]). docs/convergence.md has the whole story.
 
-mod access;
 mod barriers;
+mod bits;
+mod butterfly;
 mod carry;
-mod dependence;
-mod origins;
+mod conflicts;
+mod loops;
 mod outline;
 mod plan;
+mod retry;
 mod run;
 mod schedule;
 mod split;
-mod spread;
 mod step;
+mod teams;
+mod uniformity;
+mod versions;
+mod waits;
 
-use ptx_parser::{Axis, SpecialRegister};
+use ptx_parser::Op;
+use ptx_parser::instruction::warp::WarpOp;
 pub(crate) use split::Split;
 pub use step::{FIRST_MEETING, GONE, Meeting, RUNNABLE, Step, StepKind, reserved};
 
-use self::origins::Origins;
-use self::outline::{Outline, meeting};
-use self::spread::Facts;
+use self::outline::{Outline, Traits, meeting};
+use self::plan::{Plan, Planner};
+use self::uniformity::Shape;
 use crate::signature::Participants;
-use crate::{Block, Function, Id, Instruction, Program, Terminator};
+use crate::{Block, Function, Id, Instruction, Operand, Program, Terminator};
 
-/// Inlining stops when a function has this many blocks.
-const INLINING_LIMIT: usize = 50_000;
+const WARP: u32 = 32;
 
-/// Inlines the functions that meet or poll, as the analysis sees one function at a time. Recursive ones stay.
-pub fn inline_synchronising_calls(program: &mut Program) {
-    let synchronises = program.reaches(|function| function.instructions().any(is_synchronising));
-    let wanted: Vec<bool> =
-        program.functions.ids().map(|id| synchronises[id.index()] && !program.recurses(id)).collect();
-    let mut pending = vec![Program::KERNEL];
-    let mut seen = vec![false; wanted.len()];
-    while let Some(caller) = pending.pop() {
-        // An inlined body, and the rest of the block that called it, come up later.
-        let mut block = Function::ENTRY;
-        while let blocks = &program.functions[caller].blocks
-            && blocks.contains(block)
-            && blocks.len() < INLINING_LIMIT
-        {
-            let is_wanted = |call: &Instruction| call.callee().is_some_and(|callee| wanted[callee.index()]);
-            if let Some(index) = blocks[block].instructions.iter().position(is_wanted) {
-                program.inline(caller, block, index);
-            }
-            block = Id::new(block.index() + 1);
-        }
-        let callees = program.functions[caller].callees();
-        pending.extend(callees.filter(|callee| !std::mem::replace(&mut seen[callee.index()], true)));
+/// All that synchronises must be in the kernel: see [`crate::flatten`]. `row_multiple` is a power of two that
+/// `%ntid.x` may be taken to be a multiple of.
+pub(crate) fn settle(program: &mut Program, wave: u32, row_multiple: u32) {
+    if !program.kernel().instructions().any(is_synchronising) {
+        return;
     }
-}
-
-pub fn settle(program: &mut Program, wave_size: u32) {
-    let barriers_are_aligned = barriers::are_aligned(program);
     barriers::expand(program);
-    let rows_are_whole_warps = rows_are_whole_warps(program);
     let traps = |block: &Block| matches!(block.terminator, Terminator::Trap(_));
     let may_trap = program.functions.values().any(|function| function.blocks.values().any(traps));
-    for function in program.functions.values_mut().filter(|function| function.instructions().any(is_synchronising)) {
-        origins::expose_thread_index(function);
-        let origins = Origins::of(function);
-        origins.fold_into_collectives(function);
-        isolate_meetings(function);
-        let facts = Facts { variables: &program.variables, origins, rows_are_whole_warps };
-        let outline = Outline::of(function, &facts);
-        let plan = plan::plan(&outline, wave_size, barriers_are_aligned);
-        schedule::schedule(function, &plan.regions);
-        // After scheduling, which looks for a meeting at the start of each block.
-        let watchdogs = plan.waits.into_iter().filter(|_| may_trap).map(|head| (head, StepKind::Watchdog));
-        for (node, kind) in watchdogs.chain(plan.joins.into_iter().map(|join| (join, StepKind::Join))) {
-            function.blocks[Id::new(node)].instructions.insert(0, kind.with(Vec::new(), Vec::new(), 0));
-        }
+    let kernel = &mut program.functions[Program::KERNEL];
+    kernel.detach_entry();
+    loops::make_reducible(kernel);
+    isolate_meetings(kernel);
+
+    let outline = Outline::of(kernel, &program.variables);
+    let planner = Planner::new(&outline, wave);
+    let (plan, relied_on) = match program.tuning.required_threads {
+        Some(shape) => (planner.plan(Shape::Exactly(shape)), 1),
+        None => plan_for_rows(&planner, [WARP, wave].into_iter().filter(|&multiple| multiple <= row_multiple)),
+    };
+    program.row_multiple = Some(relied_on).filter(|&multiple| multiple > 1);
+
+    fold_constants(kernel, &outline);
+    let mut mark = |node, kind: StepKind| kernel.blocks[Id::new(node)].instructions.push(kind.alone());
+    plan.ordered_branches.iter().for_each(|&branch| mark(branch, StepKind::Join));
+    for &head in outline.flow().order().iter().filter(|&&node| outline.has(node, Traits::WAIT)) {
+        mark(head, StepKind::Wait { watches_for_faults: may_trap });
     }
+    let scopes: Vec<_> = plan.regions.iter().map(|region| versions::separate(kernel, region)).collect();
+    schedule::schedule(kernel, &scopes);
 }
 
-fn is_synchronising(instruction: &Instruction) -> bool {
+/// The last pass that may touch control flow.
+pub(crate) fn pin_loops(program: &mut Program) {
+    loops::pin(&mut program.functions[Program::KERNEL]);
+}
+
+/// The best plan, and the multiple that it relies on. That is the least that serves, as a launch with other rows needs
+/// other code.
+fn plan_for_rows(planner: &Planner, multiples: impl Iterator<Item = u32>) -> (Plan, u32) {
+    let mut best = (planner.plan(Shape::RowsOf(1)), 1);
+    for multiple in multiples {
+        if best.0.conflicts > 0 && best.1 < multiple {
+            let plan = planner.plan(Shape::RowsOf(multiple));
+            best = std::cmp::min_by_key(best, (plan, multiple), |(plan, _)| plan.conflicts);
+        }
+    }
+    best
+}
+
+pub(crate) fn is_synchronising(instruction: &Instruction) -> bool {
     let effects = instruction.effects();
     effects.polls || effects.is_fence() || effects.participants != Participants::Thread
 }
 
-/// Without `.reqntid`, a kernel that never asks for `%tid.y` or `%tid.z` is taken to have one-dimensional blocks.
-fn rows_are_whole_warps(program: &Program) -> bool {
-    if let Some([x, y, z]) = program.tuning.required_threads {
-        return x.is_multiple_of(32) || y * z == 1;
-    }
-    let mut asks = false;
-    let mut visit = |register| asks |= matches!(register, SpecialRegister::ThreadIndex(Axis::Y | Axis::Z));
-    program.instructions().for_each(|at| at.for_each_special(&mut visit));
-    !asks
-}
-
-/// Gives each meeting a block of its own, and leaves the entry and the blocks that return with nothing else to do.
-fn isolate_meetings(function: &mut Function) {
-    function.detach_entry();
-    for block in function.blocks.ids() {
-        let length = function.blocks[block].instructions.len();
-        if function.blocks[block].terminator == Terminator::Return && length > 0 {
-            function.split_block(block, length);
+/// Gives each meeting a block of its own, and leaves the blocks that return with nothing else to do.
+fn isolate_meetings(kernel: &mut Function) {
+    for block in kernel.blocks.ids() {
+        let length = kernel.blocks[block].instructions.len();
+        if kernel.blocks[block].terminator == Terminator::Return && length > 0 {
+            kernel.split_block(block, length);
         }
         for index in (0..length).rev() {
-            if meeting(&function.blocks[block].instructions[index], block).is_some() {
-                function.split_block(block, index + 1);
-                function.split_block(block, index);
+            if meeting(&kernel.blocks[block].instructions[index], block).is_some() {
+                kernel.split_block(block, index + 1);
+                kernel.split_block(block, index);
+            }
+        }
+    }
+}
+
+/// Puts constants in place of the registers that hold them, in member masks and in the lane operands of shuffles. nvcc
+/// passes even constants to inline assembly through registers.
+fn fold_constants(kernel: &mut Function, outline: &Outline) {
+    for &node in outline.flow().order() {
+        let Some((Meeting::Warp(_), analysed)) = outline.meeting(node) else { continue };
+        let values = analysed.operands().1;
+        let first = if let Some(Op::Warp(WarpOp::Shuffle { .. })) = analysed.op() { 1 } else { values.len() - 1 };
+        let operands = kernel.blocks[Id::new(node)].instructions[0].operands_mut().1;
+        for (operand, value) in operands.iter_mut().zip(values).skip(first) {
+            if let Some(constant) = outline.lane_tables.constant(value) {
+                *operand = Operand::integer(constant & u64::from(u32::MAX));
             }
         }
     }

@@ -1,9 +1,9 @@
 //! Puts a region under a scheduler, so that its lanes take turns.
 //!
 //! ```text
-//! start:   state = 0
+//! start:   state = the entry's number
 //! head:    hold the meetings that are complete
-//!          runnable lanes: switch (state) to the region's entry, or to where they stopped
+//!          runnable lanes: switch (state) to where they entered, or to where they stopped
 //!          ... the region's blocks. To stop, a lane sets `state` and `waiting` and jumps to the latch ...
 //! latch:   if any lane of the wave is still in the region, go to the head
 //! finish:  switch (state) to the block by which the lane left
@@ -18,10 +18,21 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::carry::Slots;
 use super::number;
-use super::plan::Region;
 use super::run::{Run, Stage, runs};
 use super::step::{FIRST_MEETING, GONE, Meeting, RUNNABLE, StepKind};
-use crate::{BlockId, Function, Id, Instruction, Operand, RegisterId, Terminator};
+use crate::flow::Flow;
+use crate::liveness::Liveness;
+use crate::{BlockId, Function, Instruction, Operand, RegisterId, Terminator};
+
+/// The blocks that one scheduler runs.
+pub struct Scope {
+    /// Each comes before its successors, unless it jumps back to them.
+    pub blocks: Vec<BlockId>,
+    /// Those that others jump to.
+    pub entries: Vec<BlockId>,
+    /// The back edges on which a lane gives the others a turn.
+    pub yields: Vec<(BlockId, BlockId)>,
+}
 
 /// The registers of one region's scheduler.
 struct Registers {
@@ -46,7 +57,10 @@ struct Destination {
 
 struct Scheduler<'a> {
     function: &'a mut Function,
-    region: &'a Region,
+    scope: &'a Scope,
+    liveness: &'a Liveness,
+    /// What the scope writes and may be live between blocks, in order. Other registers need no carrying.
+    written: Vec<RegisterId>,
     /// The start of each region that has been scheduled, with the entry that it stands for.
     entries: &'a FxHashMap<BlockId, BlockId>,
     registers: Registers,
@@ -59,24 +73,40 @@ struct Scheduler<'a> {
 }
 
 /// Each meeting in a region must be alone in a block that ends in a jump, and no block of it may return.
-pub fn schedule(function: &mut Function, regions: &[Region]) {
+pub fn schedule(function: &mut Function, scopes: &[Scope]) {
+    if scopes.is_empty() {
+        return;
+    }
+    let liveness = Liveness::of(function, &Flow::of(function));
     let mut entries = FxHashMap::default();
-    for region in regions {
-        let start = schedule_region(function, region, &entries);
-        entries.insert(start, Id::new(region.nodes[0]));
+    for scope in scopes {
+        let starts = schedule_scope(function, scope, &liveness, &entries);
+        entries.extend(starts.into_iter().zip(scope.entries.iter().copied()));
     }
 }
 
-/// Returns the region's start.
-fn schedule_region(function: &mut Function, region: &Region, entries: &FxHashMap<BlockId, BlockId>) -> BlockId {
-    let blocks: Vec<BlockId> = region.nodes.iter().map(|&node| Id::new(node)).collect();
-    let inside: FxHashSet<BlockId> = blocks.iter().copied().collect();
-    let runs = runs(function, &blocks);
-    let (entry, outside) = (blocks[0], function.blocks.ids().filter(|block| !inside.contains(block)));
-    let [start, head, latch] = [(); 3].map(|()| function.add_block(Vec::new(), Terminator::Return));
+/// Returns the start that has taken the place of each entry.
+fn schedule_scope(
+    function: &mut Function,
+    scope: &Scope,
+    liveness: &Liveness,
+    entries: &FxHashMap<BlockId, BlockId>,
+) -> Vec<BlockId> {
+    let inside: FxHashSet<BlockId> = scope.blocks.iter().copied().collect();
+    let runs = runs(function, &scope.blocks);
+    let instructions = scope.blocks.iter().flat_map(|&block| &function.blocks[block].instructions);
+    let mut written: Vec<_> = instructions.flat_map(Instruction::written).collect();
+    written.retain(|register| liveness.crosses_blocks(register.index()));
+    written.sort_unstable();
+    written.dedup();
+
+    let outside = function.blocks.ids().filter(|block| !inside.contains(block));
+    let mut add_block = || function.add_block(Vec::new(), Terminator::Return);
+    let (starts, head, latch) =
+        (scope.entries.iter().map(|_| add_block()).collect::<Vec<_>>(), add_block(), add_block());
     for block in outside {
-        let targets = function.blocks[block].terminator.successors_mut();
-        targets.into_iter().filter(|target| **target == entry).for_each(|target| *target = start);
+        let terminator = &mut function.blocks[block].terminator;
+        scope.entries.iter().zip(&starts).for_each(|(&entry, &start)| terminator.redirect(entry, start));
     }
 
     let mut add = |ty| function.add_register(ty);
@@ -89,19 +119,32 @@ fn schedule_region(function: &mut Function, region: &Region, entries: &FxHashMap
         outcome: [B32, Pred].map(&mut add),
     };
     let (resumptions, exits, stops, meetings) = Default::default();
-    let mut scheduler = Scheduler { function, region, entries, registers, latch, resumptions, exits, stops, meetings };
-    scheduler.write_start(start, entry, head);
-    blocks.iter().for_each(|&block| scheduler.divert_edges(block, |target| !inside.contains(&target)));
+    let mut scheduler = Scheduler {
+        function,
+        scope,
+        liveness,
+        written,
+        entries,
+        registers,
+        latch,
+        resumptions,
+        exits,
+        stops,
+        meetings,
+    };
+    starts.iter().zip(&scope.entries).for_each(|(&start, &entry)| scheduler.write_start(start, entry, head));
+    scope.blocks.iter().for_each(|&block| scheduler.divert_edges(block, |target| !inside.contains(&target)));
     runs.iter().for_each(|run| scheduler.guard(run));
     let [resumptions, exits] = scheduler.carry();
     scheduler.write_head(head, &resumptions);
     scheduler.write_latch(head, &exits);
-    start
+    starts
 }
 
 impl Scheduler<'_> {
     fn destination(&self, block: BlockId) -> Destination {
-        Destination { block, load: self.region.carried[&self.entries.get(&block).unwrap_or(&block).index()].clone() }
+        let is_live = self.liveness.at_any(&[self.entries.get(&block).unwrap_or(&block).index()]);
+        Destination { block, load: self.written.iter().copied().filter(|register| is_live(register.index())).collect() }
     }
 
     fn divert_edges(&mut self, block: BlockId, leaves: impl Fn(BlockId) -> bool) {
@@ -109,7 +152,7 @@ impl Scheduler<'_> {
         for target in terminator.successors_mut() {
             if leaves(*target) {
                 *target = self.stop(self.destination(*target), GONE, Vec::new());
-            } else if self.region.yields.contains(&(block.index(), target.index())) {
+            } else if self.scope.yields.contains(&(block, *target)) {
                 *target = self.stop(self.destination(*target), RUNNABLE, Vec::new());
             }
         }
@@ -173,8 +216,7 @@ impl Scheduler<'_> {
         // Built from the end, so that a later stage is tested first and no lane takes two.
         for (place, instructions) in (0..).zip(advances) {
             let taken = self.function.add_block(instructions, Terminator::Jump(rest));
-            let join = StepKind::Join.with(Vec::new(), Vec::new(), 0);
-            rest = self.function.add_block(vec![join], test(place, taken, rest));
+            rest = self.function.add_block(vec![StepKind::Join.alone()], test(place, taken, rest));
         }
         self.function.blocks[resumption].terminator = test(count, finish, rest);
         resumption
@@ -192,10 +234,11 @@ impl Scheduler<'_> {
     /// Clearing the offer keeps it from being live, and taking up registers, outside the region.
     fn write_start(&mut self, start: BlockId, entry: BlockId, head: BlockId) {
         let Registers { state, waiting, place, offer, .. } = self.registers;
-        self.stops.push((start, self.destination(entry).load));
-        self.resumptions.push(self.destination(entry));
+        let destination = self.destination(entry);
+        self.stops.push((start, destination.load.clone()));
+        let first = number(&mut self.resumptions, destination);
         let start = &mut self.function.blocks[start];
-        start.instructions = vec![set(state, 0), set(waiting, RUNNABLE), set(place, 0)];
+        start.instructions = vec![set(state, first), set(waiting, RUNNABLE), set(place, 0)];
         start.instructions.extend(offer.map(|register| set(register, 0)));
         start.terminator = Terminator::Jump(head);
     }
@@ -215,7 +258,7 @@ impl Scheduler<'_> {
     fn write_head(&mut self, head: BlockId, resumptions: &[BlockId]) {
         let Registers { state, waiting, live, offer: [mask, a, b, c], outcome: [value, flag], .. } = self.registers;
         let (results, arguments) = (operands(&[live, waiting, value, flag]), operands(&[waiting, mask, a, b, c]));
-        let dispatch = self.function.add_block(Vec::new(), switch(state, resumptions));
+        let dispatch = self.function.add_block(Vec::new(), Terminator::select(state, resumptions));
         let head = &mut self.function.blocks[head];
         head.instructions.push(StepKind::Convene(self.meetings.clone()).with(results, arguments, 0));
         head.terminator =
@@ -224,23 +267,12 @@ impl Scheduler<'_> {
     }
 
     fn write_latch(&mut self, head: BlockId, exits: &[BlockId]) {
-        let finish = self.function.add_block(Vec::new(), switch(self.registers.state, exits));
+        let finish = self.function.add_block(Vec::new(), Terminator::select(self.registers.state, exits));
         let condition = self.function.add_register(Pred);
         let unfinished = StepKind::Unfinished.with(vec![condition.into()], vec![self.registers.waiting.into()], 0);
         let latch = &mut self.function.blocks[self.latch];
         latch.instructions.push(unfinished);
         latch.terminator = Terminator::Branch { condition, then: head, otherwise: finish };
-    }
-}
-
-fn switch(value: RegisterId, targets: &[BlockId]) -> Terminator {
-    match *targets {
-        // No lane ever leaves.
-        [] => Terminator::Return,
-        [only] => Terminator::Jump(only),
-        [default, ref others @ ..] => {
-            Terminator::Switch { value, cases: (1..).zip(others.to_vec()).collect(), default }
-        }
     }
 }
 

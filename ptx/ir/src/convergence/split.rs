@@ -7,6 +7,7 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::flow::{Flow, LoopId, Node};
@@ -62,6 +63,24 @@ impl Split {
     pub fn apart<'a>(&'a self, flow: &'a Flow) -> impl Iterator<Item = Node> {
         self.turns.iter().flat_map(|turn| turn.runs.nodes(flow)).copied()
     }
+
+    /// Whether the lanes of one side cannot avoid a block that is `wanted` before they join others or return.
+    pub fn leads_to(&self, flow: &Flow, side: Node, wanted: impl Fn(Node) -> bool) -> bool {
+        let reached = flow.flood([side], Flow::successors, &wanted);
+        let escapes = |at| self.joins.contains(&at) || flow.successors(at).is_empty() && !wanted(at);
+        !flow.order().iter().any(|&at| reached[at] && escapes(at))
+    }
+
+    /// The turns from which no path leads to the [`meeting`](Self::meeting).
+    pub fn stray_turns<'a>(&'a self, flow: &'a Flow) -> impl Iterator<Item = &'a Turn> {
+        let mut leads: FxHashSet<Node> = self.meeting.iter().map(|meeting| meeting.node).collect();
+        self.turns.iter().rev().filter(move |turn| {
+            let mut next = turn.runs.nodes(flow).iter().flat_map(|&node| flow.successors(node));
+            let is_stray = !next.any(|next| leads.contains(next));
+            leads.extend((!is_stray).then_some(turn.runs.node));
+            is_stray
+        })
+    }
 }
 
 pub fn side_bit(side: usize) -> Sides {
@@ -69,9 +88,9 @@ pub fn side_bit(side: usize) -> Sides {
 }
 
 impl Turn {
-    /// Where lanes stand that took another side than those that run.
+    /// Where lanes may stand that took another side than some of those that run.
     pub fn rivals(&self) -> impl Iterator<Item = Node> {
-        self.others.iter().filter(|other| other.sides & !self.runs.sides != 0).map(|other| other.node)
+        self.others.iter().filter(|other| (other.sides | self.runs.sides).count_ones() > 1).map(|other| other.node)
     }
 }
 

@@ -38,10 +38,15 @@ pub enum StepKind {
     Released,
     /// `=`: clears the state of the barriers that count threads. A barrier must follow.
     ClearBarriers,
-    /// `=`: does nothing, but LLVM can neither copy it nor lead lanes around it.
+    /// `=`: does nothing, but LLVM can neither copy it, nor lead lanes around it, nor move a store past it.
     Join,
-    /// `=`: ends the wave if another has trapped, as what it waits for may then never come.
-    Watchdog,
+    /// `=`: marks the head or the latch of a loop. It is a [`Join`](Self::Join) that accesses may pass.
+    Pin { is_head: bool },
+    /// `=`: marks a loop that waits. It may end the wave if another has trapped, as the signal may then never come.
+    Wait { watches_for_faults: bool },
+    /// `all, value = value`: whether the lanes that are here agree on a value within each group of this size. If so,
+    /// the second result is that value, in a form that LLVM can see to be uniform.
+    Agree { lanes: u32 },
     /// `all = live, mask`: whether every lane that the meeting needs is here. Without a mask, that is the whole warp.
     Gathered(Meeting),
     /// `mask, a, b, c = ...`: evaluates a meeting's arguments, to keep them until it is held.
@@ -91,6 +96,10 @@ impl Instruction {
 }
 
 impl StepKind {
+    pub(super) fn alone(self) -> Instruction {
+        self.with(Vec::new(), Vec::new(), 0)
+    }
+
     pub(super) fn with(self, results: Vec<Operand>, arguments: Vec<Operand>, line: u32) -> Instruction {
         Instruction { action: Action::Step(Step { kind: self, results, arguments }), line }
     }

@@ -1,6 +1,7 @@
 //! The effects of whole instructions: those of PTX with their operands, and calls, copies and steps.
 
-use ptx_parser::Scope;
+use ptx_parser::instruction::memory::{MemoryOp, Strength};
+use ptx_parser::{Op, Scope};
 
 use super::{Effects, Memory, Ordering, Participants, State, Subnormals, Uniformity, matrix, warp};
 use crate::convergence::{Meeting, StepKind};
@@ -43,6 +44,12 @@ impl Instruction {
         effects
     }
 
+    /// Whether it loads what nothing writes while the kernel runs, unless it names a `.param` variable in the frame.
+    pub fn reads_constants(&self) -> bool {
+        matches!(self.op(), Some(Op::Memory(MemoryOp::Load(access))) if access.strength == Strength::ReadOnly)
+            || self.effects().reads == Some(Memory::Constant)
+    }
+
     pub fn subnormals(&self) -> Subnormals {
         match &self.action {
             Action::Ptx { signature, .. } => signature.subnormals,
@@ -79,9 +86,9 @@ fn of_step(kind: &StepKind) -> Effects {
             ..Effects::load(Memory::Shared, Ordering::AcquireRelease(Scope::Cta))
         },
         StepKind::Convene(_) => Effects::barrier(Participants::Block, Uniformity::Divergent),
-        StepKind::Join | StepKind::Unfinished => among_lanes(Uniformity::Warp),
-        StepKind::Gathered(_) => among_lanes(Uniformity::Divergent),
-        StepKind::Watchdog => Effects::touching(State::FAULT, Uniformity::Warp),
+        StepKind::Join | StepKind::Pin { .. } | StepKind::Unfinished => among_lanes(Uniformity::Warp),
+        StepKind::Gathered(_) | StepKind::Agree { .. } => among_lanes(Uniformity::Divergent),
+        StepKind::Wait { .. } => Effects { state: State::FAULT, ..among_lanes(Uniformity::Warp) },
         StepKind::ClearBarriers | StepKind::Offer(_) | StepKind::Deliver(_) | StepKind::Carry => {
             Effects { uniformity: Uniformity::Divergent, ..Effects::NONE }
         }

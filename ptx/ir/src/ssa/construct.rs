@@ -13,6 +13,11 @@ impl Ssa {
     pub fn new(mut function: Function) -> Self {
         function.detach_entry();
         function.merge_straight_lines();
+        Self::with_same_blocks(function)
+    }
+
+    /// Nothing may jump to the function's entry.
+    pub fn with_same_blocks(function: Function) -> Self {
         let flow = Flow::of(&function);
         let (dominators, subtrees) = (flow.dominators(), flow.dominator_subtrees());
         let phis = phi_sites(&function, &flow, &dominators);

@@ -67,8 +67,9 @@ impl Divergences {
                 let Some(condition) = ssa.function.blocks[Id::new(block)].terminator.register() else { continue };
                 if raise(&mut branches[block], known.value(condition)) {
                     let split = Split::follow(flow, block, |_| true);
-                    let is_promised =
-                        !is_scheduled && commits_one_side(flow, block, &split, |at| ceilings[at] == Divergence::Warp);
+                    let commits =
+                        |&side: &flow::Node| split.leads_to(flow, side, |at| ceilings[at] == Divergence::Warp);
+                    let is_promised = !is_scheduled && flow.successors(block).iter().any(commits);
                     let level = if is_promised { branches[block].min(Divergence::Warp) } else { branches[block] };
                     control_dependent(flow, block, &split)
                         .into_iter()
@@ -116,16 +117,6 @@ impl Divergences {
             _ => Divergence::Lane,
         }
     }
-}
-
-/// Whether one side of a branch cannot avoid a block that `needs_warp` before it meets the other side. It proves
-/// nothing that such a block follows their meeting, or that a part of a warp could reach one but need not.
-fn commits_one_side(flow: &Flow, branch: flow::Node, split: &Split, needs_warp: impl Fn(flow::Node) -> bool) -> bool {
-    flow.successors(branch).iter().any(|&side| {
-        let reached = flow.flood([side], Flow::successors, &needs_warp);
-        let escapes = |at| split.joins.contains(&at) || flow.successors(at).is_empty() && !needs_warp(at);
-        !flow.order().iter().any(|&at| reached[at] && escapes(at))
-    })
 }
 
 /// The blocks that some of the threads at a branch may run without the others.

@@ -18,7 +18,7 @@ pub use bytes::{Byte, Bytes};
 pub use divergence::{Divergence, Divergences};
 use ptx_parser::ScalarType;
 pub use table::Table;
-pub use thread_values::{ThreadValues, low_bits};
+pub use thread_values::{ThreadValues, evaluate, low_bits};
 
 use crate::flow::{self, Flow};
 use crate::matrix::FragmentOp;
@@ -264,13 +264,18 @@ impl Ssa {
         let pinned = self.nodes.values().zip(&needed).filter(|(_, is_pinned)| **is_pinned);
         let conditions =
             self.flow.order().iter().filter_map(|&at| self.function.blocks[Id::new(at)].terminator.register());
-        let mut pending: Vec<RegisterId> = pinned.flat_map(|(node, _)| node.reads()).chain(conditions).collect();
+        let roots = pinned.flat_map(|(node, _)| node.reads()).chain(conditions).collect();
+        self.mark_sources(&mut needed, roots, replaced);
+        needed
+    }
+
+    /// Marks, by index, the nodes that some values depend on. Paths end at a marked node and at a value that `ends`.
+    pub fn mark_sources(&self, marked: &mut [bool], mut pending: Vec<RegisterId>, ends: impl Fn(RegisterId) -> bool) {
         while let Some(value) = pending.pop() {
-            if !replaced(value) && !std::mem::replace(&mut needed[self.definition(value).index()], true) {
+            if !ends(value) && !std::mem::replace(&mut marked[self.definition(value).index()], true) {
                 pending.extend(self.node(value).reads());
             }
         }
-        needed
     }
 }
 

@@ -2,13 +2,14 @@
 //!
 //! That is how a swizzled address is understood, whatever arithmetic the program has spelled it in.
 
+use ptx_abi::launch::MAX_BLOCK;
 use ptx_parser::instruction::bits::{BitsOp, Direction, Logic};
 use ptx_parser::instruction::compare::{CompareOp, Relation};
 use ptx_parser::instruction::convert::ConvertOp;
 use ptx_parser::instruction::integer::{Extreme, IntegerOp, Product, ProductPart};
 use ptx_parser::instruction::memory::MemoryOp;
 use ptx_parser::instruction::warp::{ShuffleMode, WarpOp};
-use ptx_parser::{Immediate, Op, ScalarType, SpecialRegister};
+use ptx_parser::{Axis, Immediate, Op, ScalarType, SpecialRegister};
 
 use super::{Ssa, Table};
 use crate::{Action, Instruction, Operand, RegisterId};
@@ -16,13 +17,24 @@ use crate::{Action, Instruction, Operand, RegisterId};
 pub struct ThreadValues {
     /// The block's shape, if it is known.
     pub shape: Option<[u32; 3]>,
+    /// Threads are numbered by `%tid.x` alone.
+    is_along_a_row: bool,
     /// By register.
     tables: Vec<Option<Table>>,
 }
 
 impl ThreadValues {
     pub fn new(ssa: &Ssa, shape: Option<[u32; 3]>) -> Self {
-        let mut values = Self { shape, tables: vec![None; ssa.function.registers.len()] };
+        Self::find(ssa, shape, false)
+    }
+
+    /// For blocks of which it is only known that `%tid.x % 32` is the lane. A table then has an entry for each `%tid.x`.
+    pub fn along_a_row(ssa: &Ssa) -> Self {
+        Self::find(ssa, None, true)
+    }
+
+    fn find(ssa: &Ssa, shape: Option<[u32; 3]>, is_along_a_row: bool) -> Self {
+        let mut values = Self { shape, is_along_a_row, tables: vec![None; ssa.function.registers.len()] };
         for instruction in ssa.in_order().into_iter().filter_map(|id| ssa.nodes[id].instruction()) {
             if let [Operand::Register(result)] = *instruction.operands().0 {
                 let bits = ssa.ty(result).bits();
@@ -76,6 +88,9 @@ impl ThreadValues {
         match register {
             SpecialRegister::Lane => Some(Table::new(32, |lane| lane as u64)),
             SpecialRegister::BlockSize(axis) => Some(Table::constant(self.shape?[axis as usize].into())),
+            SpecialRegister::ThreadIndex(Axis::X) if self.is_along_a_row => {
+                Some(Table::new(MAX_BLOCK[0] as usize, |thread| thread as u64))
+            }
             SpecialRegister::ThreadIndex(axis) => {
                 let shape = self.shape?.map(|size| size as usize);
                 let (inner, size) = (shape[..axis as usize].iter().product::<usize>(), shape[axis as usize]);
@@ -129,7 +144,7 @@ pub fn low_bits(value: u64, bits: u32) -> u64 {
 }
 
 /// The result of the integer operations that addresses and conditions are made of, for a register of `bits` bits.
-fn evaluate(op: &Op, sources: &[u64], bits: u32) -> Option<u64> {
+pub fn evaluate(op: &Op, sources: &[u64], bits: u32) -> Option<u64> {
     let number = |index: usize, ty: ScalarType| {
         let unused = 128 - ty.bits();
         let shifted = i128::from(sources[index]) << unused;

@@ -7,7 +7,7 @@ use cuda_api::*;
 use hip_backend::memory::Buffer;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
-use ptx_abi::Slot;
+use ptx_abi::{Options, Slot};
 
 use super::kernel::Choices;
 use super::variables::address_of;
@@ -93,6 +93,12 @@ impl Function {
     /// The variant for blocks of this shape.
     pub fn variant_for(&self, block: [u32; 3]) -> Result<Variant> {
         Ok(Variant::for_block(self.kernel.blocks()?.for_launch(block)))
+    }
+
+    /// The same variant, unless its proofs of convergence need rows that are whole warps or waves and these are not.
+    pub fn for_rows(&self, variant: Variant, block: [u32; 3]) -> Result<Variant> {
+        let unmet = self.code_of(variant)?.resources.row_multiple.filter(|&needed| !block[0].is_multiple_of(needed));
+        Ok(Variant { row_multiple: unmet.and(Options::row_multiple_of(block)), ..variant })
     }
 
     /// The fastest form of a variant that is right for a launch made now.

@@ -29,7 +29,12 @@ impl Function {
             return self.resident_blocks_of(likely, threads, dynamic_shared);
         }
         self.sized_by_general.store(true, Ordering::Relaxed);
-        self.resident_blocks_of(Variant::GENERAL, threads, dynamic_shared)
+        let blocks = self.resident_blocks_of(Variant::GENERAL, threads, dynamic_shared)?;
+        if !self.code_of(Variant::GENERAL)?.uses.waits {
+            return Ok(blocks);
+        }
+        // Its blocks may wait for each other, so the answer must hold for the code that short rows get too.
+        Ok(blocks.min(self.resident_blocks_of(self.for_rows(Variant::GENERAL, [1; 3])?, threads, dynamic_shared)?))
     }
 
     pub(super) fn resident_blocks_of(&self, variant: Variant, threads: u32, dynamic_shared: usize) -> Result<u32> {
@@ -49,7 +54,8 @@ impl Function {
         let mut most = self.resident_blocks(threads, dynamic_shared)? * multiprocessors;
         if blocks <= most.into() {
             for variant in [own, Variant::GENERAL] {
-                most = self.resident_blocks_of(variant, threads, dynamic_shared)? * multiprocessors;
+                most = self.resident_blocks_of(self.for_rows(variant, shape.block)?, threads, dynamic_shared)?
+                    * multiprocessors;
                 if blocks <= most.into() {
                     return Ok(variant);
                 }
