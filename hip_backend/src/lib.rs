@@ -2,6 +2,7 @@
 //!
 //! There are three layers: [`raw`] declares HIP's functions and turns their status into a `Result`, the other modules
 //! own what those functions create, and `workarounds` holds all that exists only because a HIP release misbehaves.
+//! Streams, the timing of frees and the handling of faults are our own, since HIP's would block or abort.
 //! HIP is loaded at run time by [`Runtime::load`] and never unloaded.
 //!
 //! Safety here means the host's. What a kernel does to memory that the GPU can reach is beyond any wrapper.

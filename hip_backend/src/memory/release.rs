@@ -105,6 +105,6 @@ fn serve() {
 fn await_streams() {
     backlog::catch_up(|_| true);
     let options = EventOptions { blocking: true, ..EventOptions::default() };
-    let marks: Vec<_> = queues::busy().iter().filter_map(|stream| stream.mark(&mut 0, options).transpose()).collect();
+    let marks: Vec<_> = queues::busy().iter().filter_map(|stream| stream.mark(options).transpose()).collect();
     marks.into_iter().for_each(|mark| released(mark.and_then(|mark| mark.synchronize())));
 }

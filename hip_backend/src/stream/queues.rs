@@ -167,15 +167,12 @@ impl Binding {
         self.check(|queue| unsafe { raw::hipStreamSynchronize(queue) }.map(|()| true)).map(drop)
     }
 
-    /// An event after its work, unless all that came after the first `seen` calls is done. Brings `seen` up to date.
-    pub(crate) fn mark(&self, seen: &mut u64, options: EventOptions) -> Result<Option<Handle>> {
+    /// An event after its work, unless that is known to be done.
+    pub(crate) fn mark(&self, options: EventOptions) -> Result<Option<Handle>> {
         let mut state = lock(&self.state);
-        let submitted = state.submitted;
-        let queue = if submitted > state.finished.max(*seen) { self.begin(&mut state, false) } else { None };
+        let queue = if state.submitted > state.finished { self.begin(&mut state, false) } else { None };
         drop(state);
-        let mark = queue.map(|queue| Handle::after(self.class.device, options, queue.raw)).transpose()?;
-        *seen = submitted;
-        Ok(mark)
+        queue.map(|queue| Handle::after(self.class.device, options, queue.raw)).transpose()
     }
 }
 

@@ -2,8 +2,8 @@
 //!
 //! HIP's null stream has this rule, but there is only one for a GPU, and each call in it visits every other stream.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use super::queues::Binding;
@@ -16,13 +16,17 @@ pub(super) struct Turns {
     default: Arc<Binding>,
     /// Those that have had work since the default stream's last.
     active: Mutex<Vec<Arc<Blocking>>>,
+    /// Spares most launches the lock. It changes only under that.
+    has_active: AtomicBool,
+    /// The number of calls that the default stream has had.
+    calls: AtomicU64,
 }
 
 pub(super) struct Blocking {
     binding: Arc<Binding>,
     is_active: AtomicBool,
     /// How many calls of the default stream it has waited for.
-    seen: Mutex<u64>,
+    seen: AtomicU64,
 }
 
 pub(super) enum Role {
@@ -33,7 +37,8 @@ pub(super) enum Role {
 
 impl Role {
     pub fn default(binding: &Arc<Binding>) -> Self {
-        Self::Default(Arc::new(Turns { default: Arc::clone(binding), active: Mutex::default() }))
+        let (active, has_active, calls) = Default::default();
+        Self::Default(Arc::new(Turns { default: Arc::clone(binding), active, has_active, calls }))
     }
 
     /// That of a stream which takes turns with the one that has this role.
@@ -52,29 +57,40 @@ impl Role {
 
     /// Has the stream's queue wait for the work that its next must follow.
     pub fn take_turn(&self, queue: hipStream_t) -> Result<()> {
-        let follow = |earlier: &Binding, seen: &mut u64| {
-            earlier.mark(seen, EventOptions::default())?.map_or(Ok(()), |mark| mark.hold(queue))
-        };
+        let follow = |earlier: &Binding| earlier.mark(EventOptions::default())?.map_or(Ok(()), |mark| mark.hold(queue));
         match self {
-            Self::NonBlocking => Ok(()),
-            Self::Blocking(turns, own) => follow(&turns.default, &mut lock(&own.seen)),
-            Self::Default(turns) => {
+            Self::Blocking(turns, own) => {
+                let calls = turns.calls.load(Acquire);
+                if calls > own.seen.load(Acquire) {
+                    follow(&turns.default)?;
+                    own.seen.fetch_max(calls, Release);
+                }
+            }
+            Self::Default(turns) if turns.has_active.load(Acquire) => {
                 let mut active = lock(&turns.active);
                 while let Some(stream) = active.pop() {
-                    stream.is_active.store(false, SeqCst);
-                    follow(&stream.binding, &mut 0)?;
+                    stream.is_active.store(false, Release);
+                    follow(&stream.binding)?;
                 }
-                Ok(())
+                turns.has_active.store(false, Release);
             }
+            _ => {}
         }
+        Ok(())
     }
 
     /// Comes after the work has been counted, so that the default stream cannot take the stream off the list first.
     pub fn note_work(&self) {
-        if let Self::Blocking(turns, own) = self
-            && !own.is_active.swap(true, SeqCst)
-        {
-            lock(&turns.active).push(Arc::clone(own));
+        match self {
+            Self::Default(turns) => _ = turns.calls.fetch_add(1, Release),
+            Self::Blocking(turns, own) if !own.is_active.load(Acquire) => {
+                let mut active = lock(&turns.active);
+                turns.has_active.store(true, Release);
+                if !own.is_active.swap(true, Release) {
+                    active.push(Arc::clone(own));
+                }
+            }
+            _ => {}
         }
     }
 
@@ -87,7 +103,7 @@ impl Role {
     /// For a stream that is closed and has finished.
     pub fn leave(&self) {
         if let Self::Blocking(turns, own) = self
-            && own.is_active.load(SeqCst)
+            && own.is_active.load(Acquire)
         {
             lock(&turns.active).retain(|stream| !Arc::ptr_eq(stream, own));
         }
