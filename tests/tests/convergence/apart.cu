@@ -1,5 +1,6 @@
 // Legal programs whose lanes wait for each other, or come to one `.sync` operation by different ways. The tests build
-// this both optimised and with -G. It passes on NVIDIA hardware too.
+// this both optimised and with -G. Both builds pass on an NVIDIA H200, except that the optimised
+// `wait_through_memory` never ends there.
 
 #include <unistd.h>
 

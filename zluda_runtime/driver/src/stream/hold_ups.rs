@@ -13,6 +13,14 @@ use super::{Kind, Operation, Stream};
 use crate::error::Result;
 use crate::launch::Launch;
 
+/// Whether any stream has ever been given work that may wait.
+static HAS_ANY_WAITED: AtomicBool = AtomicBool::new(false);
+
+/// Makes a call that may wait for every stream, and so for ever if one of those waits for the caller.
+pub fn explaining_deadlock<T>(reason: &'static str, call: impl FnOnce() -> T) -> T {
+    if HAS_ANY_WAITED.load(Relaxed) { hip_backend::explaining(reason, call) } else { call() }
+}
+
 /// A cooperative launch that HIP has been given.
 pub struct Cooperation {
     stream: u64,
@@ -36,6 +44,7 @@ impl Stream {
 
     pub fn note_wait(&self) {
         self.has_waited().store(true, Relaxed);
+        HAS_ANY_WAITED.store(true, Relaxed);
     }
 
     /// The launch is kept from the device's one cooperative queue until it can start there.

@@ -6,6 +6,7 @@ use cuda_api::library_call::{Call, Target};
 use cuda_api::*;
 
 use super::Stream;
+use super::hold_ups::explaining_deadlock;
 use crate::Driver;
 use crate::error::{Error, Result};
 
@@ -43,7 +44,9 @@ impl LibraryCall {
         let target =
             Target { device: stream.hip.device().ordinal(), stream: entered.0, owner: stream.handle, is_replay };
         // SAFETY: the promise made to `new`.
-        let status = unsafe { (self.0.run)(self.0.closure, target) };
+        let call = || unsafe { (self.0.run)(self.0.closure, target) };
+        let reason = "a library call may be enlarging its workspace, for which ROCm waits until all streams are idle";
+        let status = if self.0.waits { call() } else { explaining_deadlock(reason, call) };
         drop(entered);
         match status {
             CUDA_SUCCESS if self.0.waits || !is_replay && stream.context.driver.launches_block => stream.synchronize(),
