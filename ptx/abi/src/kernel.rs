@@ -66,6 +66,8 @@ pub struct Resources {
     pub max_threads: u32,
     /// `%ntid.x` must be a multiple of this. Other blocks need [`Options::row_multiple`](crate::Options).
     pub row_multiple: Option<u32>,
+    /// Other grids need [`Options::large_grid`](crate::Options).
+    pub needs_small_grid: bool,
     /// `.reqntid`: a block must have exactly this shape.
     pub required_threads: Option<[u32; 3]>,
 }

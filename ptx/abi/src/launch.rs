@@ -16,6 +16,9 @@ pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 
+/// The most blocks along x of a grid that needs no [`Options::large_grid`](crate::Options).
+pub const SMALL_GRID: u32 = 1 << 19;
+
 /// The most threads that a block may have, given the shape that bounds it.
 pub fn max_threads(bound: Option<[u32; 3]>) -> u32 {
     bound.map_or(MAX_THREADS, |shape| shape.into_iter().fold(1, u32::saturating_mul).clamp(1, MAX_THREADS))

@@ -71,7 +71,7 @@ impl Symbol {
 }
 
 /// Choices that give a kernel different code. The default is right for every launch that fits LDS and the default stack,
-/// and whose rows are whole waves.
+/// whose rows are whole waves, and whose grid is small.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options {
     /// A promise that atomics touch only this GPU's own coarse-grained memory: none that is mapped from the host,
@@ -85,6 +85,9 @@ pub struct Options {
     /// A power of two that `%ntid.x` is a multiple of, for blocks whose rows are not whole waves. It matters only to
     /// kernels with [`Resources::row_multiple`](crate::Resources).
     pub row_multiple: Option<u32>,
+    /// The grid may be wider than [`SMALL_GRID`](crate::launch::SMALL_GRID). It matters only to kernels with
+    /// [`Resources::needs_small_grid`](crate::Resources).
+    pub large_grid: bool,
     /// Skip most optimisation: a second try for a kernel that LLVM failed on.
     pub unoptimized: bool,
     /// The form that a launch's dynamic shared memory needs: see [`Resources::other_shared_form`](crate::Resources).

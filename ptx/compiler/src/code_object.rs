@@ -37,6 +37,7 @@ pub fn describe(mut code: Vec<u8>, table: Vec<Slot>, frame_bytes: u32, emitter: 
         thread_memory_bytes: emitter.stack.memory_bytes,
         max_threads: property(".max_flat_workgroup_size")?,
         row_multiple: program.row_multiple,
+        needs_small_grid: program.needs_small_grid,
         required_threads: program.tuning.required_threads,
     };
     let table_offset = if table.is_empty() { 0 } else { offset_of(&elf, TABLE).ok_or_else(|| lacks("table"))? };

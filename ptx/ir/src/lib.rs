@@ -48,7 +48,7 @@ pub fn translate(request: &Request) -> Result<Program> {
     flatten::into_kernel(&mut program, request.options);
     // Before convergence is settled, which then has only one way for a thread to end.
     exits::return_to_kernel(&mut program);
-    convergence::settle(&mut program, request.target.wave_size(), request.options.promised_row_multiple());
+    convergence::settle(&mut program, request.target.wave_size(), request.options);
     // After those, because it describes registers and they do not keep that up to date.
     spaces::infer(&mut program);
     if pipelines::applies(program.kernel()) {

@@ -33,6 +33,8 @@ pub struct Program {
     pub reserved_shared_bytes: u32,
     /// What the passes have taken `%ntid.x` to be a multiple of, if they have needed to.
     pub row_multiple: Option<u32>,
+    /// Whether they have needed the grid to be small.
+    pub needs_small_grid: bool,
     /// The variable in which recursive calls keep their frames. Its size follows from the stack limit.
     pub explicit_stack: Option<VariableId>,
 }

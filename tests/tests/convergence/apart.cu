@@ -75,6 +75,27 @@ KERNEL(rows_that_are_never_named) {
     }
 }
 
+// Tiles of 8 lanes go round different numbers of times. The lanes of the last tile differ among themselves as well.
+KERNEL(tiles_of_unequal_length) {
+    unsigned mask = 0xffu << (threadIdx.x & 24);
+    int round = 0, ayes = 0, own = threadIdx.x / 8 % 4 + (threadIdx.x > 91 + words[0]);
+#pragma unroll 1
+    for (; round < own; round++) ayes += __popc(__ballot_sync(mask, true));
+#pragma unroll 1
+    for (; round < jobs; round++) ayes += __popc(__ballot_sync(mask, false));
+    out[threadIdx.x] = ayes;
+}
+
+// The quotient is the same across a warp only while the index is not negative, which takes a wide grid to change.
+KERNEL(signed_index) {
+    int index = blockIdx.x * 4096 + threadIdx.x, got = 0;
+    if (blockIdx.x != gridDim.x - 1) return;
+    if (index / 32 % 2 == words[0]) got = __shfl_xor_sync(ALL, threadIdx.x, 1);
+    out[threadIdx.x] = -1;
+    if (index / 32 % 2 != words[1]) got = __shfl_xor_sync(ALL, threadIdx.x, 1);
+    out[threadIdx.x] = got;
+}
+
 // Gives each thread a turn at a count that is not atomic, and the whole count at the end.
 template <typename Enter, typename Leave> __device__ void count(int* words, int* out, Enter enter, Leave leave) {
     volatile int* total = words + 1;
@@ -161,12 +182,13 @@ template <int LEVELS> __device__ __noinline__ int climb(int way) {
 
 KERNEL(tree_of_calls) { out[threadIdx.x] = climb<18>(threadIdx.x); }
 
-static void check(const char* name, void (*kernel)(int*, int*, int), dim3 block, std::function<int(int)> expected) {
+static void check(const char* name, void (*kernel)(int*, int*, int), dim3 block,
+                  std::function<int(int)> expected, int blocks = 1) {
     int *words, *out;
     cudaMalloc(&words, (32 + THREADS) * sizeof(int));
     cudaMemset(words, 0, (32 + THREADS) * sizeof(int));
     out = words + 32;
-    kernel<<<1, block>>>(words, out, JOBS);
+    kernel<<<blocks, block>>>(words, out, JOBS);
     std::vector<int> results(THREADS);
     cudaError_t status = cudaGetLastError();
     if (!status) status = cudaMemcpy(results.data(), out, THREADS * sizeof(int), cudaMemcpyDeviceToHost);
@@ -187,6 +209,9 @@ int main() {
     CHECK(rows_meet_later, dim3(32, 3), t ^ 16);
     CHECK(rows_meet_later, dim3(16, 6), t ^ 16);
     CHECK(rows_that_are_never_named, dim3(48, 2), t < 48 ? 64 : 0);
+    CHECK(tiles_of_unequal_length, THREADS, t / 8 % 4 * 8 + (t >= 88 ? 4 : 0));
+    CHECK(signed_index, THREADS, t ^ 1);
+    check("signed_index", signed_index, THREADS, [](int t) { return t ^ 1; }, (1 << 19) + 1);
     CHECK(lock_behind_a_function, THREADS, THREADS);
     CHECK(semaphore, THREADS, THREADS);
     CHECK(wait_through_memory, THREADS, THREADS);

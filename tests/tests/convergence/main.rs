@@ -76,6 +76,7 @@ fn a_branch_is_tested_at_run_time_unless_it_is_proved_uniform() {
         let is_tested = |kernel, block| ir(&program, kernel, target, &["--block", block]).contains("Agree");
         assert!(is_tested("rows_meet_later", "16,6"), "on {target}");
         assert!(!is_tested("rows_meet_later", "32,3"), "on {target}");
+        assert!(!is_tested("signed_index", "96"), "on {target}");
         assert!(!ir(&program, "leader_draws_jobs", target, &[]).contains("Convene"), "on {target}");
     }
 }

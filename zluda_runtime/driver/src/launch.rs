@@ -47,7 +47,7 @@ impl Launch {
         } else {
             function.plain_variant(own, shape)?
         };
-        let variant = function.for_rows(function.fitted(variant, shape.dynamic_shared)?, shape.block)?;
+        let variant = function.for_shape(function.fitted(variant, shape.dynamic_shared)?, [shape.block, shape.grid])?;
         function.load(variant)?;
         let context = function.context();
         let values = ptx_abi::Launch {

@@ -95,11 +95,13 @@ fn agree<'c>(e: &Emitter<'c>, lanes: u32, value: &Operand) -> [Value<'c>; 2] {
         return [e.not(any(e, e.ne(value, first))), first];
     }
     let [ayes, noes] = [value, e.not(value)].map(|votes| e.wave_ballot(votes));
-    let starts = (0..e.gpu.wave_size()).step_by(lanes as usize);
-    let agreement = starts.fold(e.constant(I1, true), |so_far, start| {
-        let are_none = |votes| e.eq(e.and(votes, u64::MAX >> (64 - lanes) << start), 0);
-        e.and(so_far, e.or(are_none(ayes), are_none(noes)))
-    });
+    let agreement = if lanes == e.gpu.wave_size() {
+        e.or(e.eq(ayes, 0), e.eq(noes, 0))
+    } else {
+        // The first bit of each group comes to tell whether any of its bits is set.
+        let gather = |votes| (0..lanes.ilog2()).fold(votes, |votes, step| e.or(votes, e.lshr(votes, 1 << step)));
+        e.eq(e.and(e.and(gather(ayes), gather(noes)), u64::MAX / ((1 << lanes) - 1)), 0)
+    };
     [agreement, if lanes == e.gpu.wave_size() { e.eq(noes, 0) } else { value }]
 }
 

@@ -23,6 +23,7 @@ mod uniformity;
 mod versions;
 mod waits;
 
+use ptx_abi::Options;
 use ptx_parser::Op;
 use ptx_parser::instruction::warp::WarpOp;
 pub(crate) use split::Split;
@@ -36,9 +37,8 @@ use crate::{Block, Function, Id, Instruction, Operand, Program, Terminator};
 
 const WARP: u32 = 32;
 
-/// All that synchronises must be in the kernel: see [`crate::flatten`]. `row_multiple` is a power of two that
-/// `%ntid.x` may be taken to be a multiple of.
-pub(crate) fn settle(program: &mut Program, wave: u32, row_multiple: u32) {
+/// All that synchronises must be in the kernel: see [`crate::flatten`].
+pub(crate) fn settle(program: &mut Program, wave: u32, options: Options) {
     if !program.kernel().instructions().any(is_synchronising) {
         return;
     }
@@ -51,12 +51,10 @@ pub(crate) fn settle(program: &mut Program, wave: u32, row_multiple: u32) {
     isolate_meetings(kernel);
 
     let outline = Outline::of(kernel, &program.variables);
-    let planner = Planner::new(&outline, wave);
-    let (plan, relied_on) = match program.tuning.required_threads {
-        Some(shape) => (planner.plan(Shape::Exactly(shape)), 1),
-        None => plan_for_rows(&planner, [WARP, wave].into_iter().filter(|&multiple| multiple <= row_multiple)),
-    };
-    program.row_multiple = Some(relied_on).filter(|&multiple| multiple > 1);
+    let block = program.tuning.required_threads;
+    let (plan, relied_on) = best_plan(&Planner::new(&outline, wave), promises(block, wave, options));
+    program.row_multiple = Some(relied_on.row_multiple).filter(|&multiple| multiple > 1);
+    program.needs_small_grid = relied_on.is_small_grid;
 
     fold_constants(kernel, &outline);
     let mut mark = |node, kind: StepKind| kernel.blocks[Id::new(node)].instructions.push(kind.alone());
@@ -73,14 +71,21 @@ pub(crate) fn pin_loops(program: &mut Program) {
     loops::pin(&mut program.functions[Program::KERNEL]);
 }
 
-/// The best plan, and the multiple that it relies on. That is the least that serves, as a launch with other rows needs
-/// other code.
-fn plan_for_rows(planner: &Planner, multiples: impl Iterator<Item = u32>) -> (Plan, u32) {
-    let mut best = (planner.plan(Shape::RowsOf(1)), 1);
-    for multiple in multiples {
-        if best.0.conflicts > 0 && best.1 < multiple {
-            let plan = planner.plan(Shape::RowsOf(multiple));
-            best = std::cmp::min_by_key(best, (plan, multiple), |(plan, _)| plan.conflicts);
+/// What may be assumed of the launches, from least to most.
+fn promises(block: Option<[u32; 3]>, wave: u32, options: Options) -> Vec<Shape> {
+    let most = if block.is_some() { 1 } else { options.promised_row_multiple().min(wave) };
+    let multiples = [1, WARP, 2 * WARP].into_iter().filter(|&multiple| multiple <= most);
+    let grids = || [false, true].into_iter().filter(|&is_small| !(is_small && options.large_grid));
+    let shapes = |row_multiple| grids().map(move |is_small_grid| Shape { block, row_multiple, is_small_grid });
+    multiples.flat_map(shapes).collect()
+}
+
+/// The plan with the fewest conflicts, and the least promise that gives it. A launch that breaks that needs other code.
+fn best_plan(planner: &Planner, promises: Vec<Shape>) -> (Plan, Shape) {
+    let mut best = (planner.plan(promises[0]), promises[0]);
+    for &shape in &promises[1..] {
+        if best.0.conflicts > 0 {
+            best = std::cmp::min_by_key(best, (planner.plan(shape), shape), |(plan, _)| plan.conflicts);
         }
     }
     best

@@ -4,7 +4,6 @@
 
 use std::cell::OnceCell;
 
-use super::WARP;
 use super::conflicts::{Conflict, Finder, Need};
 use super::outline::{Outline, Traits};
 use super::teams::Teams;
@@ -35,12 +34,13 @@ pub struct Planner<'a> {
     outline: &'a Outline<'a>,
     finder: Finder<'a>,
     wave: u32,
-    row_tables: OnceCell<ThreadValues>,
+    /// Kept for all plans, which must then agree on whether the block's shape is known.
+    thread_tables: OnceCell<ThreadValues>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(outline: &'a Outline<'a>, wave: u32) -> Self {
-        Self { outline, finder: Finder::new(outline, wave), wave, row_tables: OnceCell::new() }
+        Self { outline, finder: Finder::new(outline, wave), wave, thread_tables: OnceCell::new() }
     }
 
     /// Lanes that a scheduler runs at different times can load different values from one address, and then disagree at
@@ -48,7 +48,7 @@ impl<'a> Planner<'a> {
     pub fn plan(&self, shape: Shape) -> Plan {
         let mut staggered = vec![false; self.outline.flow().len()];
         loop {
-            let teams = Teams::new(self.outline, shape, &staggered, &self.row_tables);
+            let teams = Teams::new(self.outline, shape, &staggered, &self.thread_tables);
             let conflicts = self.finder.conflicts(&teams);
             let regions = self.regions(&conflicts);
             let needs_in =
@@ -103,12 +103,7 @@ impl<'a> Planner<'a> {
 
     fn region(&self, conflicts: &[&Conflict], nodes: Vec<Node>, teams: &Teams) -> Region {
         let (outline, flow) = (self.outline, self.outline.flow());
-        // One warp of a wave may take the scheduler alone, unless the other could be left behind at a barrier or a wait.
-        let own_loop = flow.enclosing(nodes[0]).take(1).filter(|&id| flow.loops()[id].head == nodes[0]);
-        let mut around = own_loop.flat_map(|id| flow.members(id)).chain(&nodes);
-        let guarded_lanes =
-            if around.any(|&at| outline.has(at, Traits::BARRIER | Traits::WAIT)) { self.wave } else { WARP };
-        let guarded_lanes = if conflicts.iter().all(|at| at.need == Need::Team) { guarded_lanes } else { self.wave };
+        let guarded_lanes = self.independent_lanes(conflicts, &nodes, teams);
         let mut guards = self.guards(conflicts, &nodes, guarded_lanes, teams);
         let is_hopeless = |at: &&Conflict| at.need == Need::Signal || teams.surely_splits(at.branch, guarded_lanes);
         if conflicts.iter().any(is_hopeless) {
@@ -120,6 +115,17 @@ impl<'a> Planner<'a> {
         let edges = nodes.iter().flat_map(|&from| flow.successors(from).iter().map(move |&to| (from, to)));
         let yields = edges.filter(|&(from, to)| flow.closed_by(from, to).is_some_and(stops) && nodes.contains(&to));
         Region { yields: yields.collect(), nodes, guards, guarded_lanes }
+    }
+
+    /// The size of the groups that need nothing of each other in a region, nor in a loop that its entry heads. Each may
+    /// go over to the scheduler alone.
+    fn independent_lanes(&self, conflicts: &[&Conflict], nodes: &[Node], teams: &Teams) -> u32 {
+        let (outline, flow) = (self.outline, self.outline.flow());
+        let own_loop = flow.enclosing(nodes[0]).take(1).filter(|&id| flow.loops()[id].head == nodes[0]);
+        let stops = own_loop.flat_map(|id| flow.members(id)).chain(nodes).filter(|&&at| outline.has(at, Traits::STOPS));
+        let lanes =
+            |&at: &Node| if outline.has(at, Traits::BARRIER | Traits::WAIT) { self.wave } else { teams.tile(at) };
+        if conflicts.iter().all(|at| at.need == Need::Team) { stops.map(lanes).fold(1, u32::max) } else { self.wave }
     }
 
     /// A group goes over to the scheduler whole. So it must also agree at each branch that could part it at a guard.

@@ -19,8 +19,7 @@ pub struct Teams<'a> {
     outline: &'a Outline<'a>,
     shape: Shape,
     staggered: &'a [bool],
-    /// The values that depend on nothing but `%tid.x` and the lane, if a warp lies in one row.
-    row_tables: &'a OnceCell<ThreadValues>,
+    thread_tables: &'a OnceCell<ThreadValues>,
     /// By the logarithm of a group's size.
     divergent: [OnceCell<Vec<bool>>; 7],
 }
@@ -30,9 +29,9 @@ impl<'a> Teams<'a> {
         outline: &'a Outline<'a>,
         shape: Shape,
         staggered: &'a [bool],
-        row_tables: &'a OnceCell<ThreadValues>,
+        thread_tables: &'a OnceCell<ThreadValues>,
     ) -> Self {
-        Self { outline, shape, staggered, row_tables, divergent: Default::default() }
+        Self { outline, shape, staggered, thread_tables, divergent: Default::default() }
     }
 
     /// Whether the lanes of an aligned group of this size may disagree at a branch.
@@ -43,26 +42,35 @@ impl<'a> Teams<'a> {
 
     /// Whether they do, as at `%tid.x == 0`, at least in a block of one row.
     pub fn surely_splits(&self, branch: Node, lanes: u32) -> bool {
-        let table = self.outline.condition(branch).and_then(|condition| self.row_tables().get(condition));
+        let table = self.outline.condition(branch).and_then(|condition| self.thread_tables().get(condition));
         table.is_some_and(|table| !table.is_uniform_in(lanes as usize))
     }
 
     /// Whether a branch may send the team of the meeting in the block `site` different ways.
     pub fn may_part(&self, branch: Node, site: Node) -> bool {
-        let mask = match self.outline.meeting(site) {
-            Some((Meeting::Warp(_), instruction)) => instruction.operands().1.last(),
-            _ => None,
-        };
-        let tables = || if self.shape.has_whole(WARP) { self.row_tables() } else { &self.outline.lane_tables };
         self.may_split(branch, WARP)
-            && mask.is_none_or(|mask| {
-                self.may_split(branch, tables().operand(mask).map_or(WARP, |masks| enclosing_group(&masks)))
-                    && !self.has_stayed_together(branch, site, mask)
-            })
+            && self.may_split(branch, self.tile(site))
+            && self.mask(site).is_none_or(|mask| !self.has_stayed_together(branch, site, mask))
     }
 
-    fn row_tables(&self) -> &ThreadValues {
-        self.row_tables.get_or_init(|| ThreadValues::along_a_row(&self.outline.ssa))
+    /// The size of the smallest aligned groups that each hold whole teams of this meeting.
+    pub fn tile(&self, site: Node) -> u32 {
+        let is_known = self.shape.block.is_some() || self.shape.has_whole(WARP);
+        let tables = || if is_known { self.thread_tables() } else { &self.outline.lane_tables };
+        self.mask(site).and_then(|mask| tables().operand(mask)).map_or(WARP, |masks| enclosing_group(&masks))
+    }
+
+    /// The values that follow from a thread's index: in the block, if its shape is known, and otherwise along a row.
+    fn thread_tables(&self) -> &ThreadValues {
+        self.thread_tables.get_or_init(|| match self.shape.block {
+            Some(_) => ThreadValues::new(&self.outline.ssa, self.shape.block),
+            None => ThreadValues::along_a_row(&self.outline.ssa),
+        })
+    }
+
+    fn mask(&self, site: Node) -> Option<&Operand> {
+        let (meeting, instruction) = self.outline.meeting(site)?;
+        instruction.operands().1.last().filter(|_| matches!(meeting, Meeting::Warp(_)))
     }
 
     /// A mask that a ballot or the like has given names lanes that were together there, so only a branch on the way

@@ -4,6 +4,7 @@
 //! that compute it together get the same result. Values stop being so by data, and by control: at a phi where lanes
 //! join after a divergent branch, and on leaving a loop that lanes leave in different rounds.
 
+use ptx_abi::launch::{MAX_BLOCK, SMALL_GRID};
 use ptx_parser::instruction::bits::{BitsOp, Direction, Logic};
 use ptx_parser::instruction::compare::{CompareOp, Comparison, Relation};
 use ptx_parser::instruction::convert::ConvertOp;
@@ -22,21 +23,20 @@ use crate::signature::Uniformity;
 use crate::ssa::NodeKind;
 use crate::{Action, Instruction, Operand, RegisterId};
 
-/// What is known of every block that the kernel is launched with.
+/// What is known of every launch of the kernel.
 #[derive(Clone, Copy)]
-pub enum Shape {
-    Exactly([u32; 3]),
-    /// `%ntid.x` is a multiple of this power of two.
-    RowsOf(u32),
+pub struct Shape {
+    pub block: Option<[u32; 3]>,
+    /// A power of two that `%ntid.x` is a multiple of.
+    pub row_multiple: u32,
+    /// `%ctaid.x` is below [`SMALL_GRID`], so a thread's index in the grid is not negative as an `int`.
+    pub is_small_grid: bool,
 }
 
 impl Shape {
     /// Whether no aligned group of this many lanes spans two rows.
     pub fn has_whole(self, lanes: u32) -> bool {
-        match self {
-            Self::Exactly([x, y, z]) => x.is_multiple_of(lanes) || y * z == 1,
-            Self::RowsOf(multiple) => multiple >= lanes,
-        }
+        self.block.map_or(self.row_multiple >= lanes, |[x, y, z]| x.is_multiple_of(lanes) || y * z == 1)
     }
 }
 
@@ -139,18 +139,17 @@ impl Solver<'_> {
     }
 
     fn special(&self, register: SpecialRegister) -> Bits {
-        use SpecialRegister::{BlockSize, Lane, LaneMask, ThreadIndex, Warp};
-        let index_bits = |axis: Axis| match self.shape {
-            Shape::Exactly(shape) => shape[axis as usize].next_power_of_two().ilog2(),
-            Shape::RowsOf(_) => ptx_abi::launch::MAX_BLOCK[axis as usize].ilog2(),
-        };
+        use SpecialRegister::{BlockIndex, BlockSize, Lane, LaneMask, ThreadIndex, Warp};
+        let Shape { block, row_multiple, is_small_grid } = self.shape;
+        let index_bits = |axis: Axis| block.unwrap_or(MAX_BLOCK)[axis as usize].next_power_of_two().ilog2();
         let is_in_one_row = self.shape.has_whole(self.lanes);
-        match (register, self.shape) {
+        match (register, block) {
             (ThreadIndex(Axis::X), _) if is_in_one_row => Bits::counting(self.lanes, index_bits(Axis::X)),
             (ThreadIndex(axis), _) => Bits::unknown(!is_in_one_row).truncate(index_bits(axis)),
-            (BlockSize(axis), Shape::Exactly(shape)) => Bits::constant(shape[axis as usize].into()),
-            (BlockSize(Axis::X), Shape::RowsOf(multiple)) => {
-                Bits::UNIFORM.shift_left(multiple.ilog2()).truncate(index_bits(Axis::X) + 1)
+            (BlockIndex(Axis::X), _) if is_small_grid => Bits::UNIFORM.truncate(SMALL_GRID.ilog2()),
+            (BlockSize(axis), Some(block)) => Bits::constant(block[axis as usize].into()),
+            (BlockSize(Axis::X), None) => {
+                Bits::UNIFORM.shift_left(row_multiple.ilog2()).truncate(index_bits(Axis::X) + 1)
             }
             (BlockSize(axis), _) => Bits::UNIFORM.truncate(index_bits(axis) + 1),
             (Lane, _) => Bits::counting(self.lanes, WARP.ilog2()),

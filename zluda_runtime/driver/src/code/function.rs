@@ -7,6 +7,7 @@ use cuda_api::*;
 use hip_backend::memory::Buffer;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
+use ptx_abi::launch::SMALL_GRID;
 use ptx_abi::{Options, Slot};
 
 use super::kernel::Choices;
@@ -95,10 +96,17 @@ impl Function {
         Ok(Variant::for_block(self.kernel.blocks()?.for_launch(block)))
     }
 
-    /// The same variant, unless its proofs of convergence need rows that are whole warps or waves and these are not.
-    pub fn for_rows(&self, variant: Variant, block: [u32; 3]) -> Result<Variant> {
-        let unmet = self.code_of(variant)?.resources.row_multiple.filter(|&needed| !block[0].is_multiple_of(needed));
-        Ok(Variant { row_multiple: unmet.and(Options::row_multiple_of(block)), ..variant })
+    /// The same variant, unless its proofs of convergence rely on something of the shape that this launch lacks.
+    pub fn for_shape(&self, variant: Variant, [block, grid]: [[u32; 3]; 2]) -> Result<Variant> {
+        let (resources, large_grid) = (&self.code_of(variant)?.resources, grid[0] > SMALL_GRID);
+        let has_short_rows = resources.row_multiple.is_some_and(|needed| !block[0].is_multiple_of(needed));
+        if !(has_short_rows || large_grid && resources.needs_small_grid) {
+            return Ok(variant);
+        }
+        // Rows that divide a warp are its tiles, which only the exact shape shows. Programs use few such shapes.
+        let is_tiled = block[0] < 32 && block[0].is_power_of_two() && block[1] > 1;
+        let row_multiple = Options::row_multiple_of(block);
+        Ok(Variant { block: variant.block.or(is_tiled.then_some(block)), row_multiple, large_grid, ..variant })
     }
 
     /// The fastest form of a variant that is right for a launch made now.

@@ -34,7 +34,11 @@ impl Function {
             return Ok(blocks);
         }
         // Its blocks may wait for each other, so the answer must hold for the code that short rows get too.
-        Ok(blocks.min(self.resident_blocks_of(self.for_rows(Variant::GENERAL, [1; 3])?, threads, dynamic_shared)?))
+        Ok(blocks.min(self.resident_blocks_of(
+            self.for_shape(Variant::GENERAL, [[1; 3]; 2])?,
+            threads,
+            dynamic_shared,
+        )?))
     }
 
     pub(super) fn resident_blocks_of(&self, variant: Variant, threads: u32, dynamic_shared: usize) -> Result<u32> {
@@ -54,8 +58,11 @@ impl Function {
         let mut most = self.resident_blocks(threads, dynamic_shared)? * multiprocessors;
         if blocks <= most.into() {
             for variant in [own, Variant::GENERAL] {
-                most = self.resident_blocks_of(self.for_rows(variant, shape.block)?, threads, dynamic_shared)?
-                    * multiprocessors;
+                most = self.resident_blocks_of(
+                    self.for_shape(variant, [shape.block, shape.grid])?,
+                    threads,
+                    dynamic_shared,
+                )? * multiprocessors;
                 if blocks <= most.into() {
                     return Ok(variant);
                 }

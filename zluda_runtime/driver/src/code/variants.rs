@@ -9,9 +9,10 @@ pub struct Variant {
     pub block: Option<[u32; 3]>,
     /// Its atomics work only on the GPU's own memory; see [`crate::memory::Foreign`].
     pub own_memory: bool,
-    /// Set by [`Function::for_rows`](super::Function::for_rows).
+    /// These two are set by [`Function::for_shape`](super::Function::for_shape).
     pub row_multiple: Option<u32>,
-    /// These two are set by [`Function::fitted`](super::Function::fitted).
+    pub large_grid: bool,
+    /// And these by [`Function::fitted`](super::Function::fitted).
     pub shared: SharedForm,
     pub stack_bytes: Option<u32>,
 }
@@ -21,12 +22,27 @@ impl Variant {
     pub const GENERAL: Self = Self::for_block(None);
 
     pub const fn for_block(block: Option<[u32; 3]>) -> Self {
-        Self { block, own_memory: false, row_multiple: None, shared: SharedForm::Lds, stack_bytes: None }
+        Self {
+            block,
+            own_memory: false,
+            row_multiple: None,
+            large_grid: false,
+            shared: SharedForm::Lds,
+            stack_bytes: None,
+        }
     }
 
     pub fn options(self) -> Options {
-        let Self { block, own_memory, row_multiple, shared, stack_bytes } = self;
-        Options { block, device_memory_only: own_memory, row_multiple, shared, stack_bytes, ..Options::default() }
+        let Self { block, own_memory, row_multiple, large_grid, shared, stack_bytes } = self;
+        Options {
+            block,
+            device_memory_only: own_memory,
+            row_multiple,
+            large_grid,
+            shared,
+            stack_bytes,
+            ..Options::default()
+        }
     }
 }
 
