@@ -70,6 +70,8 @@ impl Environment {
         extend_list(&mut command, "LD_PRELOAD", &[], &self.preload);
         extend_list(&mut command, "LD_AUDIT", &[], &self.audit);
         extend_list(&mut command, "LD_LIBRARY_PATH", &self.search_first, &self.search_last);
+        // AddressSanitizer would refuse to start behind our preloads, though they replace no allocator.
+        extend_list(&mut command, "ASAN_OPTIONS", &["verify_asan_link_order=0".into()], &[]);
         let error = command.exec();
         eprintln!("carmine: cannot run {}: {error}", program.display());
         ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })

@@ -34,6 +34,31 @@ fn the_users_loader_settings_are_kept() {
 }
 
 #[test]
+fn libraries_with_much_thread_local_storage_load() {
+    let library = |bytes: u32| {
+        let build = Build::new("cc", "programs/static_tls.c").args(["-shared", "-fPIC", "-DLIBRARY"]);
+        build.arg(format!("-DBYTES={bytes}")).finish()
+    };
+    let program = Build::new("cc", "programs/static_tls.c").arg(library(64 << 10)).arg("-pthread").finish();
+    let through_loader = Launch::cuda("gfx1100", "/lib64/ld-linux-x86-64.so.2").arg(&program);
+    let preloaded = Launch::cuda("gfx1100", &program).env("LD_PRELOAD", library(800 << 10));
+    for launch in [Launch::cuda("gfx1100", &program), through_loader, preloaded] {
+        let outcome = launch.args(["a b", ""]).env("GLIBC_TUNABLES", "glibc.malloc.arena_max=2").succeeds();
+        assert_eq!((&*outcome.stdout, &*outcome.stderr), ("41 42 41 [a b] [] glibc.malloc.arena_max=2\n", ""));
+    }
+}
+
+#[test]
+fn programs_with_sanitizers_start() {
+    for sanitizer in ["address", "leak"] {
+        let library = Build::new("cc", "programs/static_tls.c").args(["-shared", "-fPIC", "-DLIBRARY", "-DBYTES=8"]);
+        let build = Build::new("cc", "programs/static_tls.c").arg(library.finish()).arg("-pthread");
+        let outcome = Launch::cuda("gfx1100", build.arg(format!("-fsanitize={sanitizer}")).finish()).succeeds();
+        assert!(outcome.stdout.starts_with("41 42 41 "), "{outcome}");
+    }
+}
+
+#[test]
 fn a_missing_program_is_named() {
     let outcome = Launch::cuda("gfx1100", "./no-such-program").run();
     assert_eq!(outcome.status.code(), Some(127));

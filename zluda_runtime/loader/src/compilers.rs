@@ -3,7 +3,9 @@
 //! Both do so when asked for line information. So the function that takes their options is bound to a wrapper that adds
 //! `-lineinfo`, and all else stays NVIDIA's: the program gets a true cubin from the very library that it chose.
 
-use std::ffi::{CStr, c_char, c_int, c_long, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{mem, slice};
 
@@ -27,22 +29,9 @@ const WRAPPERS: [TakesOptions; 16] = {
 /// The address that each wrapper goes on to, or 0 while it is free.
 static WRAPPED: [AtomicUsize; WRAPPERS.len()] = [const { AtomicUsize::new(0) }; _];
 
-/// The public start of the loader's `link_map`.
-#[repr(C)]
-pub struct LinkMap {
-    base: usize,
-    path: *const c_char,
-}
-
 /// Asks to hear of every binding to one of the compilers.
-///
-/// # Safety
-/// `object` is the loader's own record.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn la_objopen(object: &LinkMap, _namespace: c_long, _cookie: *mut usize) -> c_uint {
-    // SAFETY: the loader gives every object a name, if only an empty one.
-    let path = unsafe { CStr::from_ptr(object.path) }.to_bytes();
-    let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
+pub fn bindings_to_watch(object: &Path) -> c_uint {
+    let name = object.file_name().unwrap_or_default().as_bytes();
     LA_FLG_BINDFROM | if LIBRARIES.iter().any(|library| name.starts_with(library)) { LA_FLG_BINDTO } else { 0 }
 }
 

@@ -7,17 +7,30 @@
 mod assembler;
 mod compilers;
 mod libraries;
+mod restart;
+mod static_tls;
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_uint, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_long, c_uint, c_void};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::{env, fs, mem};
+
+use static_tls::StaticTls;
 
 /// The name as the program gave it, before any search.
 const LA_SER_ORIG: c_uint = 0x01;
 /// A candidate in the system's own folders, which are searched last.
 const LA_SER_DEFAULT: c_uint = 0x40;
+/// All objects that were being added are loaded.
+const LA_ACT_CONSISTENT: c_uint = 0;
+
+/// The public start of the loader's `link_map`.
+#[repr(C)]
+pub struct LinkMap {
+    base: usize,
+    path: *const c_char,
+}
 
 struct Substitute {
     soname: Vec<u8>,
@@ -26,11 +39,41 @@ struct Substitute {
 
 static RUNTIMES: LazyLock<Vec<Substitute>> = LazyLock::new(|| libraries_in("runtime").unwrap_or_default());
 static FORCED: LazyLock<bool> = LazyLock::new(|| env::var_os("CARMINE_RUNTIME").is_some_and(|mode| mode == "carmine"));
+/// There while the libraries that the program starts with are being loaded.
+static STARTING: Mutex<Option<StaticTls>> = Mutex::new(None);
+
+fn starting() -> MutexGuard<'static, Option<StaticTls>> {
+    STARTING.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[unsafe(no_mangle)]
 pub extern "C" fn la_version(_newest: c_uint) -> c_uint {
     assembler::restart_to_keep_ptx();
     1
+}
+
+/// # Safety
+/// `object` is the loader's own record.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn la_objopen(object: &LinkMap, namespace: c_long, _cookie: *mut usize) -> c_uint {
+    // SAFETY: the loader gives every object a name. Only the program's is empty.
+    let path = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(object.path) }.to_bytes()));
+    if namespace == libc::LM_ID_BASE {
+        match &mut *starting() {
+            // SAFETY: the program is the first object, and none of its code has run.
+            state if path.as_os_str().is_empty() => *state = Some(unsafe { StaticTls::at_start() }),
+            Some(storage) => storage.add(path),
+            None => {}
+        }
+    }
+    compilers::bindings_to_watch(path)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn la_activity(_cookie: *mut usize, activity: c_uint) {
+    if activity == LA_ACT_CONSISTENT {
+        *starting() = None;
+    }
 }
 
 /// # Safety
