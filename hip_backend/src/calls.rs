@@ -1,13 +1,14 @@
 //! Keeps calls into HIP safe while a thread or the process ends.
 
 use std::cell::Cell;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
 use crate::stream::queues;
-use crate::{Error, Fault, Result, fault, imports, raw, runtime};
+use crate::{Error, Fault, Result, fault, imports, raw};
 
 /// How long exit waits for the GPU's work, which may never end, and then for other threads' calls.
 const WORK_PATIENCE: Duration = Duration::from_secs(2);
@@ -19,6 +20,7 @@ struct Count(AtomicUsize);
 
 static COUNTS: [Count; 64] = [const { Count(AtomicUsize::new(0)) }; _];
 static CLOSED: AtomicBool = AtomicBool::new(false);
+static RENEWED: OnceLock<usize> = OnceLock::new();
 
 thread_local! {
     static OWN_COUNT: Cell<Option<&'static Count>> = const { Cell::new(None) };
@@ -87,12 +89,16 @@ impl Drop for ThreadEnd {
     }
 }
 
-/// Puts HIP's thread-locals back as a new thread finds them, once their destructors have run.
-///
-/// Programs make calls after that, from other destructors, and HIP would use what it has freed. HIP 6.3 does so by
-/// itself, and crashes, when a thread exits the process after using HIP without being the one that loaded it.
+/// The library is named by an address in it. That is found at the start, since a lookup takes the loader's lock, which a
+/// library that is being closed holds while it waits for its threads to end.
+pub(crate) fn renew_thread_locals_of(inside_hip: usize) {
+    RENEWED.get_or_init(|| inside_hip);
+}
+
+/// Puts HIP's thread-locals back as a new thread finds them, once their destructors have run, if this HIP
+/// [needs that](crate::workarounds::uses_ended_thread_locals).
 fn forget_thread() {
-    let Some(inside_hip) = runtime::address_inside() else { return };
+    let Some(&inside_hip) = RENEWED.get() else { return };
     imports::each_library(|library, segments| {
         let offset = (inside_hip as u64).wrapping_sub(library.dlpi_addr);
         let is_hip = segments.iter().any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz);

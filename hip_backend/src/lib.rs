@@ -39,4 +39,4 @@ pub use notice::explaining;
 pub use runtime::Runtime;
 pub use shared_event::EventName;
 pub use stream::{Comparison, Entered, Stream, Word};
-pub use workarounds::{await_mappings, max_blocks};
+pub use workarounds::max_blocks;

@@ -6,10 +6,9 @@ use libloading::Library;
 use once_cell::sync::OnceCell;
 
 use crate::stream::queues::{self, Limits, MAX_QUEUES};
-use crate::{Device, Error, Result, environment, fault, locate, notice, raw, workarounds};
+use crate::{Device, Error, Result, calls, environment, fault, locate, notice, raw, workarounds};
 
 static LIBRARY: OnceCell<Library> = OnceCell::new();
-static INSIDE: OnceCell<usize> = OnceCell::new();
 
 /// A HIP runtime that has started.
 pub struct Runtime {
@@ -45,8 +44,6 @@ impl Runtime {
     }
 
     fn start() -> Result<Self> {
-        // SAFETY: the address is only kept as a number.
-        INSIDE.get_or_try_init(|| unsafe { resolve("hipInit") })?;
         let (mut version, mut device_count) = (0, 0);
         // SAFETY: both pointers lead to integers.
         let started = unsafe {
@@ -54,6 +51,10 @@ impl Runtime {
                 .and_then(|()| raw::hipInit(0))
                 .and_then(|()| raw::hipGetDeviceCount(&mut device_count))
         };
+        if workarounds::uses_ended_thread_locals(version) {
+            // SAFETY: the address is only kept as a number.
+            calls::renew_thread_locals_of(unsafe { resolve("hipInit") }?);
+        }
         match started {
             Err(error) if !workarounds::means_no_gpu(&error) => Err(error),
             _ => Ok(Self { version, device_count }),
@@ -78,12 +79,6 @@ fn open(path: &Path) -> Result<Library> {
     tracing::debug!("loading {}", path.display());
     // SAFETY: HIP's initialisers ask nothing of the caller, and the library is never unloaded.
     unsafe { Library::new(path) }.map_err(|error| Error::Unloadable { path: path.into(), reason: error.to_string() })
-}
-
-/// An address in HIP's library. It is found at the start, since a lookup takes the loader's lock, which a library that
-/// is being closed holds while it waits for its threads to end.
-pub(crate) fn address_inside() -> Option<usize> {
-    INSIDE.get().copied()
 }
 
 /// # Safety

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use crate::{Error, raw};
 
@@ -23,20 +22,19 @@ pub(crate) fn prefetch_waits() -> crate::Result<bool> {
     Ok(version()? < 70_000_000)
 }
 
+/// HIP 6 uses its thread-locals after their destructors, and crashes, when a thread exits the process after using HIP
+/// without being the one that loaded it.
+pub(crate) fn uses_ended_thread_locals(version: i32) -> bool {
+    version < 70_000_000
+}
+
 /// Enabling is ours to repeat: HIP keeps one flag for a pair of devices, whoever asked.
 pub(crate) fn peer_access_is_on(error: &Error) -> bool {
     error.status() == Some(raw::hipErrorPeerAccessAlreadyEnabled)
 }
 
-/// Waits until kernels can use `bytes` of memory that they have just been given access to.
-///
-/// ROCr does not wait for the kernel driver to finish a mapping, and a kernel that comes too soon reads zeros and loses
-/// its stores. There is nothing to wait on. The time is what sufficed on a gfx1201 in ROCm/rocm-systems issue 11693.
-pub fn await_mappings(bytes: usize) {
-    std::thread::sleep(Duration::from_millis(2 * bytes.div_ceil(64 << 20) as u64));
-}
-
-/// Runs `start` so that pools make ordinary allocations. HIP 7 would map their memory, with the flaw above.
+/// Runs `start` so that pools make ordinary allocations. HIP 7 would map their memory, and not
+/// [wait for that](crate::memory::await_mappings).
 pub(crate) fn with_plain_pools<T>(start: impl FnOnce() -> T) -> T {
     crate::environment::with_default("DEBUG_HIP_MEM_POOL_VMHEAP", 0, start)
 }

@@ -22,6 +22,8 @@ pub enum Feature {
     SharedVirtualMemory,
     PcieAtomics,
     UniqueIds,
+    /// Virtual memory is mapped before anything has waited for that.
+    PromptMappings,
 }
 
 pub struct Settings {
@@ -46,7 +48,7 @@ enum Error {
     Gpu(#[from] amdgpu_isa::UnknownArch),
     #[error("{GPUS} lists more than {MAX_GPUS} GPUs")]
     TooManyGpus,
-    #[error("{WITHOUT} may list large-bar, svm, pcie-atomics and unique-ids, not `{0}`")]
+    #[error("{WITHOUT} may list large-bar, svm, pcie-atomics, unique-ids and prompt-mappings, not `{0}`")]
     Feature(String),
     #[error("{name} must be {expected}, not `{value}`")]
     Number { name: &'static str, expected: &'static str, value: String },
@@ -89,6 +91,7 @@ fn feature(name: &str) -> Result<Feature, Error> {
         "svm" => Ok(Feature::SharedVirtualMemory),
         "pcie-atomics" => Ok(Feature::PcieAtomics),
         "unique-ids" => Ok(Feature::UniqueIds),
+        "prompt-mappings" => Ok(Feature::PromptMappings),
         other => Err(Error::Feature(other.to_owned())),
     }
 }

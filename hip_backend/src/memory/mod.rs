@@ -4,6 +4,7 @@
 
 mod buffer;
 mod mailbox;
+mod page_tables;
 mod pool;
 pub(crate) mod release;
 mod reservation;
@@ -15,6 +16,7 @@ use std::ffi::c_void;
 
 pub use buffer::{Buffer, Registration, SharedBuffer};
 pub use mailbox::Mailbox;
+pub use page_tables::await_mappings;
 pub use pool::{Pool, PoolBuffer};
 pub use reservation::Reservation;
 pub use transfer::{Pattern, Rows};

@@ -5,7 +5,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Access, Buffer, Reservation, pointer, release};
+use super::{Access, Buffer, Reservation, page_tables, pointer, release};
 use crate::error::released;
 use crate::raw::{self, hipMemGenericAllocationHandle_t, hipMemHandleTypePosixFileDescriptor, rocr};
 use crate::stream::queues;
@@ -72,6 +72,7 @@ impl Mapping {
         Ok(Self { address, size, _parts: (reservation, physical) })
     }
 
+    /// It takes effect with [`await_mappings`](super::await_mappings).
     pub fn set_access(&self, device: Device, access: Access) -> Result<()> {
         // SAFETY: the range is mapped, and the pointer leads to one record.
         match unsafe { raw::hipMemSetAccess(pointer(self.address), self.size, &device.granted(access), 1) } {
@@ -80,7 +81,7 @@ impl Mapping {
                 // grow by pieces of different sizes.
                 set_access_below_hip(self.address, self.size, device, access)
             }
-            answer => answer,
+            answer => answer.map(|()| page_tables::note_change(device)),
         }
     }
 }
@@ -99,7 +100,9 @@ pub(super) fn set_access_below_hip(address: u64, size: usize, device: Device, ac
     };
     let granted = rocr::hsa_amd_memory_access_desc_t { permissions, agent_handle: agent_of(device)? };
     // SAFETY: ROCr checks that the range is mapped, and the pointer leads to one record.
-    unsafe { rocr::hsa_amd_vmem_set_access(pointer(address), size, &granted, 1) }
+    unsafe { rocr::hsa_amd_vmem_set_access(pointer(address), size, &granted, 1) }?;
+    page_tables::note_change(device);
+    Ok(())
 }
 
 /// ROCr's name for a GPU, which it gives as the owner of an allocation.

@@ -62,7 +62,7 @@ impl Window {
         self.shown.as_ref()
     }
 
-    /// No work may be using the addresses. Kernels can use them after [`await_mappings`](crate::await_mappings).
+    /// No work may be using the addresses. Kernels can use them after [`await_mappings`](super::await_mappings).
     pub fn show(&mut self, page: Arc<Page>, grants: impl IntoIterator<Item = (Device, Access)>) -> Result<()> {
         self.clear()?;
         // SAFETY: the handle is live, and ROCr checks that the range is reserved and empty.

@@ -12,6 +12,7 @@ hip_api! {
         HSA_STATUS_ERROR_OUT_OF_RESOURCES: u32 = 0x1008;
         HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS: u32 = 1;
         HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED: u32 = 4;
+        HSA_AMD_AGENT_INFO_DRIVER_UID: u32 = 0xa112;
         MEMORY_TYPE_PINNED: u32 = 1;
     }
     enums {
@@ -34,6 +35,7 @@ hip_api! {
         }
     }
     functions {
+        fn hsa_agent_get_info(agent: hsa_agent_t, attribute: u32, value: *mut c_void);
         fn hsa_amd_pointer_info(
             pointer: *const c_void, info: *mut hsa_amd_pointer_info_t,
             allocate: Option<unsafe extern "C" fn(usize) -> *mut c_void>, count: *mut u32, agents: *mut *mut hsa_agent_t,

@@ -86,6 +86,14 @@ fn memory_works_on_a_modest_machine() {
     }
 }
 
+#[test]
+fn new_mappings_are_waited_for() {
+    for (name, rocm) in [("virtual_memory", Rocm::V6), ("virtual_memory", Rocm::V7), ("graph_memory", Rocm::V7)] {
+        let launch = Launch::cuda("gfx1201,gfx942", build(name, LEGACY)).rocm(rocm);
+        launch.env("CARMINE_EMULATE_WITHOUT", "prompt-mappings").succeeds();
+    }
+}
+
 /// This ROCr writes a core file of its own after an exception, on any GPU but a gfx11.
 #[test]
 fn faults_are_survived_on_instinct_with_hip_6() {

@@ -220,7 +220,7 @@ stand_in! {
             import.mappings.retain(|&(start, _)| start != address);
             match operation {
                 VA_MAP => {
-                    import.gpu.space.map(address, backing, true);
+                    import.gpu.space.queue_map(address, backing);
                     import.mappings.push((address, size));
                 }
                 VA_UNMAP => import.gpu.space.unmap(address..end),

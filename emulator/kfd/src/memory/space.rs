@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use amdgpu_exec::{Memory, Region};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::ranges::RangeMap;
 use super::{Buffer, SharedMemory};
@@ -83,14 +83,30 @@ pub struct AddressSpace {
     shared: Arc<SharedMemory>,
     /// Grows whenever a translation may have ceased to hold.
     generation: AtomicU64,
+    /// Mappings that the graphics driver has accepted and not yet made.
+    queued: Mutex<Vec<(u64, Backing)>>,
 }
 
 impl AddressSpace {
     pub fn new(gpu: usize, shared: Arc<SharedMemory>) -> Self {
-        Self { gpu, mappings: RwLock::default(), shared, generation: AtomicU64::new(0) }
+        Self { gpu, mappings: RwLock::default(), shared, generation: AtomicU64::new(0), queued: Mutex::default() }
     }
 
+    /// As the compute driver does: it waits for its update, and so for all that were queued before.
     pub fn map(&self, address: u64, backing: Backing, writable: bool) {
+        self.queued.lock().drain(..).for_each(|(address, backing)| self.insert(address, backing, true));
+        self.insert(address, backing, writable);
+    }
+
+    /// As the graphics driver does, which waits for nothing.
+    pub fn queue_map(&self, address: u64, backing: Backing) {
+        match settings::get().is_none_or(|settings| settings.has(Feature::PromptMappings)) {
+            true => self.insert(address, backing, true),
+            false => self.queued.lock().push((address, backing)),
+        }
+    }
+
+    fn insert(&self, address: u64, backing: Backing, writable: bool) {
         let range = address..address.saturating_add(backing.host.end - backing.host.start);
         let Backing { host, buffer, is_across_bus } = backing;
         let mapping = Mapping { to_host: host.start.wrapping_sub(address), writable, is_across_bus, buffer };
@@ -100,6 +116,7 @@ impl AddressSpace {
     }
 
     pub fn unmap(&self, range: Range<u64>) {
+        self.queued.lock().retain(|(address, _)| !range.contains(address));
         self.mappings.write().remove(range);
         self.invalidate();
     }

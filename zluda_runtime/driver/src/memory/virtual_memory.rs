@@ -65,12 +65,11 @@ impl Mapping {
         self.access.lock().values().any(|&granted| granted >= wanted)
     }
 
-    /// Says whether that changed anything.
-    fn grant(&self, device: &Device, access: Access) -> Result<bool> {
+    fn grant(&self, device: &Device, access: Access) -> Result<()> {
         let mut granted = self.access.lock();
         // Programs that grow a buffer grant access to all of it each time.
         if granted.get(&device.ordinal).copied().unwrap_or_default() == access {
-            return Ok(false);
+            return Ok(());
         }
         let owner = self.physical.device;
         if device.ordinal != owner.ordinal {
@@ -80,7 +79,7 @@ impl Mapping {
         let others = granted.iter().filter(|&(&ordinal, _)| ordinal != device.ordinal);
         self.hip.set_access(owner.hip, others.map(|(_, &other)| other).fold(access, Access::max))?;
         granted.insert(device.ordinal, access);
-        Ok(true)
+        Ok(())
     }
 }
 
@@ -188,15 +187,13 @@ impl Driver {
 
     pub fn set_access(&self, start: u64, size: usize, list: &[CUmemAccessDesc]) -> Result<()> {
         let _ordered = self.memory.virtual_memory.0.lock();
-        let mut changed_bytes = 0;
         for allocation in self.whole_mappings(start, size)? {
             let Kind::Mapped(mapping) = &allocation.kind else { continue };
             for (device, access) in self.grants(allocation.device, list)? {
-                changed_bytes += if mapping.grant(device, access)? { allocation.size } else { 0 };
+                mapping.grant(device, access)?;
             }
         }
-        hip_backend::await_mappings(changed_bytes);
-        Ok(())
+        Ok(hip::await_mappings()?)
     }
 
     /// The mappings that make up a range exactly.

@@ -347,13 +347,10 @@ impl Claim {
             let (earlier, changes) = (self.earlier.clone(), self.changes.clone());
             stream.defer(move |_| {
                 earlier.iter().try_for_each(|last| last.end.synchronize())?;
-                let mut bytes = 0;
                 for (region, slot, _, page) in changes {
                     region.show(slot, page)?;
-                    bytes += region.class.page;
                 }
-                hip_backend::await_mappings(bytes);
-                Ok(())
+                Ok(hip_backend::memory::await_mappings()?)
             })?;
         }
         let mut others = self.earlier.iter().chain(&self.borrowed).filter(|last| last.stream != stream.id);
