@@ -46,11 +46,12 @@ pub struct Pci {
     pub device: i32,
 }
 
-/// How many streams keep a hardware queue while they are idle. Programs ask for fewer than CUDA's 8 only to order their
-/// launches, and kernels in one AMD queue would not overlap.
+/// How many streams keep a hardware queue while they are idle. The least is HIP's own default: a Radeon can have as few
+/// as eight for all processes. Programs ask for fewer only to order their launches, and kernels in one AMD queue would
+/// not overlap.
 fn usual_queues() -> usize {
     let asked = std::env::var("CUDA_DEVICE_MAX_CONNECTIONS").ok().and_then(|count| count.parse().ok());
-    asked.unwrap_or(0).clamp(8, 32)
+    asked.unwrap_or(0).clamp(4, 32)
 }
 
 /// Starts HIP and lists the GPUs that we can compile for and the user has not hidden.
