@@ -50,6 +50,30 @@ TEST(complex_doubles) { in_every_form<cuDoubleComplex, cuDoubleComplex, cuDouble
 TEST(bytes) { in_every_form<int8_t, int, int>(CUBLAS_COMPUTE_32I); }
 TEST(a_data_type_serves_as_the_compute_type) { in_every_form<float, float, float>(cublasComputeType_t(CUDA_R_32F)); }
 
+// One factor holds multiples of the type's least number, and the other is large enough to show them.
+template <class T>
+static void with_subnormal_factors(double least, double large, int rows, int columns, int depth) {
+    Blas blas;
+    const Matrix p = 4 * least * sample<T>(rows, depth), q = large * sample<T>(depth, columns);
+    const Matrix r = 0.0 * sample<T>(rows, columns);
+    const Array<T> P(p), Q(q), R1(r), R2(r.t());
+    const float alpha = 0.25 / (least * large), beta = 0;
+    OK(cublasGemmEx(blas, N, N, rows, columns, depth, &alpha, P, P.type, P.ld, Q, Q.type, Q.ld, &beta, R1, R1.type,
+                    R1.ld, CUBLAS_COMPUTE_32F, ANY));
+    HOLDS(R1, double(alpha) * p * q);
+    OK(cublasGemmEx(blas, TRANSPOSED, TRANSPOSED, columns, rows, depth, &alpha, Q, Q.type, Q.ld, P, P.type, P.ld, &beta,
+                    R2, R2.type, R2.ld, CUBLAS_COMPUTE_32F, ANY));
+    HOLDS(R2, (double(alpha) * p * q).t());
+}
+
+TEST(subnormal_halves_count) { with_subnormal_factors<__half>(0x1p-24, 0x1p10, 64, 48, 64); }
+TEST(subnormal_bfloats_count) { with_subnormal_factors<__nv_bfloat16>(0x1p-133, 0x1p100, 64, 48, 64); }
+
+TEST(subnormal_halves_count_in_long_matrices) {
+    with_subnormal_factors<__half>(0x1p-24, 0x1p10, 4100, 3, 8);
+    with_subnormal_factors<__half>(0x1p-24, 0x1p10, 5, 3, 4100);
+}
+
 TEST(the_half_precision_routines) {
     Blas blas;
     const Pair<__half, __half> pair;

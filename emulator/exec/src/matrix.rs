@@ -116,6 +116,11 @@ impl Product {
         let matrix = &self.matrix;
         for (factor, numbers) in matrix.factors.iter().zip(&mut elements.factors) {
             unpack(factor, wave, numbers);
+            if matrix.flushes_factors {
+                let least =
+                    if factor.element == Element::F16 { half::f16::MIN_POSITIVE.into() } else { f32::MIN_POSITIVE };
+                numbers.iter_mut().filter(|number| number.abs() < least.into()).for_each(|number| *number *= 0.0);
+            }
         }
         unpack(&matrix.addend, wave, &mut elements.sums);
         match (matrix.size, matrix.sparsity) {

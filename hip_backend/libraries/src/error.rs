@@ -20,6 +20,8 @@ pub enum Error {
     Blas { function: &'static str, status: rocblas_status },
     #[error("{function} failed with {status:?}")]
     Fft { function: &'static str, status: rocfft_status },
+    #[error("the process is exiting, or has forked")]
+    Ended,
     #[error(transparent)]
     Hip(#[from] hip_backend::Error),
 }

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use hip_backend::Runtime;
 use hip_backend::raw::{self as hip, hipStream_t};
@@ -127,14 +127,12 @@ impl Queue {
 
     /// A handle for rocBLAS and rocSOLVER that is set to this stream, and manages its own workspace.
     pub fn blas(&mut self, modes: BlasModes) -> Result<rocblas_handle> {
-        static WATCHING: Once = Once::new();
         // SAFETY: the pointer leads to a handle, and the stream is live.
         unsafe {
             let mut handle = self.blas.unwrap_or_default();
             if self.blas.is_none() {
                 rocblas_create_handle(&mut handle)?;
                 self.blas = Some(handle);
-                life::watch(&WATCHING);
             }
             rocblas_set_stream(handle, self.stream)?;
             rocblas_set_pointer_mode(handle, modes.scalars)?;

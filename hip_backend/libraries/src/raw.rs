@@ -7,12 +7,13 @@
 
 use std::ffi::c_void;
 use std::mem::transmute;
+use std::sync::Once;
 
 use hip_backend::hip_api;
 use hip_backend::raw::hipStream_t;
 
 use crate::load::{ROCBLAS, ROCFFT, ROCSOLVER, Symbol};
-use crate::{Error, Result};
+use crate::{Error, Result, life};
 
 macro_rules! functions {
     ($library:ident -> $status:ident; $(fn $function:ident($($parameter:ident: $ty:ty),*);)*) => {$(
@@ -21,10 +22,11 @@ macro_rules! functions {
         #[allow(clippy::too_many_arguments, reason = "the signature is ROCm's")]
         pub unsafe fn $function($($parameter: $ty),*) -> Result {
             static SYMBOL: Symbol = Symbol::new(&$library, stringify!($function));
+            static FIRST: Once = Once::new();
             // SAFETY: the type is the header's, and the caller vouches for the arguments.
-            let status = unsafe {
-                transmute::<usize, unsafe extern "C" fn($($ty),*) -> $status>(SYMBOL.address()?)($($parameter),*)
-            };
+            let status = life::call(&FIRST, || unsafe {
+                Ok(transmute::<usize, unsafe extern "C" fn($($ty),*) -> $status>(SYMBOL.address()?)($($parameter),*))
+            })?;
             status.check(stringify!($function))
         }
     )*};

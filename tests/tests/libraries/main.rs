@@ -53,6 +53,16 @@ areas! {
     solvers on WITH_ALL;
 }
 
+/// Its matrix instructions flush subnormal halves, so these take another way there unless the user allows that.
+#[test]
+fn halves_keep_their_subnormals_on_mi200() {
+    passes("products", "gfx90a", WITH_BLAS_AND_FFT, &[]).dispatch_of("carmine_widen");
+    passes("matmul", "gfx90a", WITH_BLAS_AND_FFT, &[]);
+    let launch = Launch::cuda("gfx90a", program("products")).env("CARMINE_ROCM", toolchain(WITH_BLAS_AND_FFT));
+    let outcome = launch.env("CARMINE_FLUSH_HALVES", "1").args(["halves", "subnormal_halves_count"]).run();
+    assert!(outcome.stdout.contains("ok halves\n") && outcome.stdout.contains("FAILED subnormal_halves"), "{outcome}");
+}
+
 #[test]
 fn some_small_transforms() {
     let cases = ["one_plan_goes_both_ways_in_place_or_not", "wrong_arguments_are_refused"];

@@ -5,10 +5,10 @@
 
 use std::ffi::c_void;
 
-use crate::{CUresult, CUstream};
+use crate::{CUkernel, CUresult, CUstream};
 
 /// The table's UUID. Its last byte is the version of this interface.
-pub const TABLE: [u8; 16] = *b"carmine-library2";
+pub const TABLE: [u8; 16] = *b"carmine-library3";
 
 #[repr(C)]
 pub struct Table {
@@ -16,10 +16,14 @@ pub struct Table {
     pub enqueue: Enqueue,
     /// Whether a [`Target::owner`] is known to have no work left. It may have been destroyed.
     pub has_finished: extern "C" fn(CUstream) -> bool,
+    pub launch: Launch,
 }
 
 /// Takes the call over whether or not it succeeds.
 pub type Enqueue = unsafe extern "C" fn(CUstream, Call) -> CUresult;
+
+/// Launches a kernel as a step of a call that is running. Its grid and block follow, and a pointer to each argument.
+pub type Launch = unsafe extern "C" fn(&Target, CUkernel, &[[u32; 3]; 2], *mut *mut c_void) -> CUresult;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -42,4 +46,8 @@ pub struct Target {
     pub owner: CUstream,
     /// A graph is being launched, and the library's own function has long returned.
     pub is_replay: bool,
+    /// The GPU's matrix instructions take subnormal f16 and bf16 factors for zero.
+    pub flushes_halves: bool,
+    /// The driver's own record of the stream, which lasts as long as the call runs.
+    pub record: *const c_void,
 }

@@ -56,6 +56,20 @@ fn check(status: CUresult) -> Result {
     if status == CUDA_SUCCESS { Ok(()) } else { Err(Error::Driver(status)) }
 }
 
+/// Launches a kernel as a step of the [`Work`] that was given this target.
+///
+/// # Safety
+/// There must be a pointer to each of the kernel's arguments.
+pub unsafe fn launch_in(
+    target: &Target,
+    kernel: CUkernel,
+    shape: [[u32; 3]; 2],
+    arguments: &mut [*mut c_void],
+) -> Result {
+    // SAFETY: the caller's promise.
+    check(unsafe { (table()?.launch)(target, kernel, &shape, arguments.as_mut_ptr()) })
+}
+
 fn table() -> Result<&'static Table> {
     static TABLE: OnceCell<&Table> = OnceCell::new();
     let find = || {
@@ -107,7 +121,7 @@ pub fn give_back(which: Workspaces) {
 
 /// It must own all that it needs of the host, and be fit to run many times and on any thread. `Send` cannot say that
 /// here, since it holds the program's pointers to device memory.
-pub type Work = Box<dyn Fn(&mut Queue) -> rocm_libraries::Result>;
+pub type Work = Box<dyn Fn(&mut Queue, &Target) -> Result>;
 
 thread_local! {
     /// Why the work that the driver has just run on this thread failed.
@@ -128,10 +142,14 @@ unsafe extern "C" fn run(closure: *mut c_void, target: Target) -> CUresult {
     let has_finished = |owner| table().is_ok_and(|table| (table.has_finished)(CUstream(owner)));
     let Target { device, stream, owner, .. } = target;
     // SAFETY: the closure is what `enqueue` made, and the driver has activated the stream's device.
-    let body =
-        || Ok(unsafe { Queue::with(device, hipStream_t(stream), owner.0, has_finished, &*closure.cast::<Work>()) }?);
+    let body = || unsafe {
+        Queue::with(device, hipStream_t(stream), owner.0, has_finished, |queue| {
+            (*closure.cast::<Work>())(queue, &target)
+        })
+    };
     let Err(error) = catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Error::Panicked)) else { return CUDA_SUCCESS };
-    if target.is_replay || FAILURE.try_with(|failure| failure.set(Some(Box::new(error.clone())))).is_err() {
+    let is_returned = !target.is_replay && FAILURE.try_with(|last| last.set(Some(Box::new(error.clone())))).is_ok();
+    if !is_returned && !matches!(error, Error::Rocm(rocm_libraries::Error::Ended)) {
         error.tell("a library's call in a graph");
     }
     CUDA_ERROR_INVALID_VALUE

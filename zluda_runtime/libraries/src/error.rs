@@ -59,6 +59,7 @@ impl Error {
             Self::NoRoom | Self::Driver(CUDA_ERROR_OUT_OF_MEMORY) => Kind::OutOfMemory,
             Self::Driver(CUDA_ERROR_NO_DEVICE | CUDA_ERROR_NOT_INITIALIZED | CUDA_ERROR_DEINITIALIZED)
             | Self::OtherDriver
+            | Self::Rocm(Rocm::Ended)
             | Self::Rocm(Rocm::NotInstalled { .. } | Rocm::Unloadable { .. } | Rocm::OtherHip { .. }) => {
                 Kind::NotStarted
             }
@@ -83,7 +84,8 @@ impl Error {
 
     /// Whether the status alone would leave the user guessing. The driver explains its own failures.
     pub fn needs_telling(&self) -> bool {
-        !matches!(self, Self::Driver(_)) && !matches!(self.kind(), Kind::Invalid | Kind::OutOfMemory)
+        !matches!(self, Self::Driver(_) | Self::Rocm(Rocm::Ended))
+            && !matches!(self.kind(), Kind::Invalid | Kind::OutOfMemory)
     }
 
     /// Writes a line to stderr, unless it was written before.

@@ -16,6 +16,7 @@ mod driver;
 mod error;
 mod fft;
 mod handles;
+mod kernel;
 mod lt;
 mod version;
 

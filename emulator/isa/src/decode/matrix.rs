@@ -118,6 +118,7 @@ impl Decoder {
             lender: lender as u8,
             high_half: layout == MatrixLayout::Wmma11 && result.bits() == 16 && self.bit(13),
             clamp: !mfma && self.bit(15),
+            flushes_factors: self.arch == crate::Arch::Cdna2 && matches!(a, Element::F16 | Element::Bf16),
         })
     }
 

@@ -275,6 +275,8 @@ pub struct Matrix {
     /// gfx11 keeps a 16-bit result in one half of each register.
     pub high_half: bool,
     pub clamp: bool,
+    /// MI200 takes subnormal 16-bit factors for zero, whatever the mode.
+    pub flushes_factors: bool,
 }
 
 /// A holds only two elements of each four along K. For each that a lane holds, two bits of its index register say

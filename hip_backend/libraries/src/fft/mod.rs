@@ -4,14 +4,13 @@ mod staging;
 
 use std::ffi::c_void;
 use std::ptr::null;
-use std::sync::Once;
 
 use hip_backend::raw::hipStream_t;
 use once_cell::sync::OnceCell;
 
 use self::staging::Staging;
 use crate::raw::*;
-use crate::{Queue, Result, life};
+use crate::{Queue, Result};
 
 /// Lengths and strides start with the dimension that varies fastest, and count elements.
 pub struct Transform {
@@ -53,7 +52,6 @@ impl Plan {
     /// Compiles the kernels for the calling thread's device.
     pub fn new(mut transform: Transform) -> Result<Self> {
         static STARTED: OnceCell<()> = OnceCell::new();
-        static WATCHING: Once = Once::new();
         // SAFETY: it takes nothing.
         STARTED.get_or_try_init(|| unsafe { rocfft_setup() })?;
         let mut description = rocfft_plan_description::default();
@@ -65,7 +63,6 @@ impl Plan {
             rocfft_plan_description_destroy(description).and(created)?;
             rocfft_plan_get_work_buffer_size(plan.raw, &mut plan.scratch_size)?;
         }
-        life::watch(&WATCHING);
         Ok(plan)
     }
 
@@ -146,7 +143,7 @@ impl Transform {
 impl Drop for Plan {
     /// Waits for the GPU, which may still be reading the plan's tables.
     fn drop(&mut self) {
-        if self.raw != rocfft_plan::default() && !life::is_over() {
+        if self.raw != rocfft_plan::default() {
             // SAFETY: the handle is ours, and this is its last use. A destructor has nobody to return a failure to.
             let _ = unsafe { rocfft_plan_destroy(self.raw) };
         }

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU32;
 
 use cuda_api::*;
 use cuda_handshake::{Answer, Challenge, Identity};
+use hip_backend::Shape;
 
 use super::storage::Destructor;
 use super::tables::{HANDSHAKE, SERVICES};
@@ -13,9 +14,10 @@ use crate::Driver;
 use crate::code::Module;
 use crate::context::Context;
 use crate::device::Device;
-use crate::entry::program_at;
+use crate::entry::{prepare_launch, program_at};
 use crate::export::{Out, guard};
-use crate::stream::{LibraryCall, Operation};
+use crate::launch::Mode;
+use crate::stream::{LibraryCall, Operation, Stream};
 
 /// The handle of a device's primary context, which stays inactive until it is retained.
 pub extern "C" fn primary_context(context: Out<CUcontext>, device: CUdevice) -> CUresult {
@@ -115,5 +117,22 @@ pub unsafe extern "C" fn enqueue_library_call(stream: CUstream, call: library_ca
             stream.captures().forbid(&stream)?;
         }
         stream.enqueue(Operation::Library(Arc::clone(&owned)))
+    })
+}
+
+/// See [`library_call::Launch`].
+pub unsafe extern "C" fn launch_in_library_call(
+    target: &library_call::Target,
+    kernel: CUkernel,
+    &[grid, block]: &[[u32; 3]; 2],
+    parameters: *mut *mut c_void,
+) -> CUresult {
+    guard("launch_in_library_call", &|| {
+        // SAFETY: the call that was given this target is still running.
+        let stream = unsafe { &*target.record.cast::<Stream>() };
+        let function = Driver::get()?.function_in(&stream.context, CUfunction(kernel.0))?;
+        let shape = Shape { grid, block, dynamic_shared: 0 };
+        // SAFETY: the library gives a pointer to each of its kernel's arguments.
+        unsafe { prepare_launch(function, shape, Mode::default(), parameters, std::ptr::null_mut()) }?.dispatch(stream)
     })
 }

@@ -41,8 +41,14 @@ impl LibraryCall {
 
     fn run(&self, stream: &Stream, is_replay: bool) -> Result<()> {
         let entered = stream.hip.enter()?;
-        let target =
-            Target { device: stream.hip.device().ordinal(), stream: entered.0, owner: stream.handle, is_replay };
+        let target = Target {
+            device: stream.hip.device().ordinal(),
+            stream: entered.0,
+            owner: stream.handle,
+            is_replay,
+            flushes_halves: stream.context.device.target.family() == ptx_abi::Family::Cdna2,
+            record: std::ptr::from_ref(stream).cast(),
+        };
         // SAFETY: the promise made to `new`.
         let call = || unsafe { (self.0.run)(self.0.closure, target) };
         let reason = "a library call may be enlarging its workspace, for which ROCm waits until all streams are idle";

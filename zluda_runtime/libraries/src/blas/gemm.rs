@@ -1,8 +1,10 @@
 //! A matrix product of mixed types, in which all of cuBLAS's `Ex` forms and cuBLASLt's matmul end.
 
+use cuda_api::library_call::Target;
 use half::f16;
+use rocm_libraries::Queue;
 
-use super::{Blas, Scalar, datatype, element_size};
+use super::{Blas, Scalar, datatype, element_size, widened};
 use crate::prelude::*;
 
 /// A matrix in column order.
@@ -105,10 +107,10 @@ impl Gemm {
     /// The matrices must be in device memory as described.
     pub unsafe fn submit(&self, mut blas: Blas, mut scalars: [Scalar; 2]) -> Result {
         self.check()?;
-        let mut sums = self.scalar_type()?;
+        let mut scalar_type = self.scalar_type()?;
         // AMD's matrix instructions sum in f32, so f16 sums would be several times slower, and less exact as well.
-        if let (CUDA_R_16F, [Some(alpha), Some(beta)]) = (sums, scalars.map(|scalar| scalar.bits())) {
-            sums = CUDA_R_32F;
+        if let (CUDA_R_16F, [Some(alpha), Some(beta)]) = (scalar_type, scalars.map(|scalar| scalar.bits())) {
+            scalar_type = CUDA_R_32F;
             scalars = [alpha, beta].map(|bits| Scalar::from_bits(f16::from_bits(bits as u16).to_f32().to_bits()));
         }
         match self.compute {
@@ -118,7 +120,7 @@ impl Gemm {
         }
         let Self { operations: [op_a, op_b], sizes: [m, n, k], matrices: [a, b, c, d], batch, .. } = *self;
         let (from, to, sums, algorithm) =
-            (datatype(a.ty)?, datatype(d.ty)?, datatype(sums)?, rocblas_gemm_algo_standard);
+            (datatype(a.ty)?, datatype(d.ty)?, datatype(scalar_type)?, rocblas_gemm_algo_standard);
         #[rustfmt::skip]
         let routine = move |handle| {
             let (alpha, beta) = (scalars[0].pointer(), scalars[1].pointer());
@@ -140,6 +142,12 @@ impl Gemm {
                 }
             }
         };
-        blas.submit(routine)
+        let gemm = *self;
+        let work = move |handle, queue: &mut Queue, target: &Target| match widened::is_needed(&gemm, target) {
+            // SAFETY: as above.
+            true => unsafe { widened::multiply(&gemm, scalars, scalar_type, handle, queue, target) },
+            false => Ok(routine(handle)?),
+        };
+        blas.enqueue(false, Box::new(work))
     }
 }

@@ -3,6 +3,7 @@
 use std::ptr::from_ref;
 use std::sync::Arc;
 
+use cuda_api::library_call::Target;
 use parking_lot::Mutex;
 use rocm_libraries::{BlasModes, Queue, ROCBLAS, Workspaces};
 
@@ -106,12 +107,12 @@ impl Blas {
 
     /// Runs a routine of rocBLAS's in the stream's order. See [`driver::Work`] for what it may capture.
     pub fn submit(&self, routine: impl Fn(rocblas_handle) -> rocm_libraries::Result + 'static) -> Result {
-        self.enqueue(false, Box::new(move |handle, _| routine(handle)))
+        self.enqueue(false, Box::new(move |handle, _, _| Ok(routine(handle)?)))
     }
 
     /// The same for a routine that writes a scalar. If that is on the host, it is there when this returns.
     pub fn answer(&self, routine: impl Fn(rocblas_handle) -> rocm_libraries::Result + 'static) -> Result {
-        self.enqueue(self.scalars_are_on_host(), Box::new(move |handle, _| routine(handle)))
+        self.enqueue(self.scalars_are_on_host(), Box::new(move |handle, _, _| Ok(routine(handle)?)))
     }
 
     /// The same for a routine that needs this many bytes of device memory while it runs.
@@ -120,12 +121,17 @@ impl Blas {
         size: usize,
         routine: impl Fn(rocblas_handle, *mut c_void) -> rocm_libraries::Result + 'static,
     ) -> Result {
-        self.enqueue(false, Box::new(move |handle, queue| routine(handle, queue.scratch(size)?)))
+        self.enqueue(false, Box::new(move |handle, queue, _| Ok(routine(handle, queue.scratch(size)?)?)))
     }
 
-    fn enqueue(&self, waits: bool, routine: Routine) -> Result {
+    /// The general form of those. With `waits`, the routine has finished when this returns.
+    pub fn enqueue(&self, waits: bool, routine: Routine) -> Result {
         let modes = self.modes();
-        driver::enqueue(self.stream()?, waits, Box::new(move |queue| routine(queue.blas(modes)?, queue)))
+        driver::enqueue(
+            self.stream()?,
+            waits,
+            Box::new(move |queue, target| routine(queue.blas(modes)?, queue, target)),
+        )
     }
 
     fn modes(&self) -> BlasModes {
@@ -141,7 +147,7 @@ impl Blas {
     }
 }
 
-type Routine = Box<dyn Fn(rocblas_handle, &mut Queue) -> rocm_libraries::Result>;
+type Routine = Box<dyn Fn(rocblas_handle, &mut Queue, &Target) -> Result>;
 
 /// The largest is the five doubles of a modified rotation.
 const SCALAR_WORDS: usize = 5;

@@ -11,6 +11,7 @@ mod release;
 mod settings;
 mod solvers;
 mod transfer;
+mod widened;
 
 pub use convert::{datatype, element_size};
 pub use handle::{Blas, Scalar};

@@ -95,7 +95,9 @@ impl Plan {
         };
         made.home.enter()?;
         // SAFETY: the caller's promise.
-        driver::enqueue(stream, false, Box::new(move |queue| unsafe { made.execute(queue, is_forward, input, output) }))
+        let work: driver::Work =
+            Box::new(move |queue, _| Ok(unsafe { made.execute(queue, is_forward, input, output) }?));
+        driver::enqueue(stream, false, work)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::ptr::{from_mut, null_mut};
 
-use cuda_api::{CUkernel, CUlibrary};
-use once_cell::sync::OnceCell;
+use cuda_api::CUkernel;
 
 use super::descriptors::{LIKE_THE_RESULT, Matmul};
 use crate::blas::gemm::{Batch, Gemm};
-use crate::driver::{cuLaunchKernel, cuLibraryGetKernel, cuLibraryLoadData};
+use crate::driver::cuLaunchKernel;
+use crate::kernel::Kernel;
 use crate::prelude::*;
 
 // The steps of a pass. epilogue.ptx tests for the same bits.
@@ -132,30 +132,9 @@ impl Epilogue {
     }
 }
 
-/// A kernel of a library serves every context.
 fn kernel(element: usize) -> Result<CUkernel> {
-    static KERNELS: [OnceCell<CUkernel>; ELEMENTS.len()] = [const { OnceCell::new() }; _];
-    let load = || {
-        let (ty, words) = ELEMENTS[element];
-        let mut text = concat!(include_str!("epilogue.ptx"), "\0").to_owned();
-        for (placeholder, word) in [("$GELU", if ty == CUDA_R_64F { "//" } else { "" })].into_iter().chain(words) {
-            text = text.replace(placeholder, word);
-        }
-        let (mut library, mut kernel) = (CUlibrary::NULL, CUkernel::NULL);
-        // SAFETY: the pointers lead to handles and strings, and the driver copies the text.
-        unsafe {
-            cuLibraryLoadData(
-                &mut library,
-                text.as_ptr().cast(),
-                null_mut(),
-                null_mut(),
-                0,
-                null_mut(),
-                null_mut(),
-                0,
-            )?;
-            cuLibraryGetKernel(&mut kernel, library, c"carmine_epilogue".as_ptr()).map(|()| kernel)
-        }
-    };
-    KERNELS[element].get_or_try_init(load).copied()
+    static KERNELS: [Kernel; ELEMENTS.len()] = [const { Kernel::new() }; _];
+    let (ty, words) = ELEMENTS[element];
+    let gelu = ("$GELU", if ty == CUDA_R_64F { "//" } else { "" });
+    KERNELS[element].get(c"carmine_epilogue", include_str!("epilogue.ptx"), [gelu].into_iter().chain(words))
 }
