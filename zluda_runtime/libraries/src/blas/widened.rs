@@ -103,11 +103,13 @@ fn length(range: &Range<i64>) -> i64 {
 unsafe fn read(scalar: Scalar, ty: cudaDataType, queue: &Queue) -> Result<f32> {
     let mut bits = scalar.bits().unwrap_or(0);
     if let Scalar::Device(pointer) = scalar {
-        let (to, size) = (from_mut(&mut bits).cast(), element_size(ty)?);
+        let (to, size, stream) = (from_mut(&mut bits).cast(), element_size(ty)?, queue.stream());
         // SAFETY: the caller's promise, and the copy ends before its destination does.
-        unsafe { hip::hipMemcpyAsync(to, pointer, size, hip::hipMemcpyDefault, queue.stream()) }
-            .and_then(|()| unsafe { hip::hipStreamSynchronize(queue.stream()) })
-            .map_err(rocm_libraries::Error::from)?;
+        let copied = unsafe {
+            hip::hipMemcpyAsync(to, pointer, size, hip::hipMemcpyDefault, stream)
+                .and_then(|()| hip::hipStreamSynchronize(stream))
+        };
+        copied.map_err(rocm_libraries::Error::from)?;
     }
     Ok(if ty == CUDA_R_16F { f16::from_bits(bits as u16).to_f32() } else { f32::from_bits(bits as u32) })
 }
