@@ -22,7 +22,8 @@ impl FromStr for Gpus {
 
     fn from_str(list: &str) -> Result<Self> {
         for name in list.split(',') {
-            name.parse::<Arch>()?;
+            // The emulator judges the number of compute units after the colon.
+            name.split_once(':').map_or(name, |(processor, _)| processor).parse::<Arch>()?;
         }
         Ok(Self(list.to_owned()))
     }

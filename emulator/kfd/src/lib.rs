@@ -22,6 +22,7 @@ mod memory;
 mod model;
 mod queue;
 mod settings;
+mod size;
 mod threads;
 mod topology;
 

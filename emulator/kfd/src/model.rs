@@ -1,8 +1,10 @@
-//! The shape of an emulated GPU. It is small on purpose: programs that size their grids by the machine finish sooner.
+//! The shape of an emulated GPU. It is small by default: programs that size their grids by the machine finish sooner.
 
 use std::ffi::CString;
 
 use amdgpu_isa::{Arch, UnknownArch};
+
+use crate::size::Size;
 
 pub const MAX_GPUS: usize = 16;
 pub const VRAM_BYTES: u64 = 8 << 30;
@@ -13,6 +15,7 @@ pub struct Model {
     /// The place in `CARMINE_EMULATE`.
     pub index: usize,
     pub arch: Arch,
+    pub size: Size,
     /// LLVM's name, such as `gfx1100`.
     pub processor: String,
     pub marketing_name: CString,
@@ -23,7 +26,7 @@ impl Model {
         let arch: Arch = processor.parse()?;
         let brand = if arch.is_cdna() { "Instinct" } else { "Radeon" };
         let marketing_name = CString::new(format!("AMD {brand} {processor} (emulated)")).unwrap_or_default();
-        Ok(Self { index, arch, processor: processor.to_owned(), marketing_name })
+        Ok(Self { index, arch, size: Size::small(arch), processor: processor.to_owned(), marketing_name })
     }
 
     /// How ioctls name the GPU. The CPU is 0.
@@ -47,9 +50,8 @@ impl Model {
         self.arch == Arch::Rdna35 || ["gfx1033", "gfx1035", "gfx1036", "gfx1103"].contains(&self.processor.as_str())
     }
 
-    /// Radeon pairs its compute units, so both kinds show four multiprocessors.
     pub fn compute_units(&self) -> u32 {
-        if self.arch.is_cdna() { 4 } else { 8 }
+        self.size.compute_units
     }
 
     pub fn simds_per_compute_unit(&self) -> u32 {

@@ -9,6 +9,7 @@ use std::thread::available_parallelism;
 
 use crate::model::{MAX_GPUS, Model};
 use crate::report;
+use crate::size::{BadSize, Size};
 
 const GPUS: &str = "CARMINE_EMULATE";
 const WITHOUT: &str = "CARMINE_EMULATE_WITHOUT";
@@ -46,6 +47,8 @@ impl Settings {
 enum Error {
     #[error("{GPUS}: {0}")]
     Gpu(#[from] amdgpu_isa::UnknownArch),
+    #[error("{GPUS}: {0}")]
+    Size(#[from] BadSize),
     #[error("{GPUS} lists more than {MAX_GPUS} GPUs")]
     TooManyGpus,
     #[error("{WITHOUT} may list large-bar, svm, pcie-atomics, unique-ids and prompt-mappings, not `{0}`")]
@@ -70,7 +73,7 @@ pub fn get() -> Option<&'static Settings> {
 }
 
 fn read(gpus: &str) -> Result<Settings, Error> {
-    let gpus = gpus.split(',').enumerate().map(|(index, name)| Model::new(index, name.trim()));
+    let gpus = gpus.split(',').enumerate().map(|(index, name)| model(index, name.trim()));
     let gpus = gpus.collect::<Result<Vec<_>, _>>()?;
     if gpus.len() > MAX_GPUS {
         return Err(Error::TooManyGpus);
@@ -83,6 +86,13 @@ fn read(gpus: &str) -> Result<Settings, Error> {
         threads: threads.or_else(|| available_parallelism().ok()).map_or(1, NonZero::get),
         lacking: variable(WITHOUT).iter().flat_map(|list| list.split(',')).map(feature).collect::<Result<_, _>>()?,
     })
+}
+
+/// A processor's name, which a colon and its number of compute units may follow.
+fn model(index: usize, name: &str) -> Result<Model, Error> {
+    let Some((processor, units)) = name.split_once(':') else { return Ok(Model::new(index, name)?) };
+    let model = Model::new(index, processor)?;
+    Ok(Model { size: Size::parse(model.arch, units)?, ..model })
 }
 
 fn feature(name: &str) -> Result<Feature, Error> {

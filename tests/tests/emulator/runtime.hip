@@ -329,6 +329,17 @@ CASE_ON_REQUEST(count_in_host_memory) {
     }
 }
 
+CASE_ON_REQUEST(list_sizes) {
+    for (int gpu = 0; hipSetDevice(gpu) == hipSuccess; gpu++) {
+        int multiprocessors;
+        HIP(hipDeviceGetAttribute(&multiprocessors, hipDeviceAttributeMultiprocessorCount, gpu));
+        Device<unsigned> out(1);
+        use_known_resources<<<multiprocessors, 1>>>(out.data, 5);
+        EXPECT(out.read()[0] == 10);
+        printf("%d ", multiprocessors);
+    }
+}
+
 CASE_ON_REQUEST(write_to_nowhere) {
     store<<<1, 1>>>((unsigned*)0x123450, 1);
     HIP(hipDeviceSynchronize());

@@ -33,6 +33,16 @@ fn gpus_appear_in_the_order_given() {
 }
 
 #[test]
+fn a_gpu_can_have_the_size_of_a_real_one() {
+    for rocm in [Rocm::V6, Rocm::V7] {
+        let outcome = case("gfx1100,gfx1100:96,gfx942,gfx942:228,gfx942:304", "list_sizes").rocm(rocm).succeeds();
+        assert_eq!(outcome.stdout, "4 48 4 228 304 ok list_sizes\n");
+    }
+    let outcome = case("gfx1100:7", "list_sizes").succeeds();
+    assert!(matches!(outcome.messages()[..], [only] if only.ends_with("from 2 to 512, not `7`")), "{outcome}");
+}
+
+#[test]
 fn peers_reach_each_other() {
     for (gpus, rocm) in [("gfx1100,gfx942", Rocm::V6), ("gfx942,gfx942", Rocm::V7)] {
         case(gpus, "peers_reach_each_other").rocm(rocm).succeeds();
