@@ -25,6 +25,7 @@ mod runtime;
 mod shared_event;
 mod stream;
 mod threads;
+pub mod topology;
 mod workarounds;
 
 pub use backlog::{Ticket, is_deferred_job};

@@ -35,7 +35,7 @@ fn compile_glue(llvm: &Path, out: &Path) -> Result<()> {
     let stand_ins_file = out.join("other_targets.cpp");
     fs::write(&stand_ins_file, stand_ins)?;
 
-    let sources = ["src/llvm/glue.cpp", "src/llvm/facts.cpp", "src/llvm/hoisting.cpp", "src/llvm/zeros.cpp"];
+    let sources = ["glue", "dots", "facts", "hoisting", "zeros"].map(|name| format!("src/llvm/{name}.cpp"));
     sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
     let mut build = cc::Build::new();
     build.cpp(true).cpp_link_stdlib(None).std("c++17").flag("-fno-exceptions").debug(false);

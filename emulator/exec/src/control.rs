@@ -21,13 +21,13 @@ pub enum Housekeeping {
 }
 
 /// Both clocks follow the host's time. The shader clock runs at 1 GHz.
-fn read_clock(clock: Clock) -> u64 {
+fn read_clock(clock: Clock, wave: &Wave) -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     // A GPU has been on for a while, and programs take 0 to mean that nothing was written.
     let nanoseconds = START.elapsed().as_nanos() as u64 + 1_000_000_000;
     match clock {
         Clock::Cycles => nanoseconds,
-        Clock::RealTime => nanoseconds / 10,
+        Clock::RealTime => nanoseconds * u64::from(wave.timer_mhz) / 1000,
     }
 }
 
@@ -45,9 +45,9 @@ fn read_register(register: HardwareRegister, wave: &Wave) -> u32 {
         HardwareRegister::ApertureBases => (LDS_APERTURE >> 32 | SCRATCH_APERTURE >> 48) as u32,
         HardwareRegister::FlatScratchLow => wave.flat_scratch[0],
         HardwareRegister::FlatScratchHigh => wave.flat_scratch[1],
-        HardwareRegister::ShortCycles => read_clock(Clock::Cycles) as u32 & 0xf_ffff,
-        HardwareRegister::CyclesLow => read_clock(Clock::Cycles) as u32,
-        HardwareRegister::CyclesHigh => (read_clock(Clock::Cycles) >> 32) as u32,
+        HardwareRegister::ShortCycles => read_clock(Clock::Cycles, wave) as u32 & 0xf_ffff,
+        HardwareRegister::CyclesLow => read_clock(Clock::Cycles, wave) as u32,
+        HardwareRegister::CyclesHigh => (read_clock(Clock::Cycles, wave) >> 32) as u32,
     }
 }
 
@@ -91,7 +91,7 @@ impl Housekeeping {
                     _ => wave.set_mode(value),
                 }
             }
-            Self::ReadClock(dst, clock) => dst.write(wave, read_clock(clock)),
+            Self::ReadClock(dst, clock) => dst.write(wave, read_clock(clock, wave)),
             Self::SetIndex { index, operands } => {
                 let m0 = wave.sgpr(sgpr::M0) & !0xf0ff | index.read(wave) as u32 & 0xff | u32::from(operands) << 12;
                 wave.set_sgpr(sgpr::M0.into(), m0);

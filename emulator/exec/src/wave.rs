@@ -65,6 +65,7 @@ pub struct Wave {
     pub(crate) flat_scratch: [u32; 2],
     pub(crate) compute_unit: u32,
     pub(crate) slot: u32,
+    pub(crate) timer_mhz: u32,
     pub(crate) executed: u64,
     pub(crate) waits: Waits,
     pub(crate) lds_writes: LdsWrites,
@@ -89,6 +90,7 @@ impl Wave {
             flat_scratch: [Self::SCRATCH_BASE as u32, (Self::SCRATCH_BASE >> 32) as u32],
             compute_unit: 0,
             slot: 0,
+            timer_mhz: 100,
             executed: 0,
             waits: Waits::default(),
             lds_writes: LdsWrites::default(),
@@ -142,6 +144,11 @@ impl Wave {
     /// Sets what the hardware-id registers report.
     pub fn set_place(&mut self, compute_unit: u32, slot: u32) {
         (self.compute_unit, self.slot) = (compute_unit, slot);
+    }
+
+    /// Sets the rate of the real-time clock.
+    pub fn set_timer_rate(&mut self, megahertz: u32) {
+        self.timer_mhz = megahertz;
     }
 
     /// The private segment buffer descriptor, for generations that reach scratch through one.

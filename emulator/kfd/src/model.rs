@@ -19,14 +19,21 @@ pub struct Model {
     /// LLVM's name, such as `gfx1100`.
     pub processor: String,
     pub marketing_name: CString,
+    /// The rate of the clock that kernels read as real time.
+    pub timer_mhz: u32,
 }
 
 impl Model {
     pub fn new(index: usize, processor: &str) -> Result<Self, UnknownArch> {
         let arch: Arch = processor.parse()?;
-        let brand = if arch.is_cdna() { "Instinct" } else { "Radeon" };
+        let brand = if arch.has_sram_ecc() { "Instinct" } else { "Radeon" };
         let marketing_name = CString::new(format!("AMD {brand} {processor} (emulated)")).unwrap_or_default();
-        Ok(Self { index, arch, size: Size::small(arch), processor: processor.to_owned(), marketing_name })
+        let timer_mhz = match processor {
+            "gfx900" => 27,
+            "gfx902" | "gfx906" | "gfx908" | "gfx90a" => 25,
+            _ => 100,
+        };
+        Ok(Self { index, arch, size: Size::small(arch), processor: processor.to_owned(), marketing_name, timer_mhz })
     }
 
     /// How ioctls name the GPU. The CPU is 0.
@@ -47,7 +54,8 @@ impl Model {
 
     /// Whether it is part of a processor.
     pub fn is_integrated(&self) -> bool {
-        self.arch == Arch::Rdna35 || ["gfx1033", "gfx1035", "gfx1036", "gfx1103"].contains(&self.processor.as_str())
+        let others = ["gfx902", "gfx90c", "gfx1013", "gfx1033", "gfx1035", "gfx1036", "gfx1103"];
+        self.arch == Arch::Rdna35 || others.contains(&self.processor.as_str())
     }
 
     pub fn compute_units(&self) -> u32 {
@@ -55,7 +63,12 @@ impl Model {
     }
 
     pub fn simds_per_compute_unit(&self) -> u32 {
-        if self.arch.is_cdna() { 4 } else { 2 }
+        if self.arch.is_gfx9() { 4 } else { 2 }
+    }
+
+    /// The hardware barriers that the driver lends for cooperative launches. `kfd_gws_init` leaves RDNA 1 out.
+    pub fn global_barriers(&self) -> u32 {
+        if self.arch.is_rdna1() { 0 } else { 64 }
     }
 
     /// The most that one work-group can have.
@@ -66,9 +79,14 @@ impl Model {
     /// The PCI id of a card of the generation.
     pub fn device_id(&self) -> u32 {
         match self.arch {
+            Arch::Vega => 0x687f,
+            Arch::Vega7nm => 0x66a1,
+            Arch::Cdna1 => 0x738c,
             Arch::Cdna2 => 0x740f,
             Arch::Cdna3 => 0x74a1,
             Arch::Cdna4 => 0x75a0,
+            Arch::Rdna1 => 0x731f,
+            Arch::Rdna1Dot => 0x7340,
             Arch::Rdna2 => 0x73bf,
             Arch::Rdna3 => 0x744c,
             Arch::Rdna35 => 0x150e,
@@ -79,8 +97,9 @@ impl Model {
     /// `AMDGPU_FAMILY_*` of `amdgpu_drm.h`.
     pub fn family(&self) -> u32 {
         match self.arch {
-            Arch::Cdna2 | Arch::Cdna3 | Arch::Cdna4 => 141,
-            Arch::Rdna2 => 143,
+            Arch::Vega if self.is_integrated() => 142,
+            Arch::Vega | Arch::Vega7nm | Arch::Cdna1 | Arch::Cdna2 | Arch::Cdna3 | Arch::Cdna4 => 141,
+            Arch::Rdna1 | Arch::Rdna1Dot | Arch::Rdna2 => 143,
             Arch::Rdna3 => 145,
             Arch::Rdna35 => 150,
             Arch::Rdna4 => 152,

@@ -74,12 +74,11 @@ impl Topology {
 
     fn add_gpu(&mut self, gpu: &Model, reachable: &[Model]) {
         let node = node(gpu);
-        let cdna = gpu.arch.is_cdna();
         let (units, simds) = (u64::from(gpu.compute_units()), u64::from(gpu.simds_per_compute_unit()));
         let first_simd = 0x8000_0000 + node * 0x1000;
         let given = |feature, value| if self.settings.has(feature) { value } else { 0 };
         let svm = given(Feature::SharedVirtualMemory, SHARED_VIRTUAL_MEMORY);
-        let capability = DOORBELLS_64_BIT | DEBUG_FIRMWARE | svm | if cdna { SRAM_ECC } else { 0 };
+        let capability = DOORBELLS_64_BIT | DEBUG_FIRMWARE | svm | if gpu.arch.has_sram_ecc() { SRAM_ECC } else { 0 };
         let unique_id = given(Feature::UniqueIds, 0xca12_0000_0000_0000 | u64::from(gpu.target_version()) << 8 | node);
         let peers = reachable.iter().filter(|peer| peer.index != gpu.index);
         self.files.insert(format!("nodes/{node}/gpu_id"), format!("{}\n", gpu.id()));
@@ -96,7 +95,7 @@ impl Topology {
                 ("simd_id_base", first_simd),
                 ("simd_count", units * simds),
                 ("simd_per_cu", simds),
-                ("wave_front_size", if cdna { 64 } else { 32 }),
+                ("wave_front_size", if gpu.arch.is_gfx9() { 64 } else { 32 }),
                 ("max_waves_per_simd", u64::from(WAVES_PER_COMPUTE_UNIT) / simds),
                 ("array_count", gpu.size.shader_engines.into()),
                 ("simd_arrays_per_engine", 1),
@@ -107,7 +106,7 @@ impl Topology {
                 ("num_sdma_engines", 2),
                 ("num_sdma_queues_per_engine", 6),
                 ("num_cp_queues", 8),
-                ("num_gws", 64),
+                ("num_gws", gpu.global_barriers().into()),
                 ("fw_version", FIRMWARE_VERSION),
                 ("max_engine_clk_fcompute", CLOCK_MHZ),
                 ("capability", capability),

@@ -5,13 +5,13 @@
 //!   CDNA 4.
 //! - *LLVM*: the scheduling models in its `SISchedule.td`, where a cycle is four of CDNA's, and the occupancy that it
 //!   reports.
-//! - *Measured*: the LDS measurements in nod-ai/amd-shark-ai, `docs/empirical-lds`. CDNA 2 and RDNA 2 are taken to be
-//!   like their successors.
+//! - *Measured*: the LDS measurements in nod-ai/amd-shark-ai, `docs/empirical-lds`. GPUs before CDNA 3 and RDNA 3 are
+//!   taken to be like those.
 //! - *Assumed*: we opened no source that gives the figure.
 
 use amdgpu_isa::Arch;
 
-/// A multiprocessor is a compute unit of CDNA, or a work-group processor (two compute units) of RDNA.
+/// A multiprocessor is a compute unit of Vega or CDNA, or a work-group processor (two compute units) of RDNA.
 pub const SIMDS: usize = 4;
 
 /// From the end of a vector memory access's turn in its pipeline to its result. LLVM.
@@ -148,6 +148,19 @@ const CDNA2: Family = Family {
     memory_bytes_per_cycle: 64,
 };
 
+/// gfx908. Its accumulation registers are a second file of the same size.
+const CDNA1: Family = Family {
+    integer64: rate(8, 8),
+    multiply: rate(16, 16),
+    double: rate(8, 8),
+    waves_per_simd: 10,
+    vgprs_per_simd: 256,
+    vgpr_granule: 4,
+    ..CDNA2
+};
+
+const VEGA: Family = Family { double: rate(64, 64), double_transcendental: rate(64, 64), ..CDNA1 };
+
 const CDNA3: Family = Family {
     products: Products { half: apart(16), byte: apart(16), single: on_valu(32), ..CDNA2.products },
     line_bytes: 128,
@@ -206,6 +219,8 @@ const RDNA2: Family = Family {
     ..RDNA3
 };
 
+const RDNA1: Family = Family { waves_per_simd: 20, vgpr_granule: 8, ..RDNA2 };
+
 /// gfx1150.
 const RDNA35: Family = Family { vgprs_per_simd: 1024, vgpr_granule: 16, ..RDNA3 };
 
@@ -219,9 +234,13 @@ const RDNA4: Family = Family {
 impl Family {
     pub fn of(arch: Arch) -> &'static Self {
         match arch {
+            Arch::Vega => &VEGA,
+            // gfx906 lacks only the matrix cores.
+            Arch::Vega7nm | Arch::Cdna1 => &CDNA1,
             Arch::Cdna2 => &CDNA2,
             Arch::Cdna3 => &CDNA3,
             Arch::Cdna4 => &CDNA4,
+            Arch::Rdna1 | Arch::Rdna1Dot => &RDNA1,
             Arch::Rdna2 => &RDNA2,
             Arch::Rdna3 => &RDNA3,
             Arch::Rdna35 => &RDNA35,

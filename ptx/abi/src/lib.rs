@@ -6,6 +6,7 @@
 //! `malloc`, and [`texture`] that of textures and surfaces.
 
 mod error;
+pub mod hardware;
 mod kernel;
 pub mod launch;
 mod occupancy;
@@ -19,9 +20,10 @@ pub mod wire;
 pub use error::{CompileError, ErrorKind};
 pub use kernel::{Kernel, Parameter, Resources, Slot, Uses};
 pub use launch::{Arguments, Launch};
+pub use occupancy::MAX_RESIDENT_THREADS;
 pub use request::{Emit, Fragment, Options, Output, Request, Response, Symbol, Unit};
 pub use residency::{Residency, SharedForm};
-pub use target::{Family, Target, UnknownTarget};
+pub use target::{Target, UnknownTarget};
 
 /// The compute capability that Carmine reports, by which PTX is chosen from a fatbin.
 pub const CAPABILITY: u32 = 86;

@@ -1,15 +1,14 @@
-//! How many blocks of a kernel a multiprocessor holds at once: a compute unit on Instinct, a pair of them on Radeon.
+//! How many blocks of a kernel a multiprocessor holds at once.
 
-use crate::{Family, Resources, Target};
+use crate::hardware::Store;
+use crate::launch::MAX_THREADS;
+use crate::{Resources, Target};
 
 const SIMDS: u32 = 4;
 
-/// Something that waves or blocks share out in whole steps.
-#[derive(Clone, Copy)]
-struct Store {
-    size: u32,
-    step: u32,
-}
+/// The most threads that we count on a multiprocessor to hold, as no NVIDIA GPU holds more. Those before MI200 and
+/// RDNA 2 have room for a quarter more, but not in scratch memory, nor enough barriers if the blocks are small.
+pub const MAX_RESIDENT_THREADS: u32 = 2048;
 
 impl Store {
     fn shares_of(self, amount: u32) -> u32 {
@@ -20,13 +19,13 @@ impl Store {
 impl Target {
     /// The waves that a SIMD holds if each has this many vector registers.
     pub fn waves_with(self, registers: u32) -> u32 {
-        vector_registers(self).shares_of(registers).min(if self.is_instinct() { 8 } else { 16 })
+        self.hardware().vector_registers.shares_of(registers).min(self.hardware().waves_per_simd)
     }
 
-    /// The vector registers that each wave can have while a SIMD holds half as many waves as it could. The largest block
-    /// still fits then.
+    /// The vector registers that each wave can have while a multiprocessor holds half as many threads as it could. The
+    /// largest block still fits then.
     pub fn registers_at_half_occupancy(self) -> u32 {
-        vector_registers(self).size / (self.waves_with(0) / 2)
+        Resources::most_vector_registers(self, MAX_THREADS)
     }
 
     /// The waves of a block that its fullest SIMD holds.
@@ -40,36 +39,21 @@ impl Resources {
     pub fn resident_blocks(&self, target: Target, threads: u32, dynamic_shared: u32) -> u32 {
         let waves = target.waves_with(self.vector_registers).min(self.wave_slots(target));
         let by_waves = SIMDS * waves / threads.max(1).div_ceil(target.wave_size());
-        by_waves.min(lds(target).shares_of((self.lds_bytes + dynamic_shared).min(target.lds_bytes())))
+        by_waves.min(target.hardware().lds.shares_of((self.lds_bytes + dynamic_shared).min(target.lds_bytes())))
     }
 
     /// The vector registers that each lane can have, in a block of so many threads.
     pub fn most_vector_registers(target: Target, threads: u32) -> u32 {
-        let addressable = if target.is_instinct() { 512 } else { 256 };
-        (vector_registers(target).size / threads.div_ceil(SIMDS * target.wave_size())).min(addressable)
+        let hardware = target.hardware();
+        (hardware.vector_registers.size / target.waves_for_block(threads)).min(hardware.addressable_registers)
     }
 
-    /// The waves that a SIMD holds, vector registers aside. Only on Instinct do they share the scalar ones.
+    /// The waves that a SIMD holds, vector registers aside.
     fn wave_slots(&self, target: Target) -> u32 {
         const FOR_THE_TRAP_HANDLER: u32 = 16;
-        let by_registers = Store { size: 800, step: 16 }.shares_of(self.scalar_registers + FOR_THE_TRAP_HANDLER);
-        if target.is_instinct() { by_registers } else { u32::MAX }
-    }
-}
-
-fn vector_registers(target: Target) -> Store {
-    match target.name() {
-        _ if target.is_instinct() => Store { size: 512, step: 8 },
-        "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201" => Store { size: 1536, step: 24 },
-        _ => Store { size: 1024, step: 16 },
-    }
-}
-
-fn lds(target: Target) -> Store {
-    match target.family() {
-        Family::Cdna2 | Family::Cdna3 => Store { size: 64 << 10, step: 512 },
-        Family::Cdna4 => Store { size: 160 << 10, step: 1280 },
-        Family::Rdna2 | Family::Rdna3 | Family::Rdna4 => Store { size: 128 << 10, step: 1024 },
+        let most = target.waves_for_block(MAX_RESIDENT_THREADS);
+        let by_registers = |store: Store| store.shares_of(self.scalar_registers + FOR_THE_TRAP_HANDLER).min(most);
+        target.hardware().scalar_registers.map_or(most, by_registers)
     }
 }
 
@@ -93,6 +77,12 @@ mod tests {
     fn large_register_files_are_shared_out_in_steps_of_24() {
         assert_eq!([96, 97].map(|vector| blocks("gfx1100", [vector, 106, 0], 128)), [16, 12]);
         assert_eq!([96, 97].map(|vector| blocks("gfx1102", [vector, 106, 0], 128)), [10, 9]);
+    }
+
+    #[test]
+    fn older_gpus_have_smaller_steps_and_hold_no_more_threads() {
+        assert_eq!([8, 84, 85].map(|vector| blocks("gfx906", [vector, 16, 0], 256)), [8, 3, 2]);
+        assert_eq!([8, 72, 73].map(|vector| blocks("gfx1010", [vector, 106, 0], 128)), [16, 14, 12]);
     }
 
     #[test]

@@ -5,45 +5,21 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::hardware::{Generation, Hardware, PROCESSORS};
+
 /// One processor, such as `gfx1100`.
 ///
 /// Code is built to run with `xnack` and `sramecc` either on or off, so `gfx942:sramecc+:xnack-` and `gfx942` are the
 /// same target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Target {
     name: &'static str,
-    family: Family,
+    hardware: &'static Hardware,
 }
-
-/// Processors that share an instruction set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Family {
-    /// gfx103x
-    Rdna2,
-    /// gfx11
-    Rdna3,
-    /// gfx120x
-    Rdna4,
-    /// gfx90a
-    Cdna2,
-    /// gfx942
-    Cdna3,
-    /// gfx950
-    Cdna4,
-}
-
-const PROCESSORS: &[(Family, &[&str])] = &[
-    (Family::Rdna2, &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"]),
-    (Family::Rdna3, &["gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"]),
-    (Family::Rdna4, &["gfx1200", "gfx1201"]),
-    (Family::Cdna2, &["gfx90a"]),
-    (Family::Cdna3, &["gfx942"]),
-    (Family::Cdna4, &["gfx950"]),
-];
 
 impl Target {
     pub fn all() -> impl Iterator<Item = Self> {
-        PROCESSORS.iter().flat_map(|&(family, names)| names.iter().map(move |&name| Self { name, family }))
+        PROCESSORS.iter().flat_map(|(names, hardware)| names.iter().map(move |&name| Self { name, hardware }))
     }
 
     /// The name that LLVM and HIP use.
@@ -51,22 +27,19 @@ impl Target {
         self.name
     }
 
-    pub fn family(self) -> Family {
-        self.family
+    /// Its row of the table of GPUs.
+    pub fn hardware(self) -> &'static Hardware {
+        self.hardware
     }
 
-    pub fn is_instinct(self) -> bool {
-        matches!(self.family, Family::Cdna2 | Family::Cdna3 | Family::Cdna4)
-    }
-
-    /// Lanes in a wave: one warp on Radeon, two on Instinct.
+    /// Lanes in a wave: two warps on gfx9, and otherwise one.
     pub fn wave_size(self) -> u32 {
-        if self.is_instinct() { 64 } else { 32 }
+        if self.hardware.generation == Generation::Gfx9 { 64 } else { 32 }
     }
 
     /// The most LDS that one block can have.
     pub fn lds_bytes(self) -> u32 {
-        if self.family == Family::Cdna4 { 160 << 10 } else { 64 << 10 }
+        self.hardware.block_lds_bytes
     }
 }
 
@@ -106,6 +79,12 @@ impl fmt::Display for Target {
     }
 }
 
+impl fmt::Debug for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -117,7 +96,7 @@ mod tests {
 
     #[test]
     fn unknown_processors_and_features_are_refused() {
-        for text in ["gfx906", "gfx942:tgsplit+", "gfx942:xnack", ""] {
+        for text in ["gfx803", "gfx942:tgsplit+", "gfx942:xnack", ""] {
             assert_eq!(text.parse::<Target>(), Err(UnknownTarget(text.into())));
         }
     }

@@ -94,6 +94,14 @@ fn new_mappings_are_waited_for() {
     }
 }
 
+/// HIP has no cooperative launches there.
+#[test]
+fn cooperative_launches_work_on_rdna_1() {
+    for name in ["launches", "queueing"] {
+        passes(name, LEGACY, "gfx1010", Rocm::V6);
+    }
+}
+
 /// This ROCr writes a core file of its own after an exception, on any GPU but a gfx11.
 #[test]
 fn faults_are_survived_on_instinct_with_hip_6() {

@@ -30,8 +30,8 @@ fn radeon_multiplies_all_but_tf32_on_matrix_cores() {
 }
 
 #[test]
-fn rdna_2_multiplies_with_dot_instructions() {
-    for (name, code) in kernels("gfx1030") {
+fn gpus_without_matrix_cores_multiply_with_dot_instructions() {
+    for (name, code) in ["gfx906", "gfx1030"].into_iter().flat_map(kernels) {
         assert_eq!(code.contains("v_dot"), !name.contains("f32") && !name.contains("bf16"), "{name}");
     }
 }
@@ -49,6 +49,15 @@ fn mi200_widens_halves_which_its_matrix_cores_would_flush() {
     for (name, code) in kernels("gfx90a") {
         let products: Vec<_> = code.split_whitespace().filter(|word| word.starts_with("v_mfma_")).collect();
         assert!(!products.is_empty() && products.iter().all(|product| !product.contains("f16")), "{name}");
+    }
+}
+
+#[test]
+fn mi100_multiplies_halves_as_they_are() {
+    for (name, code) in kernels("gfx908") {
+        let products: Vec<_> = code.split_whitespace().filter(|word| word.starts_with("v_mfma_")).collect();
+        let widens = products.iter().any(|product| product.ends_with("f32"));
+        assert!(!products.is_empty() && widens == name.contains("mma_tf32"), "{name}");
     }
 }
 

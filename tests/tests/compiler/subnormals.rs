@@ -8,7 +8,7 @@ use crate::compile;
 fn atomics_quotients_and_folded_products_flush_as_nvidias_do() {
     for mode in ["-ftz=true", "-ftz=false"] {
         let program = Build::nvcc(Cuda::V13, "tests/compiler/subnormals.cu").arg(mode).finish();
-        for target in ["gfx1030", "gfx1100", "gfx1201", "gfx90a", "gfx942"] {
+        for target in ["gfx1030", "gfx1100", "gfx1201", "gfx908", "gfx90a", "gfx942"] {
             Launch::cuda(target, &program).succeeds();
         }
     }
@@ -22,9 +22,21 @@ fn products_of_widened_halves_do_not_become_a_dot_instruction() {
         mov.b32 {h0, h1}, %r1; mov.b32 {h2, h3}, %r2;
         cvt.f32.f16 f0, h0; cvt.f32.f16 f1, h1; cvt.f32.f16 f2, h2; cvt.f32.f16 f3, h3;
         mul.f32 f4, f0, f2; add.f32 f5, f4, %f0; mul.f32 f6, f1, f3; add.f32 f7, f6, f5; st.global.f32 [%rd0+12], f7;";
-    for target in ["gfx1030", "gfx1100", "gfx1201", "gfx942"] {
+    for target in ["gfx1030", "gfx1100", "gfx1201", "gfx906", "gfx942"] {
         let outcome = compile(target, "", body);
         assert!(outcome.stdout.contains("global_store") && !outcome.stdout.contains("v_dot2"), "{outcome}");
+    }
+}
+
+/// `v_mad_f32` rounds the product, where NVIDIA's GPUs fuse it.
+#[test]
+fn products_are_fused_where_subnormals_are_flushed() {
+    let body =
+        ".reg .f32 f<3>; mov.u32 %r0, %tid.x; mad.wide.u32 %rd0, %r0, 8, %rd0; ld.global.v2.f32 {f0, f1}, [%rd0];
+        mul.ftz.f32 f2, f0, f0; add.ftz.f32 f2, f2, f1; st.global.f32 [%rd0], f2;";
+    for target in ["gfx900", "gfx90a", "gfx1010"] {
+        let outcome = compile(target, "", body);
+        assert!(outcome.stdout.contains("v_fma"), "{outcome}");
     }
 }
 

@@ -36,6 +36,8 @@ macro_rules! on_each {
 }
 
 on_each! {
+    gfx908: "gfx908",
+    gfx1010: "gfx1010",
     gfx1030: "gfx1030",
     gfx1100: "gfx1100",
     gfx1100_wave64: "gfx1100" "-mwavefrontsize64",

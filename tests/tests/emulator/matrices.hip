@@ -164,7 +164,7 @@ static void check(const char* name, const Form& form, void (*kernel)(Operands*),
     PRODUCT(sparse_##name##_##cbsz##_##abid, smfmac_##name(a, b, c, index, cbsz, abid), size, depth, 1, \
             __VA_ARGS__, set)
 
-#if GFX < 0x1000
+#if GFX >= 0x908 && GFX < 0x1000
 MFMA(f32_4x4x1f32, 4, 1, 16, F32, F32, F32)
 MFMA(f32_16x16x1f32, 16, 1, 4, F32, F32, F32)
 MFMA(f32_16x16x4f32, 16, 4, 1, F32, F32, F32)
@@ -175,14 +175,17 @@ MFMA(f32_16x16x4f16, 16, 4, 4, F16, F16, F32)
 MFMA(f32_16x16x16f16, 16, 16, 1, F16, F16, F32)
 MFMA(f32_32x32x4f16, 32, 4, 2, F16, F16, F32)
 MFMA(f32_32x32x8f16, 32, 8, 1, F16, F16, F32)
+MFMA(i32_4x4x4i8, 4, 4, 16, I8, I8, I32)
+#endif
+
+#if GFX >= 0x90a && GFX < 0x1000
 MFMA(f32_16x16x16bf16_1k, 16, 16, 1, BF16, BF16, F32)
 MFMA(f32_32x32x8bf16_1k, 32, 8, 1, BF16, BF16, F32)
-MFMA(i32_4x4x4i8, 4, 4, 16, I8, I8, I32)
 MFMA(f64_4x4x4f64, 4, 4, 4, F64, F64, F64)
 MFMA(f64_16x16x4f64, 16, 4, 1, F64, F64, F64)
 #endif
 
-#if GFX == 0x90a
+#if GFX == 0x908 || GFX == 0x90a
 MFMA(f32_16x16x8bf16, 16, 8, 1, BF16, BF16, F32)
 MFMA(f32_32x32x2bf16, 32, 2, 2, BF16, BF16, F32)
 MFMA(i32_16x16x16i8, 16, 16, 1, I8, I8, I32)

@@ -282,7 +282,10 @@ __global__ void rotate_across_grid(unsigned* values) {
 }
 
 CASE(a_cooperative_grid_that_fills_the_gpu_synchronises) {
-    int per_processor, processors;
+    int is_offered, per_processor, processors;
+    HIP(hipDeviceGetAttribute(&is_offered, hipDeviceAttributeCooperativeLaunch, 0));
+    // The kernel driver lends RDNA 1 no barrier.
+    if (!is_offered) return;
     HIP(hipOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, rotate_across_grid, 128, 0));
     HIP(hipDeviceGetAttribute(&processors, hipDeviceAttributeMultiprocessorCount, 0));
     unsigned groups = per_processor * processors, count = groups * 128;

@@ -12,8 +12,20 @@ use crate::setup;
 use crate::shell::target_dir;
 
 /// A processor of each generation, and its major version.
-const PROCESSORS: [(&str, u32); 7] =
-    [("gfx90a", 9), ("gfx942", 9), ("gfx950", 9), ("gfx1030", 10), ("gfx1100", 11), ("gfx1150", 11), ("gfx1201", 12)];
+const PROCESSORS: [(&str, u32); 12] = [
+    ("gfx900", 9),
+    ("gfx906", 9),
+    ("gfx908", 9),
+    ("gfx90a", 9),
+    ("gfx942", 9),
+    ("gfx950", 9),
+    ("gfx1010", 10),
+    ("gfx1012", 10),
+    ("gfx1030", 10),
+    ("gfx1100", 11),
+    ("gfx1150", 11),
+    ("gfx1201", 12),
+];
 
 /// Where an encoding keeps its opcode, and operand fields to try, since an opcode may insist on some values.
 struct Encoding {

@@ -42,7 +42,6 @@ impl Launch {
         let own = function.variant_for(shape.block)?;
         check_shared(&function, own, shape.dynamic_shared, mode.shared_memory)?;
         let variant = if mode.cooperative {
-            check_cooperation(&function)?;
             function.cooperative_variant(own, shape)?
         } else {
             function.plain_variant(own, shape)?
@@ -113,11 +112,19 @@ impl Launch {
 
     /// Hands it to HIP and never waits, whatever `CUDA_LAUNCH_BLOCKING` says.
     pub fn dispatch(&self, stream: &Stream) -> Result<()> {
+        let device = self.function.context().device;
+        match &device.cooperative_turns {
+            Some(turns) if self.mode.cooperative => turns.take(device.hip, &stream.hip, || self.enqueue(stream, false)),
+            _ => self.enqueue(stream, self.mode.cooperative),
+        }
+    }
+
+    fn enqueue(&self, stream: &Stream, in_cooperative_queue: bool) -> Result<()> {
         let (function, variant, cooperative) = (&self.function, self.variant, self.mode.cooperative);
         // Occupancy, which a cooperative grid was sized by, is not that of the code for the GPU's own memory.
         let loaded = if cooperative { function.load(variant) } else { function.fastest(variant) }?;
         if self.is_one_call() {
-            return Ok(loaded.launch(&stream.hip, self.shape, &self.arguments, cooperative)?);
+            return Ok(loaded.launch(&stream.hip, self.shape, &self.arguments, in_cooperative_queue)?);
         }
         let (code, mut arguments) = (function.code_of(variant)?, self.arguments.clone());
         let shape = Shape { dynamic_shared: code.dynamic_lds_bytes(self.shape.dynamic_shared), ..self.shape };
@@ -128,7 +135,7 @@ impl Launch {
                 let asked = Shape { grid: part.grid, ..self.shape };
                 function.residency(variant, asked, cooperative, &queue)?.put(&mut arguments);
             }
-            loaded.launch(&stream.hip, part, &arguments, cooperative)?;
+            loaded.launch(&stream.hip, part, &arguments, in_cooperative_queue)?;
         }
         Ok(())
     }
@@ -171,13 +178,6 @@ fn check_shared(function: &Function, variant: Variant, dynamic: u32, mut mode: C
         return Err(Error::invalid(format!("{dynamic} bytes of dynamic shared memory exceed the {allowed} allowed")));
     }
     Ok(())
-}
-
-fn check_cooperation(function: &Function) -> Result<()> {
-    match function.context().device.attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? {
-        0 => Err(Error::unsupported("a cooperative launch on this GPU")),
-        _ => Ok(()),
-    }
 }
 
 impl From<ShortBuffer> for Error {

@@ -44,7 +44,7 @@ impl Descriptor {
     /// How many bytes are in range from `offset` within record `index`.
     pub fn available(&self, index: Option<u32>, offset: u64, scalar_offset: u64) -> u64 {
         let in_record = |bytes: u64| if u64::from(index.unwrap_or(0)) < self.records() { bytes } else { 0 };
-        let rule = match self.arch.is_cdna() {
+        let rule = match self.arch.is_gfx9() {
             true if index.is_some() && self.stride() != 0 => 0,
             true => 3,
             false => self.words[3] >> 28 & 3,

@@ -100,9 +100,10 @@ fn half_or_single(vector: &Vector, ty: Type) -> Option<Meaning> {
             number::round_to_odd(f64::from(a).mul_add(b.into(), c.into()))
         })),
         Op::Mad if half => Meaning::new(ternary(|a: f32, b: f32, c: f32| half::f16::from_f32(a * b).to_f32() + c)),
-        Op::Mad => Meaning::new(ternary(|a: f32, b: f32, c: f32| {
+        Op::Mad | Op::MadMixed => Meaning::new(ternary(|a: f32, b: f32, c: f32| {
             ((a.flushed() * b.flushed()).flushed() + c.flushed()).flushed()
-        })),
+        }))
+        .under(Environment::Single),
         Op::MulLegacy => Meaning::new(binary(|a: f32, b: f32| if a == 0.0 || b == 0.0 { 0.0 } else { a * b })),
         Op::FmaLegacy => {
             Meaning::new(ternary(|a: f32, b: f32, c: f32| if a == 0.0 || b == 0.0 { c } else { a.mul_add(b, c) }))

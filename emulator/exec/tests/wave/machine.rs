@@ -50,7 +50,7 @@ impl Machine {
     pub fn new(target: &str, source: &str) -> Self {
         let processor = target.trim_end_matches("w64");
         let arch: Arch = processor.parse().unwrap();
-        let size = if arch.is_cdna() || processor != target { WaveSize::Wave64 } else { WaveSize::Wave32 };
+        let size = if arch.is_gfx9() || processor != target { WaveSize::Wave64 } else { WaveSize::Wave32 };
         Self::with_words(arch, size, &assemble(processor, size, source), false)
     }
 

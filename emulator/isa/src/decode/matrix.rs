@@ -37,7 +37,7 @@ fn shape(name: &str) -> Option<Shape<'_>> {
     Some(Shape { result, size, depth: depth.parse().ok()?, factors: [first, types.next().unwrap_or(first)] })
 }
 
-/// How many independent products an MFMA does. gfx90a's names do not say: a lane holds one value of 32 bits or more,
+/// How many independent products an MFMA does. Names before gfx942 do not say: a lane holds one value of 32 bits or more,
 /// or else four values (two in the oldest bf16 forms), and the blocks fill the lanes that one product leaves over.
 fn blocks(name: &str, shape: &Shape, factor: Element) -> u32 {
     let old_bf16 = factor == Element::Bf16 && !name.ends_with("_bf16") && !name.ends_with("_1k");
@@ -93,7 +93,7 @@ impl Decoder {
             Ok(MatrixOperand { place, registers: factor_registers, element })
         };
         let mut factors = [factor()?, factor()?];
-        let result_bank = bank(15);
+        let result_bank = if self.arch == Arch::Cdna1 { AGPR0 } else { bank(15) };
         let dst = Place::Vgpr(self.field(7, 0) as u16 + result_bank);
         let third = self.source(self.field(58, 50), type_named(shape.result).unwrap_or(Type::U32))?.place;
         let (addend, sparsity) = match third {
@@ -118,7 +118,7 @@ impl Decoder {
             lender: lender as u8,
             high_half: layout == MatrixLayout::Wmma11 && result.bits() == 16 && self.bit(13),
             clamp: !mfma && self.bit(15),
-            flushes_factors: self.arch == crate::Arch::Cdna2 && matches!(a, Element::F16 | Element::Bf16),
+            flushes_factors: self.arch == Arch::Cdna2 && matches!(a, Element::F16 | Element::Bf16),
         })
     }
 

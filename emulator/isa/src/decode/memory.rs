@@ -105,19 +105,19 @@ impl Decoder {
         let Some((bytes, signed)) = width(name.split('_')) else { return self.unsupported() };
         let high = name.contains("d16_hi");
         let into =
-            if name.contains("d16") { Part::Half { high, keep_other: !self.arch.is_cdna() } } else { Part::Whole };
+            if name.contains("d16") { Part::Half { high, keep_other: !self.arch.has_sram_ecc() } } else { Part::Whole };
         Ok((if load { AccessOp::Load { signed, into } } else { AccessOp::Store { high_half: high } }, bytes))
     }
 
     pub(super) fn ds(&mut self) -> Result<Kind> {
-        let cdna = self.arch.is_cdna();
-        let name = self.begin("ds", if cdna { self.field(24, 17) } else { self.field(25, 18) }, 2)?;
+        let gfx9 = self.arch.is_gfx9();
+        let name = self.begin("ds", if gfx9 { self.field(24, 17) } else { self.field(25, 18) }, 2)?;
         if let "gws_init" | "gws_barrier" = name {
             self.refuse(self.field(15, 0) != 0, "a resource other than the first")?;
             let count = self.data_register(self.field(39, 32), 25);
             return Ok(Kind::Control(Control::GlobalSync { init: name == "gws_init", count }));
         }
-        self.refuse(self.bit(if cdna { 16 } else { 17 }), "the global data share")?;
+        self.refuse(self.bit(if gfx9 { 16 } else { 17 }), "the global data share")?;
         let vector = self.field(39, 32) as u16;
         let [data0, data1, dst] = [40, 48, 56].map(|low| self.data_register(self.field(low + 7, low), 25));
         if let Some(kind) = self.ds_exchange(name, vector, data0, dst) {
@@ -199,9 +199,10 @@ impl Decoder {
             (scalar, vector) = (self.field(54, 48), self.field(39, 32) as u16);
             (data, dst) = (self.data_register(self.field(47, 40), 55), self.data_register(self.field(63, 56), 55));
         }
-        let to_lds = matches!(self.arch, Arch::Cdna2 | Arch::Rdna2) && self.bit(13) || name.contains("_lds_");
+        let to_lds = !self.arch.has_architected_scratch() && self.bit(13) || name.contains("_lds_");
         self.refuse(to_lds && encoding == "flat", "a destination in the LDS")?;
         self.refuse(major == 9 && scalar == 125, "a null base")?;
+        self.refuse(major == 9 && !self.arch.has_unified_registers() && self.bit(55), "nv")?;
         let base = match self.sgpr(scalar) {
             Place::Sgpr(number) if scalar != 0x7f || major >= 11 => Some(number),
             _ => None,
@@ -210,12 +211,12 @@ impl Decoder {
             "flat" => Address::Flat { vector },
             "global" => Address::Global { vector, scalar: base },
             _ => {
-                let has_vector = match self.arch {
-                    Arch::Cdna2 => base.is_none(),
-                    Arch::Rdna2 => base.is_none() && scalar != 0x7f,
-                    Arch::Cdna3 | Arch::Cdna4 => self.bit(13),
-                    Arch::Rdna3 | Arch::Rdna35 => self.bit(55),
-                    Arch::Rdna4 => self.bit(49),
+                let has_vector = match (major, self.arch) {
+                    (_, Arch::Cdna3 | Arch::Cdna4) => self.bit(13),
+                    (_, Arch::Rdna2) => base.is_none() && scalar != 0x7f,
+                    (9 | 10, _) => base.is_none(),
+                    (11, _) => self.bit(55),
+                    _ => self.bit(49),
                 };
                 Address::Scratch { vector: has_vector.then_some(vector), scalar: base }
             }
@@ -229,6 +230,8 @@ impl Decoder {
             (11, _) => (self.signed_field(12, 0), self.bit(14)),
             _ => (self.signed_field(95, 72), self.bit(52)),
         };
+        // RDNA 1 drops the offset if the address turns out to be global.
+        self.refuse(self.arch.is_rdna1() && encoding == "flat" && offset != 0, "an offset")?;
         let kind = self.vector_memory(&name.replace("_lds_", "_"), address, offset, [data, dst], returns)?;
         if to_lds { self.load_to_lds(kind) } else { Ok(kind) }
     }
@@ -241,7 +244,7 @@ impl Decoder {
             _ => self.begin("buffer", self.field(21, 14), 3)?,
         };
         let (has_offset, has_index, status) = match major {
-            9 => (self.bit(12), self.bit(13), false),
+            9 => (self.bit(12), self.bit(13), self.bit(55) && !self.arch.has_unified_registers()),
             10 => (self.bit(12), self.bit(13), self.bit(55)),
             11 => (self.bit(54), self.bit(55), self.bit(53)),
             _ => (self.bit(62), self.bit(63), self.bit(22)),
@@ -289,7 +292,7 @@ impl Decoder {
         self.refuse(delivery != Delivery::Plain && self.wave == WaveSize::Wave64, "64 lanes")?;
         let ((op, bytes), dst, data) = match verb {
             "inv" | "invl2" | "wb" | "wbl2" | "wbinv" | "wbinvl1" | "gl0" | "gl1" => {
-                return Ok(Kind::Control(Control::Fence { counted: self.arch.is_cdna() || name == "inv" }));
+                return Ok(Kind::Control(Control::Fence { counted: self.arch.is_gfx9() || name == "inv" }));
             }
             "load" => (self.transfer(true, rest)?, Some(dst), [None; 2]),
             "store" => (self.transfer(false, rest)?, None, [Some(data), None]),
@@ -299,6 +302,8 @@ impl Decoder {
                     Some(atomic) => atomic,
                     None => return self.unsupported(),
                 };
+                let is_float_add = ty.is_float() && matches!(op, AtomicOp::Add | AtomicOp::AddFlushing);
+                self.refuse(self.arch == Arch::Cdna1 && is_float_add && returns, "a result")?;
                 let expected = (op == AtomicOp::CompareSwap).then_some(data + ty.registers());
                 ((AccessOp::Atomic(op, ty), ty.bits() / 8), returns.then_some(dst), [Some(data), expected])
             }

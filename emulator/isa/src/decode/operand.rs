@@ -69,9 +69,9 @@ impl Decoder {
         Ok(Operand::new(place, ty))
     }
 
-    /// A data register, which on CDNA a flag may turn into an accumulation register.
+    /// A data register, which from CDNA 2 on a flag may turn into an accumulation register.
     pub(super) fn data_register(&self, number: u32, accumulation_bit: u32) -> u16 {
-        number as u16 + if self.arch.is_cdna() && self.bit(accumulation_bit) { AGPR0 } else { 0 }
+        number as u16 + if self.arch.has_unified_registers() && self.bit(accumulation_bit) { AGPR0 } else { 0 }
     }
 
     pub(super) fn mask_type(&self) -> Type {

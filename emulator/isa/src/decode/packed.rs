@@ -61,8 +61,9 @@ impl Decoder {
             };
             return Ok(Kind::Pair(first, second));
         }
-        let mut vector = match name.strip_prefix("fma_mix") {
-            Some(result) => self.mixed(result, codes, low, high)?,
+        let mut vector = match name.split_once("_mix") {
+            Some(("fma", result)) => self.mixed(VectorOp::FmaMixed, result, codes, low, high)?,
+            Some((_, result)) => self.mixed(VectorOp::MadMixed, result, codes, low, high)?,
             None => self.whole(name, codes, low, high)?,
         };
         (vector.clamp, vector.dpp) = (self.bit(15), dpp);
@@ -106,8 +107,8 @@ impl Decoder {
         Ok(Kind::Pair(half(0)?, half(1)?))
     }
 
-    /// In `v_fma_mix*`, op_sel_hi says that a source is a half, and neg_hi means abs.
-    fn mixed(&mut self, result: &str, codes: [u32; 3], low: Half, high: Half) -> Result<Vector> {
+    /// In `v_fma_mix*` and `v_mad_mix*`, op_sel_hi says that a source is a half, and neg_hi means abs.
+    fn mixed(&mut self, op: VectorOp, result: &str, codes: [u32; 3], low: Half, high: Half) -> Result<Vector> {
         let mut src = [None; 3];
         for (index, code) in codes.into_iter().enumerate() {
             let mut operand = self.source(code, if has(high.op_sel, index) { Type::F16 } else { Type::F32 })?;
@@ -122,7 +123,7 @@ impl Decoder {
             "lo_f16" => Operand::new(place, Type::F16),
             _ => Operand { select: Select::Word(1), ..Operand::new(place, Type::F16) },
         };
-        Ok(Vector::new(VectorOp::FmaMixed, dst, src))
+        Ok(Vector::new(op, dst, src))
     }
 
     /// Dot products and moves of accumulation registers, which have one result.

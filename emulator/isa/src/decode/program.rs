@@ -17,7 +17,7 @@ impl Decoder {
             src: Place::Constant(immediate.into()),
         };
         Ok(match name {
-            "nop" => Control::Nop(self.field(if self.arch.is_cdna() { 3 } else { 6 }, 0) as u8 + 1),
+            "nop" => Control::Nop(self.field(if self.arch.is_gfx9() { 3 } else { 6 }, 0) as u8 + 1),
             "clause"
             | "delay_alu"
             | "setprio"
@@ -135,11 +135,11 @@ impl Decoder {
             (1, _) => HardwareRegister::Mode,
             (4, 9) => HardwareRegister::Id,
             (15, ..12) => HardwareRegister::ApertureBases,
-            (20, 9) if self.arch != Arch::Cdna2 => HardwareRegister::ChipletId,
+            (20, 9) if matches!(self.arch, Arch::Cdna3 | Arch::Cdna4) => HardwareRegister::ChipletId,
             (20, 10..) => HardwareRegister::FlatScratchLow,
             (21, 10..) => HardwareRegister::FlatScratchHigh,
             (23, 10..) => HardwareRegister::Id1,
-            (29, 10 | 11) => HardwareRegister::ShortCycles,
+            (29, 10 | 11) if !self.arch.is_rdna1() => HardwareRegister::ShortCycles,
             (29, 12) => HardwareRegister::CyclesLow,
             (30, 12) => HardwareRegister::CyclesHigh,
             _ => return Err(DecodeError::UnsupportedForm(self.mnemonic, "this hardware register")),

@@ -33,7 +33,7 @@ impl Decoder {
             VectorOp::ToFloat8Pair(_) => true,
             _ => signature.src[2].is_some(),
         };
-        if self.arch.is_cdna() && !reworked { Rest::Zero } else { Rest::Keep }
+        if self.arch.is_gfx9() && !reworked { Rest::Zero } else { Rest::Keep }
     }
 
     /// Fills in what the form implies, given the mask registers that the encoding names.
@@ -56,7 +56,7 @@ impl Decoder {
             Form::Compare { exec } => {
                 vector.dst = Operand::new(Place::Null, Type::U32);
                 vector.writes_exec = exec;
-                vector.mask_dst = if exec && !self.arch.is_cdna() { Place::Null } else { mask_dst };
+                vector.mask_dst = if exec && !self.arch.is_gfx9() { Place::Null } else { mask_dst };
             }
             Form::Relative(operands) => vector.relative = operands,
             Form::Plain | Form::Accumulate | Form::MulConstant | Form::AddConstant => {}
@@ -151,7 +151,7 @@ impl Decoder {
         if dpp.is_some() {
             codes[0] = VGPR + self.field(71, 64);
         }
-        self.refuse(self.arch.is_cdna() && codes.contains(&LITERAL), "a literal")?;
+        self.refuse(self.arch.is_gfx9() && codes.contains(&LITERAL), "a literal")?;
         Ok((codes, dpp))
     }
 

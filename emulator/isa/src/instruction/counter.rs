@@ -35,7 +35,7 @@ impl Counter {
     pub fn of_access(access: &Access, arch: Arch) -> Self {
         match access.address {
             Address::Lds { .. } => Self::Lds,
-            _ if access.dst.is_some() || access.delivery == Delivery::Lds || arch.is_cdna() => Self::Vector,
+            _ if access.dst.is_some() || access.delivery == Delivery::Lds || arch.is_gfx9() => Self::Vector,
             _ => Self::Store,
         }
     }

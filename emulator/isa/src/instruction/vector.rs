@@ -166,6 +166,8 @@ pub enum VectorOp {
     Fma,
     /// A single-precision `Fma` whose operands may be halves.
     FmaMixed,
+    /// The same of `Mad`.
+    MadMixed,
     /// Zero times anything is zero.
     MulLegacy,
     FmaLegacy,

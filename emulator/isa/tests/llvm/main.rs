@@ -53,6 +53,9 @@ const NOT_EMULATED: &[&str] = &[
     "exp_legacy",
     "log_legacy",
     "mad_legacy_f32",
+    "v_mac_legacy_f32",
+    "_src2_",
+    "get_waveid",
     "screen_partition",
     "pkaccum",
     // Reached only through builtins.
@@ -102,9 +105,14 @@ macro_rules! generations {
 }
 
 generations! {
+    gfx900_decodes_as_llvm_does: Vega Wave64,
+    gfx906_decodes_as_llvm_does: Vega7nm Wave64,
+    gfx908_decodes_as_llvm_does: Cdna1 Wave64,
     gfx90a_decodes_as_llvm_does: Cdna2 Wave64,
     gfx942_decodes_as_llvm_does: Cdna3 Wave64,
     gfx950_decodes_as_llvm_does: Cdna4 Wave64,
+    gfx1010_decodes_as_llvm_does: Rdna1 Wave32,
+    gfx1012_wave64_decodes_as_llvm_does: Rdna1Dot Wave64,
     gfx1030_decodes_as_llvm_does: Rdna2 Wave32,
     gfx1100_decodes_as_llvm_does: Rdna3 Wave32,
     gfx1100_wave64_decodes_as_llvm_does: Rdna3 Wave64,

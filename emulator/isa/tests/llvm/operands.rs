@@ -121,7 +121,9 @@ fn vector(vector: &Vector, statement: &Statement) -> Verdict {
             check(operand.select == sdwa_select(select, operand.ty), "SDWA source")?;
         } else if operand.ty.bits() == 16 && name != "s_cvt_hi_f32_f16" {
             let high = token.high || statement.flag("op_sel", index) == Some(true);
-            check(operand.select == Select::Word(high.into()), "source half")?;
+            // Where LLVM names halves by `.l` and `.h`, it shows none for a scalar.
+            let is_hidden = statement.operands[0].names_half && !matches!(operand.place, Place::Vgpr(_)) && !high;
+            check(is_hidden || operand.select == Select::Word(high.into()), "source half")?;
         }
     }
     if let Some(select) = statement.value("dst_sel") {

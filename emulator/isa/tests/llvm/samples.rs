@@ -83,16 +83,16 @@ fn harmless(mut bits: u128, encoding: &str, arch: Arch) -> Option<u128> {
             bits ^= u128::from(bits >> first & reserved == reserved) << first;
         }
     }
-    if arch.is_cdna() && encoding == "vop3p" && matches!(bits >> 16 & 0x7f, 0x2c..0x30 | 0x35..0x58 | 0x5a..) {
+    if arch.is_gfx9() && encoding == "vop3p" && matches!(bits >> 16 & 0x7f, 0x2c..0x30 | 0x35..0x58 | 0x5a..) {
         // The factors of a matrix product are always vector registers.
         bits |= 1 << 40 | 1 << 49;
     }
     let literal = |first: u32| bits >> first & 0x1ff == 0xff;
     let crashes = match encoding {
         "buffer" => literal(56),
-        "vop3" | "vop3p" if arch.is_cdna() => bits & 0xff == 0xff || [32, 41, 50].into_iter().any(literal),
+        "vop3" | "vop3p" if arch.is_gfx9() => bits & 0xff == 0xff || [32, 41, 50].into_iter().any(literal),
         // v_accvgpr_mov_b32 from a scalar.
-        "vop1" => arch.is_cdna() && bits >> 8 & 0x1ff == 0x52 << 1,
+        "vop1" => arch.is_gfx9() && bits >> 8 & 0x1ff == 0x52 << 1,
         _ => false,
     };
     let shortest = if bits >> 30 & 3 == 3 { 8 } else { 4 };

@@ -15,6 +15,7 @@ pub struct Token<'a> {
     pub abs: bool,
     pub sign_extend: bool,
     pub high: bool,
+    pub names_half: bool,
 }
 
 pub fn number(text: &str) -> Option<i64> {
@@ -61,9 +62,9 @@ impl<'a> Token<'a> {
         };
         let neg = strip("neg(", ")") || !plain_number && strip("-", "");
         let (abs, sign_extend, high) = (strip("|", "|"), strip("sext(", ")"), strip("", ".h"));
-        strip("", ".l");
+        let names_half = strip("", ".l") || high;
         strip("lit(", ")");
-        Self { text, neg, abs, sign_extend, high }
+        Self { text, neg, abs, sign_extend, high, names_half }
     }
 
     pub fn registers(&self) -> Vec<Register> {

@@ -49,11 +49,11 @@ impl Descriptor {
     }
 
     pub fn wave_size(&self) -> WaveSize {
-        if !self.arch.is_cdna() && bits(self.properties, 10, 1) != 0 { WaveSize::Wave32 } else { WaveSize::Wave64 }
+        if !self.arch.is_gfx9() && bits(self.properties, 10, 1) != 0 { WaveSize::Wave32 } else { WaveSize::Wave64 }
     }
 
     pub fn vgprs(&self) -> u32 {
-        let granule = if !self.arch.is_cdna() && self.wave_size() == WaveSize::Wave64 { 4 } else { 8 };
+        let granule = if self.arch.has_unified_registers() || self.wave_size() == WaveSize::Wave32 { 8 } else { 4 };
         (bits(self.rsrc1, 0, 6) + 1) * granule
     }
 
@@ -92,9 +92,8 @@ impl Descriptor {
         bits(self.rsrc2, 10, 1) != 0
     }
 
-    /// Later generations set up scratch without the kernel's help.
     pub fn wants_scratch_offset(&self) -> bool {
-        matches!(self.arch, Arch::Cdna2 | Arch::Rdna2) && bits(self.rsrc2, 0, 1) != 0
+        !self.arch.has_architected_scratch() && bits(self.rsrc2, 0, 1) != 0
     }
 
     /// How many of a work-item's three ids the kernel wants.

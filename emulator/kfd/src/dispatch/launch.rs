@@ -3,7 +3,6 @@
 use std::array;
 
 use amdgpu_exec::{Wave, WaveConfig};
-use amdgpu_isa::Arch;
 use amdgpu_timing::GroupShape;
 
 use super::descriptor::{Descriptor, UserSgpr};
@@ -87,7 +86,7 @@ impl<'a> Launch<'a> {
         if packet.lds_bytes > gpu.model.lds_bytes() {
             return Err(Failure::new(Exception::LdsSize, format!("{} bytes of LDS are too many", packet.lds_bytes)));
         }
-        if vgprs > if gpu.model.arch.is_cdna() { 512 } else { 256 } {
+        if vgprs > if gpu.model.arch.has_unified_registers() { 512 } else { 256 } {
             return Err(Failure::new(Exception::RegisterCount, format!("{vgprs} vector registers are too many")));
         }
         let words = descriptor.preloaded_words();
@@ -156,6 +155,7 @@ impl<'a> Launch<'a> {
         wave.set_mode(self.descriptor.mode());
         wave.set_exec(u64::MAX >> (64 - lanes.min(place.items() - index * lanes)));
         wave.set_place((place.number % u64::from(self.gpu.model.compute_units())) as u32, index as u32);
+        wave.set_timer_rate(self.gpu.model.timer_mhz);
         self.set_user_sgprs(wave);
         self.set_system_sgprs(wave, place, index as u32);
         self.set_item_ids(wave, place, index * lanes);
@@ -191,7 +191,7 @@ impl<'a> Launch<'a> {
             wave.set_ttmp(9, place.id[0]);
             return;
         }
-        let info = u32::from(index == 0) << 31 | index << if arch.is_cdna() { 6 } else { 20 };
+        let info = u32::from(index == 0) << 31 | index << if arch.is_gfx9() { 6 } else { 20 };
         let values = [
             wanted_id(0),
             wanted_id(1),
@@ -208,7 +208,7 @@ impl<'a> Launch<'a> {
         let all = if place.size == self.packet.group_size { &self.item_ids } else { &item_ids(place.size) };
         let ids = &all[first_item..][..64];
         let wanted = self.descriptor.item_ids();
-        if self.gpu.model.arch == Arch::Rdna2 {
+        if !self.gpu.model.arch.packs_item_ids() {
             (0..wanted).for_each(|axis| wave.set_vgpr(axis, |lane| ids[lane] >> (10 * axis) & 0x3ff));
         } else {
             wave.set_vgpr(0, |lane| ids[lane] & ((1 << (10 * wanted)) - 1));

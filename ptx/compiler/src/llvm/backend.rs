@@ -20,11 +20,13 @@ use llvm_sys::core::{
 use llvm_sys::error_handling::LLVMInstallFatalErrorHandler;
 use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use llvm_sys::support::LLVMParseCommandLineOptions;
+use ptx_abi::hardware::HalfDot;
 use ptx_abi::{CompileError, ErrorKind, Target};
 use ptx_ir::Result;
 use rustc_hash::FxHashMap;
 
 use super::Facts;
+use crate::gpu::Gpu;
 
 const OPTIONS: &[&CStr] = &[
     // LLVM would take LDS that dynamic shared memory may need, at addresses that we have given out.
@@ -86,8 +88,7 @@ impl Backend {
             targets::Target::initialize_nvptx(&parts);
         });
         let (triple, processor, features) = match machine {
-            // LLVM would fuse products of widened halves into `v_dot2_f32_f16`, which flushes subnormals.
-            Machine::Amd(target) => ("amdgcn-amd-amdhsa", target.name(), "-dot10-insts"),
+            Machine::Amd(target) => ("amdgcn-amd-amdhsa", target.name(), features(Gpu(target))),
             Machine::Nvidia => ("nvptx64-nvidia-cuda", "sm_90", "+ptx78"),
         };
         let triple = TargetTriple::create(triple);
@@ -129,7 +130,10 @@ impl Backend {
             self.run(module, "function(lower-switch,break-crit-edges,fix-irreducible)")?;
         }
         if let Machine::Amd(target) = self.kind {
-            super::keep_zeros(module, target.is_instinct());
+            super::keep_zeros(module, Gpu(target).names_narrowing());
+            if needs_general_dot(Gpu(target)) {
+                super::prevent_dots(module);
+            }
         }
         reported()
     }
@@ -161,6 +165,20 @@ impl Backend {
         let buffer = self.machine.write_to_memory_buffer(module, form).map_err(CompileError::internal)?;
         reported().map(|()| Generated { bytes: buffer.as_slice().to_vec(), frame_bytes: FRAME_BYTES.get() })
     }
+}
+
+/// Takes away what LLVM would fuse sums of products into, and NVIDIA's GPUs would not: `v_mad_f32` and `v_mad_mix_f32`,
+/// which round twice, and `v_dot2_f32_f16`, which flushes subnormals.
+fn features(gpu: Gpu) -> &'static str {
+    match needs_general_dot(gpu) {
+        true => "-mad-mac-f32-insts,-mad-mix-insts",
+        false => "-mad-mac-f32-insts,-mad-mix-insts,-dot10-insts",
+    }
+}
+
+/// Whether our own matrix products use `v_dot2_f32_f16`, so that LLVM must be kept from it in another way.
+fn needs_general_dot(gpu: Gpu) -> bool {
+    gpu.half_dot == Some(HalfDot::General)
 }
 
 fn set_options(options: &[&'static CStr]) {

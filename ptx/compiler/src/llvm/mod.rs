@@ -38,7 +38,8 @@ unsafe extern "C" {
     fn carmine_rename_predecessor(block: LLVMBasicBlockRef, old: LLVMBasicBlockRef, new: LLVMBasicBlockRef);
     fn carmine_is_irreducible(module: LLVMModuleRef) -> bool;
     fn carmine_keeps_pinned_loops(module: LLVMModuleRef, mark: *const u8, length: usize) -> bool;
-    fn carmine_keep_zeros(module: LLVMModuleRef, is_instinct: bool);
+    fn carmine_keep_zeros(module: LLVMModuleRef, names_rounding: bool);
+    fn carmine_prevent_dots(module: LLVMModuleRef);
     fn carmine_link(object_path: *const c_char, receiver: *mut c_void, receive: Receive) -> bool;
     fn carmine_frame_bytes(diagnostic: llvm_sys::prelude::LLVMDiagnosticInfoRef) -> u32;
     fn carmine_fix_scratch(metadata: *mut u8, length: usize, bytes: u32) -> bool;
@@ -84,9 +85,15 @@ fn is_irreducible(module: &Module) -> bool {
     unsafe { carmine_is_irreducible(module.as_mut_ptr()) }
 }
 
-fn keep_zeros(module: &Module, is_instinct: bool) {
+fn keep_zeros(module: &Module, names_rounding: bool) {
     // SAFETY: the module is live and verified.
-    unsafe { carmine_keep_zeros(module.as_mut_ptr(), is_instinct) }
+    unsafe { carmine_keep_zeros(module.as_mut_ptr(), names_rounding) }
+}
+
+/// See `dots.cpp`.
+fn prevent_dots(module: &Module) {
+    // SAFETY: the module is live.
+    unsafe { carmine_prevent_dots(module.as_mut_ptr()) }
 }
 
 /// Unlike inkwell's, this also updates floats and vectors.

@@ -67,10 +67,10 @@ bool narrows_arithmetic(Instruction &at) {
            at.getOperand(0)->getType()->getScalarType()->isFloatTy() && is_computed(at.getOperand(0));
 }
 
-// Naming the rounding costs nothing, where assembly would cost a wait state on Instinct. But from RDNA 3 on, LLVM 22
+// Naming the rounding costs nothing, where assembly would cost a wait state on gfx9. But from RDNA 3 on, LLVM 22
 // gives it an encoding that cannot name half of the registers.
-void narrow_alone(Instruction &at, bool is_instinct) {
-    if (is_instinct) {
+void narrow_alone(Instruction &at, bool names_rounding) {
+    if (names_rounding) {
         LLVMContext &context = at.getContext();
         Value *value = at.getOperand(0), *mode = MetadataAsValue::get(context, MDString::get(context, "round.tonearest"));
         at.replaceAllUsesWith(
@@ -82,11 +82,11 @@ void narrow_alone(Instruction &at, bool is_instinct) {
 
 } // namespace
 
-extern "C" void carmine_keep_zeros(LLVMModuleRef module, bool is_instinct) {
+extern "C" void carmine_keep_zeros(LLVMModuleRef module, bool names_rounding) {
     for (Function &function : *unwrap(module))
         for (Instruction &at : instructions(function)) {
             if (narrows_arithmetic(at))
-                narrow_alone(at, is_instinct);
+                narrow_alone(at, names_rounding);
             else if (subtracts_from_zero(at) || (builds_pair(at) && ends_in_negative_zero(at.getOperand(0))))
                 hide(at, 0);
             else if (builds_pair(at) && ends_in_negative_zero(at.getOperand(1)))

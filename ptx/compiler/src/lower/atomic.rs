@@ -133,7 +133,7 @@ fn describe_memory(e: &Emitter, op: atomic::Update, pointer: Value) {
         e.annotate_last("amdgpu.ignore.denormal.mode", &[]);
     }
     let always_native = op.operation == Operation::Exchange || op.operation == Operation::Add && !op.ty.is_float();
-    if !always_native && op.scope != Scope::Sys && e.gpu.has_faster_local_atomics() {
+    if !always_native && op.scope != Scope::Sys && e.gpu.has_faster_local_atomics {
         e.uses.borrow_mut().cheaper_on_device_memory = true;
         if e.options.device_memory_only {
             e.annotate_last("amdgpu.no.fine.grained.memory", &[]);

@@ -9,8 +9,8 @@ use super::lanes::WARP_SIZE;
 use crate::emit::{Carried, Emitter, I32, I64, Value};
 use crate::shared::SYSTEM_BYTES;
 
-/// The shader clock that `%clock` stands in for where the GPU's own counter is too narrow: 2.4 GHz.
-const CYCLES_PER_10_NS: u32 = 24;
+/// The shader clock that `%clock` stands in for where the GPU's own counter is too narrow.
+const SHADER_MHZ: u32 = 2400;
 
 pub fn read<'c>(e: &Emitter<'c>, register: SpecialRegister) -> Value<'c> {
     use SpecialRegister::*;
@@ -97,16 +97,22 @@ pub fn block_size<'c>(e: &Emitter<'c>, axis: Axis) -> Value<'c> {
 }
 
 fn clock<'c>(e: &Emitter<'c>) -> Value<'c> {
-    match e.gpu.has_wide_cycle_counter() {
+    match e.gpu.has_wide_cycle_counter {
         true => e.intrinsic("llvm.readcyclecounter", I64, &[]),
-        false => e.mul(ticks(e), CYCLES_PER_10_NS * e.gpu.timer_tick_ns() / 10),
+        false => timer(e, SHADER_MHZ),
     }
 }
 
 fn nanoseconds<'c>(e: &Emitter<'c>) -> Value<'c> {
-    e.mul(ticks(e), e.gpu.timer_tick_ns())
+    timer(e, 1000)
 }
 
-fn ticks<'c>(e: &Emitter<'c>) -> Value<'c> {
-    e.intrinsic("llvm.readsteadycounter", I64, &[])
+/// The constant-rate timer, as if it ran at another rate.
+fn timer<'c>(e: &Emitter<'c>, megahertz: u32) -> Value<'c> {
+    let ticks = e.intrinsic("llvm.readsteadycounter", I64, &[]);
+    match e.gpu.timer_mhz {
+        own if megahertz.is_multiple_of(own) => e.mul(ticks, megahertz / own),
+        // The product lasts for decades.
+        own => e.udiv(e.mul(ticks, megahertz), own),
+    }
 }

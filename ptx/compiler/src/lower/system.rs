@@ -1,7 +1,7 @@
 //! `trap`, and the functions that CUDA's driver provides to kernels.
 
+use ptx_abi::SharedForm;
 use ptx_abi::services::{FAULT_ANSWER_OFFSET, Fault, Service};
-use ptx_abi::{Family, SharedForm};
 use ptx_ir::{Operand, SystemCall};
 use ptx_parser::{Axis, SpecialRegister};
 
@@ -24,15 +24,8 @@ pub fn end_if_faulted(e: &Emitter) {
 /// The kernel must not finish before the host has stopped its queue. The loop is assembly, so that it changes nothing
 /// in the control flow that LLVM sees.
 pub fn end_wave(e: &Emitter) {
-    let (uncached, wait) = match e.gpu.0.family() {
-        Family::Rdna4 => ("scope:SCOPE_SYS", "s_wait_kmcnt 0"),
-        Family::Rdna2 | Family::Rdna3 => ("glc dlc", "s_waitcnt lgkmcnt(0)"),
-        Family::Cdna2 | Family::Cdna3 | Family::Cdna4 => ("glc", "s_waitcnt lgkmcnt(0)"),
-    };
-    let text = format!(
-        "1: s_sleep 127\n s_load_dword $0, $1, {FAULT_ANSWER_OFFSET} {uncached}\n {wait}\n s_cmp_eq_u32 $0, 0\n \
-         s_cbranch_scc1 1b\n s_endpgm"
-    );
+    let load = e.gpu.load_uncached(&format!("$0, $1, {FAULT_ANSWER_OFFSET}"));
+    let text = format!("1: s_sleep 127\n{load}\ns_cmp_eq_u32 $0, 0\ns_cbranch_scc1 1b\ns_endpgm");
     e.assembly(&text, "=&s,s,~{memory}", Effect::Ordered, [I32], &[e.service(Service::Fault)]);
 }
 

@@ -1,5 +1,6 @@
 //! Dot products and the video instructions. Parts of operands are extended until no operation can overflow.
 
+use ptx_abi::hardware::ByteDot;
 use ptx_ir::Operand;
 use ptx_parser::Selector;
 use ptx_parser::instruction::bits::Direction;
@@ -41,11 +42,15 @@ pub fn lower(e: &Emitter, op: &VideoOp, operands: &[Operand]) {
 
 /// Adds the products of four pairs of bytes to `sum`. Each word comes with whether its bytes are signed.
 pub fn dot_bytes<'c>(e: &Emitter<'c>, a: (Value<'c>, bool), b: (Value<'c>, bool), sum: Value<'c>) -> Value<'c> {
+    let Some(dot) = e.gpu.byte_dot else {
+        let byte = |(word, signed), index| Part { bits: 8, index }.extract(e, word, signed, I32);
+        return (0..4).fold(sum, |sum, index| e.add(sum, e.mul(byte(a, index), byte(b, index))));
+    };
     let wrap = e.constant(I1, false);
     let signed = |a, b, sum| e.apply("llvm.amdgcn.sdot4", &[a, b, sum, wrap]);
     match (a, b) {
         ((a, false), (b, false)) => e.apply("llvm.amdgcn.udot4", &[a, b, sum, wrap]),
-        _ if e.gpu.has_mixed_sign_dot() => {
+        _ if dot == ByteDot::AnySigns => {
             let arguments = [e.constant(I1, a.1), a.0, e.constant(I1, b.1), b.0, sum, wrap];
             e.intrinsic("llvm.amdgcn.sudot4", I32, &arguments)
         }

@@ -3,7 +3,8 @@
 use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
-use ptx_abi::{Family, Target};
+use ptx_abi::Target;
+use ptx_abi::hardware::MatrixCores;
 use ptx_parser::instruction::matrix::Element;
 use rustc_hash::FxHashMap;
 
@@ -74,13 +75,15 @@ pub fn form(
         let Grid { left, right, factors, .. } = &stack[0];
         (stack.len() * left.len()).is_multiple_of(4) && right.len().is_multiple_of(4) && factors.left != Element::F64
     };
-    let core = match target.family() {
-        Family::Rdna2 => Core::Scalar,
-        Family::Rdna3 => Core::Wmma11,
-        Family::Rdna4 => Core::Wmma12,
-        Family::Cdna2 | Family::Cdna3 | Family::Cdna4 if !has_both_warps => Core::Mfma4,
-        Family::Cdna2 | Family::Cdna3 | Family::Cdna4 if stacks.iter().all(fills_32) => Core::Mfma32,
-        Family::Cdna2 | Family::Cdna3 | Family::Cdna4 => Core::Mfma16,
+    let has_f64 = stacks.iter().any(|stack| stack[0].factors.left == Element::F64);
+    let core = match target.hardware().matrix_cores {
+        None => Core::Scalar,
+        Some(MatrixCores::Wmma11) => Core::Wmma11,
+        Some(MatrixCores::Wmma12) => Core::Wmma12,
+        // Scalar products need each warp's sums in its own lanes.
+        Some(MatrixCores::Mfma(mfma)) if !has_both_warps || has_f64 && !mfma.has_f64 => Core::Mfma4,
+        Some(MatrixCores::Mfma(_)) if stacks.iter().all(fills_32) => Core::Mfma32,
+        Some(MatrixCores::Mfma(_)) => Core::Mfma16,
     };
     let suits = |tiling: &Tiling, stack: &Vec<Grid>| {
         let (lines, tile) = (stack.len() * stack[0].left.len(), stack[0].left[0][0]);

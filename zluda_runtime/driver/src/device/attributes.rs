@@ -27,13 +27,8 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
             | CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR => self.target.lds_bytes() as i32,
             CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO => {
-                if self.target.is_instinct() {
-                    2
-                } else {
-                    32
-                }
+                self.target.hardware().singles_per_double as i32
             }
-            CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH => ask(hip::hipDeviceAttributeCooperativeLaunch)?,
             CU_DEVICE_ATTRIBUTE_CLOCK_RATE => ask(hip::hipDeviceAttributeClockRate)?,
             CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => self.multiprocessors()? as i32,
             CU_DEVICE_ATTRIBUTE_INTEGRATED => self.is_integrated.into(),
@@ -43,7 +38,7 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH => ask(hip::hipDeviceAttributeMemoryBusWidth)?,
             CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE => ask(hip::hipDeviceAttributeL2CacheSize)?,
             CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR => {
-                ask(hip::hipDeviceAttributeMaxThreadsPerMultiProcessor)?
+                ask(hip::hipDeviceAttributeMaxThreadsPerMultiProcessor)?.min(ptx_abi::MAX_RESIDENT_THREADS as i32)
             }
             CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM => {
                 ask(hip::hipDeviceAttributeCanUseHostPointerForRegisteredMem)?
@@ -67,6 +62,7 @@ fn fixed(attribute: CUdevice_attribute) -> u32 {
         CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => CAPABILITY / 10,
         CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR => CAPABILITY % 10,
         CU_DEVICE_ATTRIBUTE_WARP_SIZE => 32,
+        CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH => 1,
         CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK => MAX_THREADS,
         CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X => MAX_BLOCK[0],
         CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y => MAX_BLOCK[1],

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod partition;
+mod turns;
 mod visible;
 
 use std::sync::Arc;
@@ -10,10 +11,11 @@ use cuda_api::*;
 use hip_backend::raw as hip;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
-use ptx_abi::{Family, Target};
+use ptx_abi::Target;
 
 pub use attributes::{CAPABILITY, MAX_BLOCKS_PER_MULTIPROCESSOR, SHARED_BYTES};
 pub use partition::{Mask, Partition};
+pub use turns::Turns;
 
 use crate::context::Anchor;
 use crate::error::{Error, Result};
@@ -29,11 +31,15 @@ pub struct Device {
     pub pci: Pci,
     pub target: Target,
     pub total_memory: usize,
+    /// The chiplets that share its work.
+    pub dies: u32,
     /// Whether its atomics work on coherent host memory.
     pub has_host_atomics: bool,
     pub primary: OnceCell<Arc<Anchor>>,
     /// The latest.
     pub cooperative: Mutex<Option<Arc<Cooperation>>>,
+    /// Where HIP has no queue for cooperative launches.
+    pub cooperative_turns: Option<Turns>,
     is_integrated: bool,
     /// What a kernel did wrong. As in CUDA, the device is then lost to the process, and a reset does not help.
     fault: OnceCell<Error>,
@@ -114,9 +120,11 @@ impl Device {
             pci,
             target,
             total_memory: identity.memory,
+            dies: hip_backend::topology::dies([pci.domain, pci.bus, pci.device].map(i32::unsigned_abs)),
             has_host_atomics: hip.has_host_atomics()?,
             primary: OnceCell::new(),
             cooperative: Mutex::default(),
+            cooperative_turns: (hip.attribute(hip::hipDeviceAttributeCooperativeLaunch)? == 0).then(Turns::default),
             is_integrated: hip.attribute(hip::hipDeviceAttributeIntegrated)? != 0,
             fault: OnceCell::new(),
         }))
@@ -145,7 +153,7 @@ impl Device {
         let count = self.hip.attribute(hip::hipDeviceAttributeMultiprocessorCount)?.unsigned_abs();
         // Programs size cooperative grids by this, and an MI200 cannot give one all its compute units. The formula is
         // ROCr's, which applies it only under `HSA_COOP_CU_COUNT`.
-        Ok(if self.target.family() == Family::Cdna2 && count >= 16 { count / 8 * 8 - 8 } else { count })
+        Ok(if self.target.hardware().withholds_compute_units && count >= 16 { count / 8 * 8 - 8 } else { count })
     }
 
     /// The greatest priority of a stream. The least is 0, the default, as in CUDA; HIP's lower one goes unused.

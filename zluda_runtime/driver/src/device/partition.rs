@@ -1,7 +1,6 @@
 //! A set of one device's multiprocessors.
 
 use cuda_api::CUdevice;
-use ptx_abi::{Family, Target};
 
 use super::Device;
 use crate::error::Result;
@@ -35,8 +34,7 @@ impl Partition {
 
     /// The mask for HIP. An MI300 deals both the mask's bits and a launch's blocks out among its dies, so a partition
     /// that has nothing on some die borrows a multiprocessor there.
-    pub fn queue_mask(self, target: Target) -> Mask {
-        let dies = if matches!(target.family(), Family::Cdna3 | Family::Cdna4) { 8 } else { 1 };
+    pub fn queue_mask(self, dies: u32) -> Mask {
         let bare = (0..dies).filter(|&die| self.members().all(|member| member % dies != die));
         Self::of(self.device, self.members().chain(bare)).mask
     }
@@ -76,7 +74,9 @@ mod tests {
 
     #[test]
     fn a_queue_has_a_multiprocessor_on_every_die() {
-        let mask = |members, target: &str| Partition::of(0, members).queue_mask(target.parse().unwrap())[0];
-        assert_eq!([mask(10..12, "gfx942"), mask(4..12, "gfx942"), mask(10..12, "gfx1100")], [0xcf3, 0xff0, 0xc00]);
+        let mask = |members, dies| Partition::of(0, members).queue_mask(dies)[0];
+        assert_eq!([mask(10..12, 8), mask(4..12, 8), mask(10..12, 1)], [0xcf3, 0xff0, 0xc00]);
+        // An MI300A, where bits 10 and 11 are on dies 4 and 5.
+        assert_eq!([mask(10..12, 6), mask(8..12, 6), mask(6..12, 6)], [0xc0f, 0xf03, 0xfc0]);
     }
 }

@@ -45,7 +45,7 @@ impl<'a> Taken<'a> {
         context.check()?;
         let (streams, device) = (&context.driver.streams, context.device);
         let green = self.home.green.as_ref().filter(|green| green.context.id == context.id);
-        let mask = green.map(|green| green.partition.queue_mask(device.target));
+        let mask = green.map(|green| green.partition.queue_mask(device.dies));
         let class = Class { context: context.id, priority: self.home.priority, mask };
         // The body of a conditional node does not follow the other branches of its launch.
         let joined_by = Some(self.home.id).filter(|_| !hip_backend::is_deferred_job());

@@ -46,7 +46,7 @@ impl LibraryCall {
             stream: entered.0,
             owner: stream.handle,
             is_replay,
-            flushes_halves: stream.context.device.target.family() == ptx_abi::Family::Cdna2,
+            flushes_halves: stream.context.device.target.hardware().mfma().is_some_and(|it| it.flushes_halves),
             record: std::ptr::from_ref(stream).cast(),
         };
         // SAFETY: the promise made to `new`.

@@ -105,7 +105,7 @@ impl Context {
         let hip = match (kind, green) {
             // As on NVIDIA's driver, even the default stream of a green context takes turns with no other.
             (_, Some(green)) => {
-                hip_backend::Stream::new(device, priority, Some(&green.partition.queue_mask(self.device.target)))
+                hip_backend::Stream::new(device, priority, Some(&green.partition.queue_mask(self.device.dies)))
             }
             (Kind::Legacy, None) => hip_backend::Stream::default_of(device),
             (Kind::Blocking, None) => self.legacy_stream()?.hip.blocking(priority),

@@ -25,8 +25,8 @@ pub fn add<'c>(
     among: Among,
     usual: impl Fn() -> Value<'c>,
 ) -> Value<'c> {
-    let is_native = among != Among::System && (e.options.device_memory_only || !e.gpu.has_faster_local_atomics());
-    let global_is_right = is_native && e.gpu.atomic_add_flushes();
+    let is_native = among != Among::System && (e.options.device_memory_only || !e.gpu.has_faster_local_atomics);
+    let global_is_right = is_native && e.gpu.atomic_add_flushes;
     let shared_is_right = !e.flushes_subnormals && e.shared.form != SharedForm::Split;
     let is_right = match pointer.ty().space() {
         Some(Space::Shared) => shared_is_right,

@@ -177,7 +177,7 @@ pub fn dense_dot<'c>(
             words.fold(start, |sum, (a, b)| dot_bytes(e, (a, left), (b, right), sum))
         }
         // The instruction flushes a subnormal sum. No products of halves make one, but `start` may be one.
-        Element::F16 if e.gpu.has_exact_half_dot() => {
+        Element::F16 if e.gpu.half_dot.is_some() => {
             let step = |sum, words: (Value<'c>, Value<'c>)| {
                 let [a, b] = [words.0, words.1].map(|word| e.bitcast(word, F16.vector(2)));
                 e.intrinsic("llvm.amdgcn.fdot2", F32, &[a, b, sum, e.zero(I1)])

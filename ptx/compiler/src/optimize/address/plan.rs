@@ -244,7 +244,7 @@ impl<'a, 'c> Planner<'a, 'c> {
 
     /// A vector instruction counts one for its issue and one for each cycle of the pipeline; a scalar one only issues.
     fn cost(&self, work: Work, bits: u32, place: Place) -> u64 {
-        let full_rate = self.gpu.has_fast_wide_integers();
+        let full_rate = self.gpu.has_fast_wide_integers;
         let once = match (work, bits > 32, place.is_divergent) {
             (Work::Free, ..) => 0,
             (Work::Add, true, false) => 2,

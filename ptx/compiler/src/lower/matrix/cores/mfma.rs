@@ -23,18 +23,20 @@ struct Form {
 impl Form {
     /// The fastest for a square of this size, whose lanes each have `words` words of a line.
     fn new(e: &Emitter, size: u32, element: Element, words: usize) -> Self {
-        let is_double = e.gpu.has_double_depth_mfma() && words == 4;
+        let mfma = e.gpu.mfma().expect("the core is the GPU's");
+        let is_double = mfma.has_double_depth && words == 4;
         let (sum, suffix, ty, elements) = match element {
-            Element::F16 | Element::BF16 if e.gpu.mfma_flushes_halves() => ("f32", "f32", F32, 1),
+            Element::F16 | Element::BF16 if mfma.flushes_halves => ("f32", "f32", F32, 1),
             Element::F16 if is_double => ("f32", ".f16", F16.vector(8), 8),
             Element::BF16 if is_double => ("f32", ".bf16", BF16.vector(8), 8),
             Element::F16 => ("f32", "f16", F16.vector(4), 4),
-            Element::BF16 => ("f32", "bf16.1k", I16.vector(4), 4),
-            Element::TF32 if e.gpu.has_xf32_mfma() && size > 4 => ("f32", ".xf32", F32.vector(2), 2),
+            Element::BF16 if mfma.has_wide_bf16 => ("f32", "bf16.1k", I16.vector(4), 4),
+            Element::BF16 => ("f32", "bf16", I16.vector(2), 2),
+            Element::TF32 if mfma.has_tf32 && size > 4 => ("f32", ".xf32", F32.vector(2), 2),
             Element::TF32 => ("f32", "f32", F32, 1),
             Element::F64 => ("f64", "f64", F64, 1),
             _ if is_double => ("i32", ".i8", I32.vector(4), 16),
-            _ if e.gpu.has_wide_byte_mfma() && size > 4 => ("i32", ".i8", I64, 8),
+            _ if mfma.has_wide_bytes && size > 4 => ("i32", ".i8", I64, 8),
             _ => ("i32", "i8", I32, 4),
         };
         let depth = if size == 4 { elements } else { elements * 64 / size };
