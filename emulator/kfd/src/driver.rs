@@ -2,7 +2,7 @@
 //!
 //! A forked child starts without one, so its inherited descriptors answer no ioctl, as with the real driver.
 
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{io, ptr};
 
@@ -28,6 +28,8 @@ pub struct Driver {
     pub progress: Progress,
     pub dispatches: Dispatches,
     pub stats: Option<Stats>,
+    /// A bit for each GPU whose address space the process has taken over from the render node.
+    acquired: AtomicU32,
 }
 
 impl Driver {
@@ -72,10 +74,21 @@ impl Driver {
             progress: Progress::default(),
             dispatches: Dispatches::default(),
             stats: settings.stats.as_deref().map(Stats::open).transpose()?,
+            acquired: AtomicU32::new(0),
         })
     }
 
     pub fn gpu(&self, id: u32) -> io::Result<&Gpu> {
         self.gpus.iter().find(|gpu| gpu.model.id() == id).ok_or_else(|| errno(libc::EINVAL))
+    }
+
+    pub fn acquire(&self, gpu: usize) {
+        self.acquired.fetch_or(1 << gpu, Ordering::Relaxed);
+    }
+
+    /// For the requests that need the GPU's address space.
+    pub fn acquired_gpu(&self, id: u32) -> io::Result<&Gpu> {
+        let is_acquired = |gpu: &&Gpu| self.acquired.load(Ordering::Relaxed) >> gpu.model.index & 1 != 0;
+        Some(self.gpu(id)?).filter(is_acquired).ok_or_else(|| errno(libc::ENODEV))
     }
 }

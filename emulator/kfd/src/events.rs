@@ -2,16 +2,18 @@
 //!
 //! An event's age grows each time it is set. A waiter names the age that it last saw, and so misses nothing.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
 use crate::errno;
 
-/// The runtime's page of mailboxes has this many slots.
-const MAX_EVENTS: usize = 4096;
+/// A signal's id is its slot in the runtime's page of mailboxes, and 0 means no event.
+const MAILBOXES: u32 = 4096;
+const FIRST_OTHER_ID: u32 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -63,51 +65,61 @@ pub enum News {
 }
 
 #[derive(Default)]
-struct Table(Vec<Option<Event>>);
+struct Table(BTreeMap<u32, Event>);
 
 impl Table {
-    /// Id 0 means no event, so the first slot has id 1.
-    fn slot(&mut self, id: u32) -> Option<&mut Option<Event>> {
-        self.0.get_mut(id.checked_sub(1)? as usize)
+    fn get(&mut self, id: u32) -> io::Result<&mut Event> {
+        self.0.get_mut(&id).ok_or_else(|| errno(libc::EINVAL))
     }
 
-    fn get(&mut self, id: u32) -> io::Result<&mut Event> {
-        self.slot(id).and_then(Option::as_mut).ok_or_else(|| errno(libc::EINVAL))
+    /// Only these are the process's to set and reset.
+    fn signal(&mut self, id: u32) -> io::Result<&mut Event> {
+        Some(self.get(id)?).filter(|event| event.kind == Kind::Signal).ok_or_else(|| errno(libc::EINVAL))
     }
 
     fn of_kind(&mut self, kind: Kind) -> impl Iterator<Item = (u32, &mut Event)> {
-        (1..).zip(&mut self.0).filter_map(move |(id, slot)| Some((id, slot.as_mut().filter(|it| it.kind == kind)?)))
+        self.0.iter_mut().filter(move |(_, event)| event.kind == kind).map(|(&id, event)| (id, event))
     }
 }
 
 #[derive(Default)]
 pub struct Events {
     table: Mutex<Table>,
+    /// The handle of the page of mailboxes.
+    page: OnceLock<u64>,
 }
 
 impl Events {
+    /// A process gives its page once, and can never free it.
+    pub fn set_page(&self, handle: u64, bytes: u64) -> io::Result<()> {
+        let is_taken = bytes >= u64::from(MAILBOXES) * 8 && self.page.set(handle).is_ok();
+        if is_taken { Ok(()) } else { Err(errno(libc::EINVAL)) }
+    }
+
+    pub fn is_page(&self, handle: u64) -> bool {
+        self.page.get() == Some(&handle)
+    }
+
     pub fn create(&self, kind: Kind, auto_reset: bool) -> io::Result<u32> {
-        let slots = &mut self.table.lock().0;
-        let index = slots.iter().position(Option::is_none).unwrap_or(slots.len());
-        if index + 1 >= MAX_EVENTS {
-            return Err(errno(libc::ENOSPC));
-        }
-        slots.resize_with(slots.len().max(index + 1), || None);
-        slots[index] = Some(Event { kind, auto_reset, is_set: false, age: 1, fault: None, waiters: Vec::new() });
-        Ok(index as u32 + 1)
+        let events = &mut self.table.lock().0;
+        let mut ids = if kind == Kind::Signal { 1..MAILBOXES } else { FIRST_OTHER_ID..1 << 31 };
+        let mut taken = events.range(ids.clone()).map(|(&id, _)| id);
+        let id = ids.find(|&id| taken.next() != Some(id)).ok_or_else(|| errno(libc::ENOSPC))?;
+        events.insert(id, Event { kind, auto_reset, is_set: false, age: 1, fault: None, waiters: Vec::new() });
+        Ok(id)
     }
 
     pub fn destroy(&self, id: u32) -> io::Result<()> {
-        let event = self.table.lock().slot(id).and_then(Option::take);
+        let event = self.table.lock().0.remove(&id);
         event.map(|mut event| event.set()).ok_or_else(|| errno(libc::EINVAL))
     }
 
     pub fn set(&self, id: u32) -> io::Result<()> {
-        self.table.lock().get(id).map(Event::set)
+        self.table.lock().signal(id).map(Event::set)
     }
 
     pub fn reset(&self, id: u32) -> io::Result<()> {
-        self.table.lock().get(id).map(|event| event.is_set = false)
+        self.table.lock().signal(id).map(|event| event.is_set = false)
     }
 
     /// An interrupt may carry only the low byte of an event's id. Waiters look at their signals again, so waking

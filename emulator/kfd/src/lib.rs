@@ -18,6 +18,7 @@ mod events;
 mod gpu;
 mod interpose;
 mod ioctl;
+mod kernel;
 mod memory;
 mod model;
 mod queue;

@@ -7,11 +7,13 @@ use std::str::FromStr;
 use std::sync::OnceLock;
 use std::thread::available_parallelism;
 
+use crate::kernel::{Kernel, UnknownKernel};
 use crate::model::{MAX_GPUS, Model};
 use crate::report;
 use crate::size::{BadSize, Size};
 
 const GPUS: &str = "CARMINE_EMULATE";
+const KERNEL: &str = "CARMINE_EMULATE_KERNEL";
 const WITHOUT: &str = "CARMINE_EMULATE_WITHOUT";
 
 /// What the emulated machine has, unless it is asked to be like the many real ones that do not.
@@ -29,6 +31,7 @@ pub enum Feature {
 
 pub struct Settings {
     pub gpus: Vec<Model>,
+    pub kernel: Kernel,
     pub stats: Option<PathBuf>,
     /// The seed of the checking mode, if that is on.
     pub check: Option<u64>,
@@ -51,6 +54,8 @@ enum Error {
     Size(#[from] BadSize),
     #[error("{GPUS} lists more than {MAX_GPUS} GPUs")]
     TooManyGpus,
+    #[error("{KERNEL} {0}")]
+    Kernel(#[from] UnknownKernel),
     #[error("{WITHOUT} may list large-bar, svm, pcie-atomics, unique-ids and prompt-mappings, not `{0}`")]
     Feature(String),
     #[error("{name} must be {expected}, not `{value}`")]
@@ -67,7 +72,14 @@ pub fn get() -> Option<&'static Settings> {
     Some(SETTINGS.get_or_init(|| {
         read(&gpus).unwrap_or_else(|error| {
             report(error);
-            Settings { gpus: Vec::new(), stats: None, check: None, threads: 1, lacking: Vec::new() }
+            Settings {
+                gpus: Vec::new(),
+                kernel: Kernel::default(),
+                stats: None,
+                check: None,
+                threads: 1,
+                lacking: Vec::new(),
+            }
         })
     }))
 }
@@ -81,6 +93,7 @@ fn read(gpus: &str) -> Result<Settings, Error> {
     let threads = number::<NonZero<usize>>("CARMINE_EMULATE_THREADS", "a number above 0")?;
     Ok(Settings {
         gpus,
+        kernel: variable(KERNEL).map(|name| name.parse()).transpose()?.unwrap_or_default(),
         stats: env::var_os("CARMINE_STATS").filter(|path| !path.is_empty()).map(PathBuf::from),
         check: number("CARMINE_EMULATE_CHECK", "a whole number")?,
         threads: threads.or_else(|| available_parallelism().ok()).map_or(1, NonZero::get),

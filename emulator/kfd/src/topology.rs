@@ -6,8 +6,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use crate::driver::Driver;
+use crate::kernel::SaveArea;
 use crate::model::{CLOCK_MHZ, Model, VRAM_BYTES, WAVES_PER_COMPUTE_UNIT};
 use crate::settings::{Feature, Settings};
+
+pub const COPY_ENGINES: u32 = 2;
+pub const QUEUES_PER_COPY_ENGINE: u32 = 6;
+
+/// What the firmware sets aside for a GPU that is part of a processor.
+const CARVE_OUT_BYTES: u64 = 512 << 20;
 
 const DOORBELLS_64_BIT: u64 = 2 << 12;
 const SRAM_ECC: u64 = 1 << 26;
@@ -53,9 +60,13 @@ impl Topology {
         Some(below.filter_map(|rest| rest.split('/').next()).collect::<BTreeSet<_>>()).filter(|set| !set.is_empty())
     }
 
+    pub fn save_area(&self, gpu: &Model) -> SaveArea {
+        let properties = self.file(&format!("nodes/{}/properties", node(gpu))).unwrap_or_default();
+        let value = |name: &str| properties.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
+        SaveArea::new(self.settings.kernel, |name| value(name).unwrap_or(1))
+    }
+
     fn add_cpu(&mut self, gpus: &[Model]) {
-        // SAFETY: `sysconf` takes no pointer.
-        let ask = |name| unsafe { libc::sysconf(name) }.max(1) as u64;
         self.files.insert("nodes/0/gpu_id".into(), "0\n".into());
         self.properties(
             "nodes/0/properties".into(),
@@ -66,7 +77,7 @@ impl Topology {
                 ("io_links_count", gpus.len() as u64),
             ],
         );
-        self.memory_bank(0, 0, ask(libc::_SC_PHYS_PAGES) * ask(libc::_SC_PAGESIZE));
+        self.memory_bank(0, 0, host_memory());
         for gpu in gpus {
             self.link(&format!("io_links/{}", gpu.index), 0, node(gpu));
         }
@@ -103,8 +114,8 @@ impl Topology {
                 ("num_xcc", gpu.size.dies.into()),
                 ("lds_size_in_kb", u64::from(gpu.lds_bytes() >> 10)),
                 ("max_slots_scratch_cu", WAVES_PER_COMPUTE_UNIT.into()),
-                ("num_sdma_engines", 2),
-                ("num_sdma_queues_per_engine", 6),
+                ("num_sdma_engines", COPY_ENGINES.into()),
+                ("num_sdma_queues_per_engine", QUEUES_PER_COPY_ENGINE.into()),
                 ("num_cp_queues", 8),
                 ("num_gws", gpu.global_barriers().into()),
                 ("fw_version", FIRMWARE_VERSION),
@@ -116,6 +127,11 @@ impl Topology {
                 ("p2p_links_count", peers.clone().count() as u64),
             ],
         );
+        if self.settings.kernel.publishes_save_area() {
+            let area = self.save_area(gpu);
+            let sizes = [("cwsr_size", area.bytes), ("ctl_stack_size", area.control_stack)];
+            self.properties(format!("nodes/{node}/properties"), &sizes);
+        }
         self.memory_bank(node, if self.settings.has(Feature::LargeBar) { 1 } else { 2 }, VRAM_BYTES);
         for (level, kilobytes) in [(1, 32), (2, 4096)] {
             let cache = [
@@ -146,20 +162,35 @@ impl Topology {
         self.properties(format!("nodes/{from}/{name}/properties"), &link);
     }
 
+    /// Adds lines to a file.
     fn properties(&mut self, path: String, values: &[(&str, u64)]) {
-        self.files.insert(path, values.iter().map(|(name, value)| format!("{name} {value}\n")).collect());
+        self.files.entry(path).or_default().extend(values.iter().map(|(name, value)| format!("{name} {value}\n")));
     }
 }
 
 /// A file under `/sys/class/drm/renderD*`. Each process has GPUs of its own, so only its own memory counts as used.
 pub fn card_file(gpu: &Model, path: &str) -> Option<String> {
     let used = || Driver::current().map_or(0, |driver| VRAM_BYTES - driver.heap.free_vram(gpu.index));
-    match path {
-        "device/product_name" => Some(format!("{}\n", gpu.marketing_name.to_string_lossy())),
-        "device/mem_info_vram_total" => Some(format!("{VRAM_BYTES}\n")),
-        "device/mem_info_vram_used" => Some(format!("{}\n", used())),
-        _ => None,
-    }
+    // An integrated GPU's memory is the host's, through the GTT, whenever that is larger than its carve-out.
+    let (own, other) = if gpu.is_integrated() { ("gtt", "vram") } else { ("vram", "gtt") };
+    let other_total = if gpu.is_integrated() { CARVE_OUT_BYTES } else { host_memory() / 2 };
+    let bytes = match path.strip_prefix("device/mem_info_").and_then(|name| name.split_once('_')) {
+        Some((pool, "total")) if pool == own => VRAM_BYTES,
+        Some((pool, "used")) if pool == own => used(),
+        Some((pool, "total")) if pool == other => other_total,
+        Some((pool, "used")) if pool == other => 0,
+        _ => return (path == "device/product_name").then(|| format!("{}\n", gpu.marketing_name.to_string_lossy())),
+    };
+    Some(format!("{bytes}\n"))
+}
+
+fn host_memory() -> u64 {
+    ask(libc::_SC_PHYS_PAGES) * ask(libc::_SC_PAGESIZE)
+}
+
+fn ask(name: libc::c_int) -> u64 {
+    // SAFETY: `sysconf` takes no pointer.
+    unsafe { libc::sysconf(name) }.max(1) as u64
 }
 
 fn node(gpu: &Model) -> u64 {

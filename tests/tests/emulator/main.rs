@@ -3,6 +3,7 @@
 
 mod faults;
 mod instructions;
+mod kernel;
 mod runtime;
 mod timing;
 

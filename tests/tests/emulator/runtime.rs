@@ -9,7 +9,8 @@ use crate::{case, runtime_program};
 
 fn every_case_passes(rocm: Rocm) {
     for target in MAIN_TARGETS {
-        let outcome = Launch::hip(target, runtime_program()).rocm(rocm).succeeds();
+        let launch = Launch::hip(target, runtime_program()).env("HSA_ENABLE_IPC_MODE_LEGACY", "0");
+        let outcome = launch.rocm(rocm).succeeds();
         assert_eq!(outcome.messages(), [""; 0], "{outcome}");
     }
 }

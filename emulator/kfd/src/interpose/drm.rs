@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::{code_of, hidden, with_file};
 use crate::driver::Driver;
 use crate::gpu::Gpu;
-use crate::ioctl::buffer_behind;
+use crate::ioctl::{buffer_behind, check_mapping};
 use crate::memory::{Backing, Buffer, Metadata, PAGE, flags};
 use crate::model::CLOCK_MHZ;
 use crate::{clock, errno, settings};
@@ -38,6 +38,7 @@ struct Device {
 
 /// A buffer as one GPU has imported it. Its number serves as both libdrm's handle and the kernel's.
 struct Import {
+    driver: &'static Driver,
     gpu: &'static Gpu,
     buffer: Arc<Buffer>,
     /// The addresses and sizes at which it is mapped. Freeing it unmaps them.
@@ -172,11 +173,12 @@ stand_in! {
     fn amdgpu_bo_import(device: *const Device, kind: c_int, shared: c_int, handle_and_size: *mut [u64; 2]) -> c_int {
         status(|| {
             let descriptor = (kind == HANDLE_DMA_BUF).then_some(shared).ok_or_else(invalid)?;
-            let buffer = buffer_behind((*device).driver, descriptor)?;
+            let Device { driver, gpu, .. } = *device;
+            let buffer = buffer_behind(driver, descriptor)?;
             let mut imports = IMPORTS.lock();
             let handle = imports.last_key_value().map_or(1, |(last, _)| last + 1);
             *handle_and_size = [handle as u64, buffer.size()];
-            imports.insert(handle, Import { gpu: (*device).gpu, buffer, mappings: Vec::new() });
+            imports.insert(handle, Import { driver, gpu, buffer, mappings: Vec::new() });
             Ok(())
         })
     }
@@ -216,14 +218,20 @@ stand_in! {
         with_import(handle, |import| {
             let size = size.checked_next_multiple_of(PAGE).ok_or_else(invalid)?;
             let end = address.checked_add(size).ok_or_else(invalid)?;
-            let backing = Backing::of(import.buffer.clone()).part(offset, size).ok_or_else(invalid)?;
-            import.mappings.retain(|&(start, _)| start != address);
+            let backing = Backing::of(import.buffer.clone()).part(offset, size);
+            let backing = backing.filter(|_| offset.is_multiple_of(PAGE)).ok_or_else(invalid)?;
             match operation {
                 VA_MAP => {
+                    check_mapping(import.driver, import.gpu, address..end, &backing)?;
                     import.gpu.space.queue_map(address, backing);
                     import.mappings.push((address, size));
                 }
-                VA_UNMAP => import.gpu.space.unmap(address..end),
+                // The driver finds the mapping by its start, and removes all of it.
+                VA_UNMAP => {
+                    let index = import.mappings.iter().position(|&(start, _)| start == address);
+                    let (_, size) = import.mappings.swap_remove(index.ok_or_else(|| errno(libc::ENOENT))?);
+                    import.gpu.space.unmap(address..address + size);
+                }
                 _ => return Err(invalid()),
             }
             Ok(())

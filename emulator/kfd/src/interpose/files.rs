@@ -22,6 +22,7 @@ const TOPOLOGY_FOLDERS: [&str; 2] = ["/sys/devices/virtual/kfd/kfd/topology", "/
 /// A path that the emulator answers for.
 enum Served<'a> {
     Kfd,
+    ModuleVersion,
     RenderNode {
         minor: u32,
     },
@@ -42,6 +43,8 @@ unsafe fn served<'a>(path: *const c_char) -> Option<(Served<'a>, &'static Settin
     let path = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) })?.to_str().ok()?;
     let served = if path == "/dev/kfd" {
         Served::Kfd
+    } else if path == "/sys/module/amdgpu/version" {
+        Served::ModuleVersion
     } else if let Some(minor) = path.strip_prefix("/dev/dri/renderD") {
         Served::RenderNode { minor: minor.parse().ok()? }
     } else if let Some(rest) = path.strip_prefix("/sys/class/drm/renderD") {
@@ -59,6 +62,7 @@ fn open_served(served: Served, settings: &'static Settings) -> io::Result<OwnedF
     match served {
         Served::Kfd if settings.gpus.is_empty() => Err(missing()),
         Served::Kfd => Driver::start(settings)?.heap.open_device(None),
+        Served::ModuleVersion => file_holding(settings.kernel.module_version().ok_or_else(missing)?),
         Served::RenderNode { minor } => {
             let index = gpu(minor)?.index;
             Driver::start(settings)?.heap.open_device(Some(index))

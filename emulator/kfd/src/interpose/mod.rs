@@ -64,7 +64,7 @@ fn or_errno<T>(result: io::Result<T>, failed: T) -> T {
 }
 
 /// Lets `look` treat somebody else's descriptor as a file.
-fn with_file<T>(descriptor: c_int, look: impl FnOnce(&std::fs::File) -> Option<T>) -> Option<T> {
+pub fn with_file<T>(descriptor: c_int, look: impl FnOnce(&std::fs::File) -> Option<T>) -> Option<T> {
     use std::os::fd::FromRawFd;
     // SAFETY: the file is never closed, and calls on a descriptor that is not open merely fail.
     let file = (descriptor >= 0).then(|| std::mem::ManuallyDrop::new(unsafe { FromRawFd::from_raw_fd(descriptor) }))?;

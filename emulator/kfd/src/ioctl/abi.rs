@@ -17,18 +17,62 @@ pub struct CreateQueue {
     pub ring_bytes: u32,
     pub gpu_id: u32,
     pub kind: u32,
-    _percentage_and_priority: [u32; 2],
+    pub percentage: u32,
+    pub priority: u32,
     pub queue_id: u32,
-    _end_of_pipe_buffer: [u64; 2],
+    pub end_of_pipe: u64,
+    pub end_of_pipe_bytes: u64,
     pub context_save_area: u64,
+    pub context_save_bytes: u32,
+    pub control_stack_bytes: u32,
 }
 
 #[repr(C)]
 pub struct UpdateQueue {
-    _ring: u64,
+    pub ring: u64,
     pub queue_id: u32,
-    _ring_bytes: u32,
+    pub ring_bytes: u32,
     pub percentage: u32,
+    pub priority: u32,
+}
+
+#[repr(C)]
+pub struct UnitMask {
+    pub queue_id: u32,
+    pub bits: u32,
+    pub words: *mut u32,
+}
+
+#[repr(C)]
+pub struct WaveSync {
+    pub queue_id: u32,
+    pub count: u32,
+    pub first: u32,
+}
+
+#[repr(C)]
+pub struct AcquireVm {
+    pub render_node: i32,
+    pub gpu_id: u32,
+}
+
+#[repr(C)]
+pub struct MemoryPolicy {
+    _alternate_aperture: [u64; 2],
+    pub gpu_id: u32,
+    pub policies: [u32; 2],
+}
+
+#[repr(C)]
+pub struct ScratchBacking {
+    _address: u64,
+    pub gpu_id: u32,
+}
+
+#[repr(C)]
+pub struct TrapHandler {
+    _code_and_memory: [u64; 2],
+    pub gpu_id: u32,
 }
 
 #[repr(C)]
@@ -37,6 +81,7 @@ pub struct ClockCounters {
     pub cpu: u64,
     pub system: u64,
     pub system_hz: u64,
+    pub gpu_id: u32,
 }
 
 #[repr(C)]
@@ -56,6 +101,7 @@ pub struct Apertures {
 
 #[repr(C)]
 pub struct CreateEvent {
+    /// It comes in holding the handle of the page of mailboxes, the first time.
     pub page_offset: u64,
     pub trigger_data: u32,
     pub kind: u32,
@@ -86,7 +132,7 @@ pub struct EventData {
 pub struct TileConfig {
     _tables: [u64; 2],
     pub table_lengths: [u32; 2],
-    _gpu_id: u32,
+    pub gpu_id: u32,
     pub address_config: u32,
 }
 
@@ -129,7 +175,7 @@ pub struct DmabufInfo {
 pub struct ImportDmabuf {
     pub address: u64,
     pub handle: u64,
-    _gpu_id: u32,
+    pub gpu_id: u32,
     pub descriptor: i32,
 }
 
@@ -144,7 +190,7 @@ pub struct ExportDmabuf {
 pub struct ExportIpc {
     pub handle: u64,
     pub name: Published,
-    _gpu_id: u32,
+    pub gpu_id: u32,
     /// The runtime's own, which the importer gets back.
     pub flags: u32,
 }
@@ -155,7 +201,7 @@ pub struct ImportIpc {
     pub address: u64,
     pub mmap_offset: u64,
     pub name: Published,
-    _gpu_id: u32,
+    pub gpu_id: u32,
     pub flags: u32,
 }
 
@@ -164,7 +210,7 @@ pub struct ImportIpc {
 pub struct Svm {
     pub start: u64,
     pub size: u64,
-    pub is_query: u32,
+    pub operation: u32,
     pub count: u32,
 }
 
@@ -177,6 +223,6 @@ pub struct SvmAttribute {
 #[repr(C)]
 pub struct RuntimeEnable {
     _debugger_data: u64,
-    _mode: u32,
+    pub mode: u32,
     pub capabilities: u32,
 }

@@ -2,8 +2,11 @@
 
 mod abi;
 mod memory;
+mod queues;
+mod svm;
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
+use std::fmt::Display;
 use std::time::Duration;
 use std::{io, slice};
 
@@ -11,9 +14,10 @@ use amdgpu_exec::{LDS_APERTURE, SCRATCH_APERTURE};
 
 use crate::driver::Driver;
 use crate::events::{self, News, Watch};
-use crate::queue::{self, Ring};
+use crate::interpose::with_file;
+use crate::settings::Feature;
 use crate::{clock, errno, report};
-pub use memory::buffer_behind;
+pub use memory::{buffer_behind, check_mapping};
 
 /// The type byte of the driver's requests.
 pub const TYPE: u8 = b'K';
@@ -53,6 +57,9 @@ const IMPORT_IPC: u8 = 0x80;
 const EXPORT_IPC: u8 = 0x81;
 const PC_SAMPLE: u8 = 0x85;
 
+/// The ioctls that Linux has.
+const KNOWN: std::ops::RangeInclusive<u8> = GET_VERSION..=DEBUG_TRAP;
+
 /// # Safety
 /// `argument` must point at the structure that goes with `number`, and the pointers in it must be valid.
 pub unsafe fn serve(driver: &'static Driver, number: u8, argument: *mut c_void) -> io::Result<()> {
@@ -61,22 +68,22 @@ pub unsafe fn serve(driver: &'static Driver, number: u8, argument: *mut c_void) 
     }
     // A call often comes just before or after work that the runtime submits without our noticing.
     driver.queues.expect_work();
+    let has_private_ioctls = driver.settings.kernel.has_private_ioctls();
     // SAFETY: each arm names the structure of its request, which the caller vouches for.
     unsafe {
         match number {
-            GET_VERSION => *argument.cast() = abi::Version { major: 1, minor: 17 },
-            GET_CLOCK_COUNTERS => *argument.cast() = clock_counters(),
+            GET_VERSION => *argument.cast() = abi::Version { major: 1, minor: driver.settings.kernel.interface() },
+            GET_CLOCK_COUNTERS => clock_counters(driver, &mut *argument.cast()),
             GET_PROCESS_APERTURES => apertures(driver, &mut *argument.cast()),
-            GET_TILE_CONFIG => tile_config(&mut *argument.cast()),
-            SET_XNACK_MODE => xnack_mode(&mut *argument.cast())?,
-            RUNTIME_ENABLE => (*argument.cast::<abi::RuntimeEnable>()).capabilities = 0,
+            GET_TILE_CONFIG => tile_config(driver, &mut *argument.cast())?,
+            SET_XNACK_MODE => xnack_mode(driver, &mut *argument.cast())?,
+            RUNTIME_ENABLE => runtime_enable(driver, &mut *argument.cast())?,
+            ACQUIRE_VM => acquire_vm(driver, &*argument.cast())?,
 
-            CREATE_QUEUE => create_queue(driver, &mut *argument.cast())?,
-            UPDATE_QUEUE => {
-                let request = &*argument.cast::<abi::UpdateQueue>();
-                // The second byte names one of the GPU's dies.
-                driver.queues.set_suspended(request.queue_id, request.percentage as u8 == 0)?;
-            }
+            CREATE_QUEUE => queues::create(driver, argument.cast())?,
+            UPDATE_QUEUE => queues::update(driver, &*argument.cast())?,
+            SET_CU_MASK => queues::set_mask(driver, &*argument.cast())?,
+            ALLOC_QUEUE_GWS => queues::set_wave_sync(driver, &mut *argument.cast())?,
             DESTROY_QUEUE => driver.queues.destroy(driver, *argument.cast())?,
 
             CREATE_EVENT => create_event(driver, &mut *argument.cast())?,
@@ -93,23 +100,35 @@ pub unsafe fn serve(driver: &'static Driver, number: u8, argument: *mut c_void) 
             GET_DMABUF_INFO => memory::describe(driver, &mut *argument.cast())?,
             IMPORT_DMABUF => memory::import(driver, &mut *argument.cast())?,
             EXPORT_DMABUF => memory::export(driver, &mut *argument.cast())?,
-            IMPORT_IPC => memory::open_published(driver, &mut *argument.cast())?,
-            EXPORT_IPC => memory::publish(driver, &mut *argument.cast())?,
-            SVM => memory::share(driver, argument.cast())?,
+            IMPORT_IPC if has_private_ioctls => memory::open_published(driver, &mut *argument.cast())?,
+            EXPORT_IPC if has_private_ioctls => memory::publish(driver, &mut *argument.cast())?,
+            SVM => svm::serve(driver, argument.cast())?,
 
-            // Caching, priorities and placement change only speed. Waves own their scratch, and traps are reported
-            // without the runtime's handler.
-            SET_MEMORY_POLICY | SET_CU_MASK => {}
-            ACQUIRE_VM | ALLOC_QUEUE_GWS | SET_SCRATCH_BACKING_VA | SET_TRAP_HANDLER => {}
+            // Caching changes only speed. Waves own their scratch, and traps need no handler here.
+            SET_MEMORY_POLICY => memory_policy(driver, &*argument.cast())?,
+            SET_SCRATCH_BACKING_VA => _ = driver.acquired_gpu((*argument.cast::<abi::ScratchBacking>()).gpu_id)?,
+            SET_TRAP_HANDLER => _ = driver.acquired_gpu((*argument.cast::<abi::TrapHandler>()).gpu_id)?,
             // The runtime tries these unasked, and does without.
-            DEBUG_TRAP | PC_SAMPLE => return Err(errno(libc::EOPNOTSUPP)),
-            _ => {
+            DEBUG_TRAP => return Err(errno(libc::EOPNOTSUPP)),
+            PC_SAMPLE => return Err(errno(if has_private_ioctls { libc::EOPNOTSUPP } else { libc::ENOTTY })),
+            IMPORT_IPC | EXPORT_IPC => {
+                let what = "the IPC of AMD's packaged driver; set HSA_ENABLE_IPC_MODE_LEGACY=0";
+                return Err(refuse(libc::ENOTTY, what));
+            }
+            _ if KNOWN.contains(&number) || has_private_ioctls => {
                 report(format_args!("ioctl {number:#04x} of /dev/kfd is not emulated"));
                 return Err(errno(libc::ENOTTY));
             }
+            _ => return Err(errno(libc::ENOTTY)),
         }
     }
     Ok(())
+}
+
+/// Fails a request that only a fault of the runtime leads to. The runtime would hide the cause, so the user is told.
+fn refuse(code: c_int, what: impl Display) -> io::Error {
+    report(format_args!("the kernel driver refuses {what}"));
+    errno(code)
 }
 
 /// # Safety
@@ -119,9 +138,10 @@ unsafe fn array<'a, T>(start: *mut T, count: u32) -> &'a mut [T] {
     if count == 0 { &mut [] } else { unsafe { slice::from_raw_parts_mut(start, count as usize) } }
 }
 
-fn clock_counters() -> abi::ClockCounters {
+fn clock_counters(driver: &Driver, request: &mut abi::ClockCounters) {
     let now = clock::system_ticks();
-    abi::ClockCounters { gpu: clock::to_gpu_ticks(now), cpu: now, system: now, system_hz: clock::SYSTEM_HZ }
+    request.gpu = driver.gpu(request.gpu_id).map_or(0, |_| clock::to_gpu_ticks(now));
+    (request.cpu, request.system, request.system_hz) = (now, now, clock::SYSTEM_HZ);
 }
 
 unsafe fn apertures(driver: &Driver, request: &mut abi::GetApertures) {
@@ -136,44 +156,59 @@ unsafe fn apertures(driver: &Driver, request: &mut abi::GetApertures) {
     }
 }
 
-fn tile_config(request: &mut abi::TileConfig) {
+fn tile_config(driver: &Driver, request: &mut abi::TileConfig) -> io::Result<()> {
+    driver.gpu(request.gpu_id)?;
     request.table_lengths = [0, 0];
     request.address_config = 0x444;
+    Ok(())
 }
 
 /// A negative mode is a question. Faults are never retried here, so it cannot be turned on.
-fn xnack_mode(mode: &mut i32) -> io::Result<()> {
-    if *mode > 0 {
+fn xnack_mode(driver: &Driver, mode: &mut i32) -> io::Result<()> {
+    if *mode >= 0 && !driver.queues.is_empty() {
+        return Err(errno(libc::EBUSY));
+    }
+    if *mode > 0 || !driver.settings.has(Feature::SharedVirtualMemory) {
         return Err(errno(libc::EPERM));
     }
     *mode = 0;
     Ok(())
 }
 
-fn create_queue(driver: &'static Driver, request: &mut abi::CreateQueue) -> io::Result<()> {
-    let kind = match request.kind {
-        2 => queue::Kind::Compute,
-        1 | 3 | 4 => queue::Kind::Copy,
-        _ => {
-            report("queues of PM4 packets are not emulated");
-            return Err(errno(libc::EOPNOTSUPP));
-        }
-    };
-    let ring = Ring {
-        start: request.ring,
-        bytes: request.ring_bytes.into(),
-        read_pointer: request.read_pointer,
-        write_pointer: request.write_pointer,
-        context_save_area: request.context_save_area,
-    };
-    let created = driver.queues.create(driver, driver.gpu(request.gpu_id)?, kind, ring)?;
-    (request.queue_id, request.doorbell_offset) = (created.id, created.doorbell_offset);
+/// A debugger must hear of every queue, so the runtime has to announce itself before it makes one.
+fn runtime_enable(driver: &Driver, request: &mut abi::RuntimeEnable) -> io::Result<()> {
+    const ENABLE: u32 = 1;
+    if request.mode & ENABLE != 0 && !driver.queues.is_empty() {
+        return Err(errno(libc::EEXIST));
+    }
+    request.capabilities = 0;
     Ok(())
 }
 
+fn acquire_vm(driver: &Driver, request: &abi::AcquireVm) -> io::Result<()> {
+    let index = driver.gpu(request.gpu_id)?.model.index;
+    if with_file(request.render_node, |file| driver.heap.gpu_behind(file)) != Some(index) {
+        return Err(errno(libc::EINVAL));
+    }
+    driver.acquire(index);
+    Ok(())
+}
+
+/// A policy is coherent or not.
+fn memory_policy(driver: &Driver, request: &abi::MemoryPolicy) -> io::Result<()> {
+    if request.policies.iter().any(|&policy| policy > 1) {
+        return Err(errno(libc::EINVAL));
+    }
+    driver.acquired_gpu(request.gpu_id).map(drop)
+}
+
 fn create_event(driver: &Driver, request: &mut abi::CreateEvent) -> io::Result<()> {
+    if request.page_offset != 0 {
+        let page = driver.allocations.get(request.page_offset)?.range;
+        driver.events.set_page(request.page_offset, page.end - page.start)?;
+    }
     let kind = match request.kind {
-        0 | 5 => events::Kind::Signal,
+        0 => events::Kind::Signal,
         8 => events::Kind::MemoryFault,
         _ => events::Kind::Other,
     };

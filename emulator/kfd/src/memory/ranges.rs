@@ -20,6 +20,10 @@ impl<V: Clone> RangeMap<V> {
         (address < *end).then_some((start..*end, value))
     }
 
+    pub fn overlaps(&self, range: Range<u64>) -> bool {
+        self.entries.range(..range.end).next_back().is_some_and(|(_, (end, _))| *end > range.start)
+    }
+
     pub fn insert(&mut self, range: Range<u64>, value: V) {
         if !range.is_empty() {
             self.remove(range.clone());

@@ -10,10 +10,11 @@ use parking_lot::RwLock;
 use super::PAGE;
 use super::ranges::RangeMap;
 
-const NO_LOCATION: u32 = u32::MAX;
+pub const NO_LOCATION: u32 = u32::MAX;
 const HOST_ACCESS: u32 = 1 << 0;
 const COHERENT: u32 = 1 << 1;
 const GPU_READ_ONLY: u32 = 1 << 3;
+const ALWAYS_MAPPED: u32 = 1 << 6;
 
 /// Locations are GPU ids, or 0 for the host. Access is by the GPU's index.
 #[derive(Clone, Copy)]
@@ -60,7 +61,7 @@ impl Attributes {
             }
             Attribute::SetFlags(flags) => self.flags |= flags,
             Attribute::ClearFlags(flags) => self.flags &= !flags,
-            Attribute::Granularity(granularity) => self.granularity = granularity,
+            Attribute::Granularity(granularity) => self.granularity = granularity.min(0x3f),
         }
         self
     }
@@ -85,16 +86,17 @@ pub struct SharedMemory {
 }
 
 impl SharedMemory {
-    /// Returns false, and changes nothing, if part of the range is not mapped.
-    pub fn set(&self, range: Range<u64>, changes: &[Attribute]) -> bool {
-        if !is_mapped(&range) {
-            return false;
-        }
+    pub fn set(&self, range: Range<u64>, changes: &[Attribute]) {
         let mut ranges = self.ranges.write();
         for (piece, old) in ranges.pieces(range) {
             ranges.merge(piece, changes.iter().fold(old.unwrap_or_default(), Attributes::with));
         }
-        true
+    }
+
+    /// Whether the GPU can reach all of the range without a fault, even while the pages move.
+    pub fn is_always_mapped(&self, gpu: usize, range: Range<u64>) -> bool {
+        let holds = |found: Attributes| found.accessible >> gpu & 1 != 0 && found.flags & ALWAYS_MAPPED != 0;
+        self.ranges.read().pieces(range).into_iter().all(|(_, found)| found.is_some_and(holds))
     }
 
     /// The attribute of the kind asked for, as far as it holds for the whole range.
@@ -141,7 +143,8 @@ fn mapped_part(mut range: Range<u64>, address: u64) -> Option<Range<u64>> {
     Some(range)
 }
 
-fn is_mapped(range: &Range<u64>) -> bool {
+/// Whether all of it is in the process's address space.
+pub fn is_mapped(range: &Range<u64>) -> bool {
     // SAFETY: with MS_ASYNC, Linux only checks that the range is mapped.
     unsafe { libc::msync(range.start as _, (range.end - range.start) as _, libc::MS_ASYNC) == 0 }
 }

@@ -126,6 +126,15 @@ impl AddressSpace {
         self.generation.fetch_add(1, Ordering::Release);
     }
 
+    /// The addresses of the mapped buffer that holds `address`. Shared virtual memory does not count.
+    pub fn buffer_at(&self, address: u64) -> Option<Range<u64>> {
+        self.mappings.read().get(address).map(|(range, _)| range)
+    }
+
+    pub fn has_buffer_in(&self, range: Range<u64>) -> bool {
+        self.mappings.read().overlaps(range)
+    }
+
     /// The whole mapping that holds `address`.
     pub fn mapping(&self, address: u64) -> Option<Span> {
         let found = self.mappings.read().get(address).map(|(range, mapping)| (range, mapping.clone()));

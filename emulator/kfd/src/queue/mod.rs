@@ -12,6 +12,7 @@ mod signal;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle, Thread};
@@ -24,6 +25,7 @@ use crate::gpu::Gpu;
 use crate::memory::{Buffer, Heap, Origin, flags};
 use crate::model::Model;
 use crate::threads::{self, poll_interval};
+use crate::topology::{COPY_ENGINES, QUEUES_PER_COPY_ENGINE};
 use crate::{clock, errno};
 pub use failure::{Exception, Failure, Halt};
 pub use signal::VALUE as SIGNAL_VALUE_OFFSET;
@@ -45,6 +47,7 @@ pub struct Ring {
     pub bytes: u64,
     pub read_pointer: u64,
     pub write_pointer: u64,
+    pub end_of_pipe: u64,
     pub context_save_area: u64,
 }
 
@@ -101,6 +104,9 @@ impl Queue {
 struct Running {
     queue: Arc<Queue>,
     thread: JoinHandle<()>,
+    kind: Kind,
+    /// Whether it holds the GPU's global wave sync, which cooperative launches need.
+    has_wave_sync: bool,
 }
 
 pub struct Queues {
@@ -134,10 +140,16 @@ impl Queues {
         kind: Kind,
         ring: Ring,
     ) -> io::Result<Created> {
-        if !ring.bytes.is_power_of_two() || ring.bytes < 1024 {
-            return Err(errno(libc::EINVAL));
-        }
         let mut running = self.running.write();
+        let on_gpu = || running.values().filter(|other| std::ptr::eq(other.queue.gpu, gpu));
+        // The limit is that of the firmware's scheduler.
+        if on_gpu().count() >= if matches!(gpu.model.target_version(), 90402 | 90500) { 255 } else { 127 } {
+            return Err(errno(libc::ENOSPC));
+        }
+        let copy_queues = on_gpu().filter(|other| other.kind == Kind::Copy).count() as u32;
+        if kind == Kind::Copy && copy_queues >= COPY_ENGINES * QUEUES_PER_COPY_ENGINE {
+            return Err(errno(libc::ENOMEM));
+        }
         if self.poller.get().is_none() {
             let poller = threads::spawn("gpu-doorbells", || self.poll())?;
             self.poller.get_or_init(|| poller.thread().clone());
@@ -155,8 +167,36 @@ impl Queues {
             let queue = queue.clone();
             move || queue.run(kind)
         })?;
-        running.insert(id, Running { queue, thread });
+        running.insert(id, Running { queue, thread, kind, has_wave_sync: false });
         Ok(Created { id, doorbell_offset: page.device_offset() + offset })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.running.read().is_empty()
+    }
+
+    pub fn gpu_of(&self, id: u32) -> Option<&'static Gpu> {
+        self.running.read().get(&id).map(|running| running.queue.gpu)
+    }
+
+    /// Whether one of the GPU's queues has a buffer there.
+    pub fn any_lies_in(&self, gpu: &Gpu, range: &Range<u64>) -> bool {
+        self.running.read().values().any(|Running { queue, .. }| {
+            let Ring { start, read_pointer, write_pointer, end_of_pipe, context_save_area, .. } = queue.ring;
+            let buffers = [start, read_pointer, write_pointer, end_of_pipe, context_save_area];
+            std::ptr::eq(queue.gpu, gpu) && buffers.iter().any(|buffer| range.contains(buffer))
+        })
+    }
+
+    /// One of a process's queues on each GPU may have it.
+    pub fn set_wave_sync(&self, id: u32, is_wanted: bool) -> io::Result<()> {
+        let gpu = self.gpu_of(id).ok_or_else(|| errno(libc::EINVAL))?;
+        let mut running = self.running.write();
+        if running.values().any(|other| other.has_wave_sync && std::ptr::eq(other.queue.gpu, gpu)) == is_wanted {
+            return Err(errno(if is_wanted { libc::EBUSY } else { libc::EINVAL }));
+        }
+        running.entry(id).and_modify(|queue| queue.has_wave_sync = is_wanted);
+        Ok(())
     }
 
     /// A suspended queue starts no packet, and its waves stop within their turn.
@@ -168,7 +208,7 @@ impl Queues {
 
     /// Abandons what the queue is doing. Once this returns, the queue touches no memory.
     pub fn destroy(&self, driver: &Driver, id: u32) -> io::Result<()> {
-        let Running { queue, thread } = self.running.write().remove(&id).ok_or_else(|| errno(libc::EINVAL))?;
+        let Running { queue, thread, .. } = self.running.write().remove(&id).ok_or_else(|| errno(libc::EINVAL))?;
         queue.destroyed.store(true, Ordering::Relaxed);
         thread.thread().unpark();
         driver.progress.announce();
@@ -178,7 +218,7 @@ impl Queues {
     /// Wakes the queues whose doorbells have rung, and returns whether there were any.
     pub fn notice_work(&self) -> bool {
         let mut found = false;
-        for Running { queue, thread } in self.running.read().values() {
+        for Running { queue, thread, .. } in self.running.read().values() {
             let rung = queue.doorbell.load(Ordering::Acquire);
             if queue.noticed.swap(rung, Ordering::Relaxed) != rung {
                 thread.thread().unpark();
