@@ -10,6 +10,7 @@ mod machine;
 mod output;
 mod precompile;
 mod scan;
+mod setup;
 
 use std::io;
 use std::path::PathBuf;
@@ -36,12 +37,8 @@ enum Command {
     Cache(cache::Action),
     /// Check this machine, and launch a kernel on it
     Doctor(doctor::Args),
-    /// Install a HIP runtime for this user, if the system has none
-    Setup {
-        /// Install one with the libraries that cuBLAS and cuFFT need, from Debian (1 GB to download)
-        #[arg(long)]
-        libraries: bool,
-    },
+    /// Install a HIP runtime for this user, if the system has none that fits the GPU
+    Setup(setup::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
@@ -57,7 +54,7 @@ fn main() -> ExitCode {
         Command::Precompile(args) => precompile::run(&args),
         Command::Cache(action) => cache::run(&action),
         Command::Doctor(args) => doctor::run(&args),
-        Command::Setup { libraries } => setup(libraries),
+        Command::Setup(args) => setup::run(&args),
         Command::Completions { shell } => completions(shell),
         Command::Probe => doctor::probe(),
     };
@@ -65,12 +62,6 @@ fn main() -> ExitCode {
         eprintln!("carmine: {error:#}");
         ExitCode::FAILURE
     })
-}
-
-fn setup(libraries: bool) -> anyhow::Result<ExitCode> {
-    if libraries { carmine_setup::ensure_libraries() } else { carmine_setup::ensure_hip() }?;
-    output::print(format!("HIP is at {}\n", machine::hip()?.display()))?;
-    Ok(ExitCode::SUCCESS)
 }
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {

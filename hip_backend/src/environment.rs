@@ -3,6 +3,7 @@
 //! `setenv` and `unsetenv` move entries under other threads' feet. Here a reader always finds a whole list.
 
 use std::ffi::{CStr, CString, c_char};
+use std::fmt::Display;
 use std::ptr::null_mut;
 
 unsafe extern "C" {
@@ -26,7 +27,7 @@ pub(crate) fn showing_all_devices<T>(start: impl FnOnce() -> T) -> T {
 }
 
 /// Runs `start` with a variable set, unless the user has set it.
-pub(crate) fn with_default<T>(name: &str, value: u32, start: impl FnOnce() -> T) -> T {
+pub(crate) fn with_default<T>(name: &str, value: impl Display, start: impl FnOnce() -> T) -> T {
     let (None, Ok(entry)) = (std::env::var_os(name), CString::new(format!("{name}={value}"))) else { return start() };
     // SAFETY: neither list is freed, so a reader may go on with whichever list it found.
     unsafe {
@@ -36,6 +37,13 @@ pub(crate) fn with_default<T>(name: &str, value: u32, start: impl FnOnce() -> T)
         // The entry is last, unless a variable was added meanwhile, and then it stays.
         places().last().filter(|&at| *at == entry).inspect(|at| at.write(null_mut()));
         result
+    }
+}
+
+pub(crate) fn with_defaults<T>(settings: &[(String, String)], start: &dyn Fn() -> T) -> T {
+    match settings {
+        [] => start(),
+        [(name, value), rest @ ..] => with_default(name, value, || with_defaults(rest, start)),
     }
 }
 

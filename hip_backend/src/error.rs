@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::locate::{CXX_RUNTIME, ROCM_SETTING};
+use crate::locate::{CXX_RUNTIME, Machine, ROCM_SETTING};
 use crate::raw::hipError_t;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -41,6 +41,7 @@ impl Error {
             {
                 format!("use `carmine run`, or add {} to LD_PRELOAD", path.with_file_name(CXX_RUNTIME).display())
             }
+            Self::NotInstalled if Machine::detect().is_wsl => "install AMD's ROCm for WSL".into(),
             _ => format!("install ROCm 6 or 7, run `carmine setup`, or name ROCm's folder in {ROCM_SETTING}"),
         }
     }

@@ -60,7 +60,7 @@ unsafe fn write(slot: *mut *const (), function: *const (), is_protected: bool) -
 }
 
 /// Each one's path, and the address that its own are counted from.
-fn loaded_libraries() -> Vec<(PathBuf, u64)> {
+pub(crate) fn loaded_libraries() -> Vec<(PathBuf, u64)> {
     let mut found = Vec::new();
     each_library(|library, _| {
         // SAFETY: the loader names every library with a string.

@@ -10,10 +10,12 @@
 mod backlog;
 mod calls;
 mod chain;
+mod chatter;
 mod device;
 mod environment;
 mod error;
 mod event;
+mod fat_binary;
 mod fault;
 mod imports;
 pub mod locate;

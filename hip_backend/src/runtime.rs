@@ -5,15 +5,17 @@ use std::path::Path;
 use libloading::Library;
 use once_cell::sync::OnceCell;
 
+use crate::locate::{Hip, Machine};
 use crate::stream::queues::{self, Limits, MAX_QUEUES};
-use crate::{Device, Error, Result, calls, environment, fault, locate, notice, raw, workarounds};
+use crate::{Device, Error, Result, calls, chatter, environment, fault, imports, locate, notice, raw, workarounds};
 
-static LIBRARY: OnceCell<Library> = OnceCell::new();
+static LIBRARY: OnceCell<(Hip, Library)> = OnceCell::new();
 
 /// A HIP runtime that has started.
 pub struct Runtime {
     version: i32,
     device_count: i32,
+    hip: &'static Hip,
 }
 
 impl Runtime {
@@ -26,24 +28,34 @@ impl Runtime {
         let allowed = std::env::var(QUEUES_SETTING).ok().and_then(|count| count.parse().ok());
         queues::set_limits(Limits { usual: usual_queues, most: allowed.unwrap_or(MAX_QUEUES).clamp(1, MAX_QUEUES) });
         notice::listen(tell);
-        open_once()?;
+        let machine = Machine::detect();
+        let hip = open_once(|| locate::find_hip(&machine))?;
         fault::prepare()?;
-        let start = || workarounds::with_plain_pools(|| environment::showing_all_devices(Self::start));
+        chatter::divert()?;
+        let start = || workarounds::with_plain_pools(|| environment::showing_all_devices(|| Self::start(hip)));
+        let start = || environment::with_defaults(&settings_for(hip, &machine), &start);
         // HIP has streams of its own too, and must never make two share a queue.
         let runtime = environment::with_default(QUEUES_SETTING, 2 * MAX_QUEUES as u32, start)?;
         if runtime.device_count != 0 {
             fault::watch()?;
+            if let Some(misfit) = hip.misfit(&machine).filter(|_| (runtime.device_count as usize) < machine.gpus.len())
+            {
+                tell(misfit);
+            }
         }
         Ok(runtime)
     }
 
     /// For another library in a process whose HIP has been loaded. It leaves the environment alone.
     pub fn join() -> Result<Self> {
-        open_once()?;
-        Self::start()
+        let is_hip = |path: &Path| locate::SONAMES.iter().any(|soname| path.ends_with(soname));
+        let loaded = || imports::loaded_libraries().into_iter().rfind(|(path, _)| is_hip(path));
+        Self::start(open_once(|| {
+            loaded().and_then(|(path, _)| Hip::at(path)).or_else(|| locate::find_hip(&Machine::detect()))
+        })?)
     }
 
-    fn start() -> Result<Self> {
+    fn start(hip: &'static Hip) -> Result<Self> {
         let (mut version, mut device_count) = (0, 0);
         // SAFETY: both pointers lead to integers.
         let started = unsafe {
@@ -57,7 +69,7 @@ impl Runtime {
         }
         match started {
             Err(error) if !workarounds::means_no_gpu(&error) => Err(error),
-            _ => Ok(Self { version, device_count }),
+            _ => Ok(Self { version, device_count, hip }),
         }
     }
 
@@ -66,13 +78,53 @@ impl Runtime {
         (self.version / 10_000_000, self.version / 100_000 % 100)
     }
 
+    pub fn hip(&self) -> &'static Hip {
+        self.hip
+    }
+
+    /// Why it has no devices, and what to do about it.
+    pub fn explain_lack_of_devices(&self) -> String {
+        let machine = Machine::detect();
+        let cause = machine.has_gpu().then(|| machine.lack_of_rights().or_else(|| self.hip.misfit(&machine))).flatten();
+        let advice = match machine.is_wsl {
+            true => "under WSL it takes an AMD GPU, AMD's driver for Windows and AMD's ROCm for WSL",
+            false if machine.has_gpu() => {
+                "check ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES, and run `carmine doctor`"
+            }
+            false => "load the amdgpu module",
+        };
+        let cause = cause.unwrap_or(format!("{advice}, or use `carmine run --emulate gfx1100`"));
+        format!("HIP finds no usable AMD GPU: {cause}")
+    }
+
     pub fn devices(&self) -> impl Iterator<Item = Device> {
         (0..self.device_count).map(|ordinal| Device::new(ordinal, self.device_count == 1))
     }
 }
 
-fn open_once() -> Result<()> {
-    LIBRARY.get_or_try_init(|| open(&locate::find_hip().ok_or(Error::NotInstalled)?)).map(drop)
+/// What ROCr has to be told, to work on this machine.
+fn settings_for(hip: &Hip, machine: &Machine) -> Vec<(String, String)> {
+    let posing = machine.gpus.iter().map(|gpu| (gpu, hip.processor_for(gpu))).filter(|(gpu, name)| gpu.name != *name);
+    let mut settings: Vec<_> = posing.filter_map(|(gpu, name)| gpu.posing_as(name)).collect();
+    let mut set = |name: &str, value: &str| settings.push((name.into(), value.into()));
+    // ROCr 6 shares memory between processes by an ioctl that Linux itself lacks, unless it is to pass dma-bufs.
+    if !Machine::has_packaged_driver() {
+        set("HSA_ENABLE_IPC_MODE_LEGACY", "0");
+    }
+    if machine.is_wsl {
+        set("HSA_ENABLE_DXG_DETECTION", "1");
+    }
+    // A libdrm that was moved looks for the GPUs' names where it was built to, and complains if they are not there.
+    if let Some(names) = Some(hip.folder().with_file_name("share/libdrm")).filter(|it| hip.is_own() && it.exists()) {
+        set("AMDGPU_ASIC_ID_TABLE_PATHS", &names.to_string_lossy());
+    }
+    tracing::debug!("starting HIP with {settings:?}");
+    settings
+}
+
+fn open_once(find: impl FnOnce() -> Option<Hip>) -> Result<&'static Hip> {
+    let load = || find().ok_or(Error::NotInstalled).and_then(|hip| open(&hip.path).map(|library| (hip, library)));
+    LIBRARY.get_or_try_init(load).map(|(hip, _)| hip)
 }
 
 fn open(path: &Path) -> Result<Library> {
@@ -84,7 +136,7 @@ fn open(path: &Path) -> Result<Library> {
 /// # Safety
 /// `F` must be the type of a pointer to the function called `name`.
 pub(crate) unsafe fn resolve<F: Copy>(name: &'static str) -> Result<F> {
-    let library = LIBRARY.get().ok_or(Error::NotInstalled)?;
+    let (_, library) = LIBRARY.get().ok_or(Error::NotInstalled)?;
     // SAFETY: the caller vouches for the type, and the library outlives the copied pointer.
     unsafe { library.get::<F>(name.as_bytes()) }.map(|symbol| *symbol).map_err(|_| Error::Missing(name))
 }

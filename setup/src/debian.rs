@@ -7,12 +7,17 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::shell::CommandExt;
 use crate::{old_glibc, remove_folder};
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+
+/// The suites replace their packages without notice. Another release of ROCm is refused until it has been tried.
+const TRIED_ROCM: &str = "7.2.";
+const ROCM_PACKAGES: [&str; 5] =
+    ["libamdhip64-7_", "libhsa-runtime64-1_", "librocblas5_", "librocfft0_", "librocsolver0_"];
 
 /// A process can hold only the system's C library.
 const GLIBC_PACKAGES: [&str; 2] = ["libc6_", "libc-"];
@@ -34,11 +39,15 @@ impl Packages {
     pub fn install(&self, folder: &Path) -> Result<()> {
         let apt = Apt::new(folder.join("apt"), &["experimental", "sid"], "main")?;
         apt.download(self.libraries, self.headers)?;
+        files_in(&apt.archives())?.iter().try_for_each(|archive| check_release(archive))?;
 
         let root = apt.unpack()?;
         let lib = folder.join("lib");
         fs::rename(root.join("usr/include"), folder.join("include"))?;
         fs::rename(root.join("usr/lib/x86_64-linux-gnu"), &lib)?;
+        if let Some(gpu_names) = Some(root.join("usr/share/libdrm")).filter(|folder| folder.exists()) {
+            fs::create_dir(folder.join("share")).and_then(|()| fs::rename(gpu_names, folder.join("share/libdrm")))?;
+        }
         fs::remove_dir_all(&apt.state)?;
 
         // rocFFT would start its helper, which cannot find these libraries. Without one it compiles in the process.
@@ -46,8 +55,25 @@ impl Packages {
         for library in files_in(&lib)? {
             old_glibc::adapt(&library).with_context(|| format!("cannot adapt {}", library.display()))?;
         }
+        let is_rocms = |name: &str| ["libamdhip64.", "libamd_comgr.", "libroc"].iter().any(|it| name.starts_with(it));
+        for library in
+            files_in(&lib)?.iter().filter(|path| is_rocms(&path.file_name().unwrap_or_default().to_string_lossy()))
+        {
+            old_glibc::check_loads(library)?;
+        }
         Ok(self.aliases.iter().try_for_each(|(name, target)| symlink(target, lib.join(name)))?)
     }
+}
+
+fn check_release(archive: &Path) -> Result<()> {
+    let name = archive.file_name().unwrap_or_default().to_string_lossy();
+    let version = ROCM_PACKAGES.iter().find_map(|package| name.strip_prefix(package));
+    ensure!(
+        version.is_none_or(|version| version.starts_with(TRIED_ROCM)),
+        "Debian now has {name}, and this Carmine knows how to install only its ROCm {TRIED_ROCM}x; update Carmine, or \
+         install ROCm from AMD or from your distribution"
+    );
+    Ok(())
 }
 
 /// Programs of sid, which find their libraries wherever the folder is.
@@ -117,8 +143,7 @@ impl Apt {
     /// Prefers the first of the suites.
     fn new(state: PathBuf, suites: &[&'static str], areas: &str) -> Result<Self> {
         let mirror = mirror().context(
-            "these packages come from Debian, and this machine has no apt with a Debian mirror among its sources; \
-             run this in a container of Debian 12 or later",
+            "its packages come from Debian, and this machine has no apt with a Debian mirror among its sources",
         )?;
         let apt = Self { state, preferred_suite: suites[0] };
         fs::create_dir_all(apt.state.join("lists/partial"))?;
@@ -175,8 +200,21 @@ impl Apt {
     }
 }
 
-fn mirror() -> Option<String> {
+pub fn mirror() -> Option<String> {
     let arguments = ["indextargets", "--no-release-info", "--format", "$(REPO_URI)"];
     let sources = Command::new("apt-get").args(arguments).read().ok()?;
     sources.lines().find(|address| address.trim_end_matches('/').ends_with("/debian")).map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_untried_release_of_rocm_is_refused() {
+        let check = |name| check_release(Path::new(name)).map_err(|error| error.to_string());
+        assert_eq!(check("libamdhip64-7_7.2.4-1~exp2_amd64.deb"), Ok(()));
+        assert_eq!(check("libdrm2_2.4.134-1_amd64.deb"), Ok(()));
+        assert!(check("librocblas5_7.14.0-1_amd64.deb").unwrap_err().contains("librocblas5_7.14.0"));
+    }
 }

@@ -6,16 +6,18 @@
 mod debian;
 mod old_glibc;
 mod registries;
+mod rocm;
 pub mod shell;
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 pub use debian::{Packages, Programs};
 pub use registries::Source;
+pub use rocm::{ROCM_6, ROCM_7, ROCM_LIBRARIES, can_install_libraries, ensure_hip, ensure_libraries};
 use shell::announce;
 
 pub struct Component {
@@ -28,41 +30,6 @@ pub struct Component {
 /// Every component from conda-forge is installed with it.
 pub const RATTLER: Component =
     Component { name: "rattler", title: "a conda client", source: Source::Pip(&["py-rattler==0.30.0"]) };
-
-/// Serves a machine that has no ROCm of its own.
-pub const ROCM_6: Component = Component {
-    name: "rocm-6",
-    title: "HIP 6.3.3",
-    source: Source::Conda(&["hip-runtime-amd ==6.3.3", "rocr-runtime ==6.3.3", "rocm-device-libs ==6.4.3"]),
-};
-
-/// The same for a machine whose programs use cuBLAS or cuFFT. conda-forge has none of ROCm's libraries, and they work
-/// only with the HIP that they were built for, so this brings its own.
-pub const ROCM_LIBRARIES: Component = Component {
-    name: "rocm-libraries",
-    title: "HIP 7 with rocBLAS, rocFFT and rocSOLVER",
-    source: Source::Debian(Packages {
-        libraries: &["librocblas5", "librocfft0", "librocsolver0"],
-        headers: &["librocblas-dev"],
-        aliases: &[],
-    }),
-};
-
-/// Installs HIP unless the system has it.
-pub fn ensure_hip() -> Result<()> {
-    if hip_backend::locate::find_system_hip().is_some() { Ok(()) } else { install_all([&RATTLER, &ROCM_6]) }
-}
-
-/// Installs HIP with its maths libraries. The system's HIP would be taken before it, and cannot use them.
-pub fn ensure_libraries() -> Result<()> {
-    if let Some(hip) = hip_backend::locate::find_system_hip() {
-        bail!(
-            "the libraries have to match the system's ROCm ({}); install its packages rocblas, rocfft and rocsolver",
-            hip.display()
-        );
-    }
-    install_all([&ROCM_LIBRARIES])
-}
 
 /// Installs those of the components that are missing or outdated, in order.
 pub fn install_all<'a>(components: impl IntoIterator<Item = &'a Component>) -> Result<()> {
@@ -91,7 +58,8 @@ fn install(component: &Component, root: &Path) -> Result<()> {
     }
     announce("Installing", format_args!("{} in {}", component.title, folder.display()));
     remove_folder(&folder)?;
-    component.source.install(&folder, root)?;
+    // What is left of a HIP would be found and loaded.
+    component.source.install(&folder, root).inspect_err(|_| _ = remove_folder(&folder))?;
     Ok(fs::write(stamp, recipe)?)
 }
 

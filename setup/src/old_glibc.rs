@@ -2,11 +2,13 @@
 //!
 //! What those libraries want of a later glibc are new versions of old functions: `fmod` without its SVID wrapper, or
 //! `strtol` and `sscanf` that also read binary numbers. So the library is pointed at the first version of each.
+//! A function that has no first version would be missed only when it is called, so [`check_loads`] looks for those.
 
 use std::path::Path;
+use std::process::Command;
 use std::{fs, iter};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use object::LittleEndian as LE;
 use object::elf::{self, Dyn64, FileHeader64, Sym64, Vernaux, Verneed};
 use object::pod::{self, Pod};
@@ -34,6 +36,24 @@ pub fn adapt(path: &Path) -> Result<()> {
     }
     if relocated || unused_string.is_some() {
         fs::write(path, library.0)?;
+    }
+    Ok(())
+}
+
+/// Has the system's loader find all that the library needs, and bind every symbol.
+pub fn check_loads(library: &Path) -> Result<()> {
+    let mut ldd = Command::new("ldd");
+    ldd.arg("--function-relocs").arg(library).env("LC_ALL", "C").env_remove("LD_PRELOAD");
+    // The libraries of a prefix hand their folder down to those that they load.
+    let output =
+        ldd.env("LD_LIBRARY_PATH", library.parent().unwrap_or(library)).output().context("cannot start ldd")?;
+    let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    if let Some(line) = report.lines().find(|line| line.contains("not found") || line.contains("undefined symbol")) {
+        bail!(
+            "Debian's {} does not load on this system ({}); install ROCm from AMD or from your distribution",
+            library.file_name().unwrap_or_default().display(),
+            line.trim()
+        );
     }
     Ok(())
 }
@@ -148,5 +168,24 @@ impl Library {
     fn at<T: Pod>(&mut self, offset: usize) -> Result<&mut T> {
         let found = self.0.get_mut(offset..).and_then(|bytes| pod::from_bytes_mut(bytes).ok());
         found.map(|(value, _)| value).ok_or_else(|| anyhow!("the file ends before offset {offset}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::CommandExt;
+
+    #[test]
+    fn a_function_that_the_system_lacks_is_named() {
+        let folder = tempfile::tempdir().unwrap();
+        let build = |callee: &str| {
+            let (source, library) = (folder.path().join("a.c"), folder.path().join("liba.so"));
+            fs::write(&source, format!("int {callee}(void); int f(void) {{ return {callee}(); }}")).unwrap();
+            Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).run().unwrap();
+            library
+        };
+        check_loads(&build("getpid")).unwrap();
+        assert!(check_loads(&build("from_the_future")).unwrap_err().to_string().contains("from_the_future"));
     }
 }

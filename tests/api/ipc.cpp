@@ -90,6 +90,17 @@ TEST(another_process_reads_and_writes_memory_of_a_shared_pool) {
     OK(cuMemPoolDestroy(pool));
 }
 
+TEST(new_memory_at_a_used_address_has_a_new_handle) {
+    Context context;
+    std::string handles[2];
+    for (auto& handle : handles) {
+        CUdeviceptr memory = GET(CUdeviceptr, cuMemAlloc, 2 * MiB);
+        handle = setting(GET(CUipcMemHandle, cuIpcGetMemHandle, memory));
+        OK(cuMemFree(memory));
+    }
+    CHECK(handles[0] != handles[1]);
+}
+
 TEST(sharing_checks_its_arguments) {
     Context context;
     CUdeviceptr memory = to_device(pattern(64)), managed, opened;

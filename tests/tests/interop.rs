@@ -44,8 +44,11 @@ fn the_static_runtimes_use_memory_in_the_per_thread_stream() {
 
 #[test]
 fn nvml_agrees_with_the_driver() {
-    let python = Launch::cuda("gfx1100,gfx942", "python3").env("PYTHONPATH", toolchain("python"));
-    python.arg(source("interop/monitor.py")).succeeds();
+    // The script allocates on the second, and an integrated GPU takes that from the host.
+    for gpus in ["gfx1100,gfx942", "gfx1100,gfx1103"] {
+        let python = Launch::cuda(gpus, "python3").env("PYTHONPATH", toolchain("python"));
+        python.arg(source("interop/monitor.py")).succeeds();
+    }
 }
 
 #[test]

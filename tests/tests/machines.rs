@@ -65,3 +65,29 @@ fn the_stack_limit_comes_on_top_of_the_kernels_frame() {
         assert!(outcome.dispatch_of("recurse").scratch_bytes >= (32 << 10) + 4096, "{outcome}");
     }
 }
+
+/// `doctor`'s kernel: it starts a queue, compiles, launches and copies.
+fn probe(gpus: &str) -> Launch {
+    Launch::cuda(gpus, tree("bin/carmine")).arg("probe")
+}
+
+#[test]
+fn the_newest_processors_work_with_either_hip_and_say_nothing() {
+    for (gpus, rocm, kernel) in [
+        ("gfx1151", Rocm::V6, "linux-6.18"),
+        ("gfx1151", Rocm::V7, "linux-6.18"),
+        ("gfx1151", Rocm::V7, "linux-6.12"),
+        ("gfx1152", Rocm::V6, "linux-6.18"),
+        ("gfx1153,gfx1151", Rocm::V6, "amdgpu-dkms"),
+        ("gfx1153", Rocm::V7, "linux-6.18"),
+    ] {
+        let outcome = probe(gpus).rocm(rocm).env("CARMINE_EMULATE_KERNEL", kernel).succeeds();
+        assert!(outcome.stdout.contains(&gpus[..7]) && outcome.stderr.is_empty(), "{outcome}");
+    }
+}
+
+#[test]
+fn a_gpu_that_hip_leaves_out_is_named() {
+    let outcome = probe("gfx950,gfx1100").rocm(Rocm::V6).succeeds();
+    assert!(outcome.stdout.contains("gfx1100") && outcome.stderr.contains("gfx950 needs ROCm 7"), "{outcome}");
+}

@@ -41,6 +41,11 @@ pub fn run(args: &Args) -> Result<()> {
         emulated: args.emulate.as_deref().or((!hip_backend::locate::has_amd_gpu()).then_some("gfx1100")),
         stats: folder.join("stats.jsonl"),
     };
+    if let Some(gpus) = runner.emulated {
+        carmine_setup::ensure_hip(&hip_backend::locate::Machine::with(
+            gpus.split([',', ':']).filter(|it| it.starts_with("gfx")),
+        ))?;
+    }
     match args.demo {
         Demo::Tour => tour(&runner, &folder)?,
         Demo::Llama => llama(&runner, &folder)?,

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 pub use carmine_setup::{Component, Source, install_all, remove_folder};
-use carmine_setup::{Packages, RATTLER, ROCM_6};
+use carmine_setup::{Packages, RATTLER, ROCM_6, ROCM_7};
+use hip_backend::locate::Machine;
 
 use crate::shell::workspace;
 
@@ -24,7 +25,7 @@ pub fn component(name: &str) -> PathBuf {
 }
 
 pub fn ensure(need: Need) -> Result<()> {
-    carmine_setup::ensure_hip()?;
+    carmine_setup::ensure_hip(&Machine::detect())?;
     let levels = [(Need::Build, FOR_BUILDING), (Need::Demo, FOR_THE_DEMO), (Need::Test, FOR_TESTS)];
     install_all(levels.into_iter().filter(|&(level, _)| level <= need).flat_map(|(_, components)| components))?;
     link_into_checkout()
@@ -73,16 +74,7 @@ const FOR_THE_DEMO: &[Component] = &[Component {
 const FOR_TESTS: &[Component] = &[
     // Users run on the system's ROCm if there is one. Tests need the release that they were written for.
     ROCM_6,
-    Component {
-        name: "rocm-7",
-        title: "HIP 7 and its headers",
-        source: Source::Debian(Packages {
-            libraries: &["libamdhip64-7"],
-            headers: &["libamdhip64-dev"],
-            // So that one build of a HIP test program runs on both releases.
-            aliases: &[("libamdhip64.so.6", "libamdhip64.so.7")],
-        }),
-    },
+    ROCM_7,
     Component {
         name: "hip-6",
         title: "the headers of HIP 6",

@@ -1,23 +1,21 @@
 //! `carmine doctor`: checks the machine, launches a kernel, and names the fix for each fault.
 
+mod findings;
 mod probe;
 mod selftest;
 
+use std::env;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
-use std::{env, fs};
 
-use anyhow::{Result, anyhow, ensure};
-use hip_backend::locate;
-use ptx_abi::Target;
+use anyhow::{Result, ensure};
+use hip_backend::locate::Machine;
 
-use crate::installation::Installation;
-use crate::launch::Gpus;
+use crate::launch::{self, Gpus};
 use crate::machine;
+use findings::Finding;
 pub use probe::probe;
-
-const DEVICE: &str = "/dev/kfd";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,67 +30,54 @@ pub struct Args {
     report: PathBuf,
 }
 
-/// What a check found, or an error that ends in what to do.
-type Finding = Result<String>;
+/// What a failed check means.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Weight {
+    Fault,
+    /// Many programs run all the same.
+    Warning,
+}
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    if let Some(gpus) = args.emulate.as_ref().filter(|gpus| !gpus.are_present()) {
+        return launch::again_on(gpus);
+    }
     let (mut healthy, mut summary) = (true, String::new());
-    let mut show = |subject: &str, finding: Finding| {
-        healthy &= finding.is_ok();
-        let line = line(subject, &finding);
+    let mut show = |subject: &str, weight: Weight, finding: Finding| {
+        healthy &= finding.is_ok() || weight == Weight::Warning;
+        let line = line(subject, weight, &finding);
         summary += &line;
         crate::output::print(line)
     };
-    match &args.emulate {
-        Some(gpus) => show("GPU", Ok(format!("{gpus}, emulated"))),
-        None => show("GPU", gpus()),
-    }?;
-    if args.emulate.is_none() && locate::has_amd_gpu() {
-        show("Rights", rights())?;
+    let machine = Machine::detect();
+    show("GPU", Weight::Fault, findings::gpus(&machine, args.emulate.is_some()))?;
+    if machine.has_gpu() {
+        show("Rights", Weight::Fault, findings::rights(&machine))?;
     }
-    show("ROCm", rocm())?;
-    show("Cache", cache())?;
-    show("Kernel", launch(args))?;
+    if !machine.gpus.is_empty() {
+        show("Driver", Weight::Warning, findings::kernel_driver(&machine))?;
+    }
+    match machine::hip(&machine) {
+        Ok(hip) => {
+            show("ROCm", Weight::Fault, findings::rocm(&machine, &hip))?;
+            show("Maths", Weight::Warning, findings::maths(&machine, &hip))?;
+        }
+        Err(error) => show("ROCm", Weight::Fault, Err(error))?,
+    }
+    show("Cache", Weight::Fault, findings::cache())?;
+    show("Kernel", Weight::Fault, launch(args))?;
     if args.selftest {
         healthy = selftest::run(args, &summary, healthy)?;
     }
     Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn line(subject: &str, finding: &Finding) -> String {
-    match finding {
-        Ok(text) => format!("[ ok ] {subject:<7} {text}\n"),
-        Err(error) => format!("[FAIL] {subject:<7} {error:#}\n"),
+fn line(subject: &str, weight: Weight, finding: &Finding) -> String {
+    match (finding, weight) {
+        (Ok(text), _) => format!("[ ok ] {subject:<7} {text}\n"),
+        (Err(error), Weight::Warning) => format!("[warn] {subject:<7} {error:#}\n"),
+        (Err(error), Weight::Fault) => format!("[FAIL] {subject:<7} {error:#}\n"),
     }
-}
-
-fn gpus() -> Finding {
-    let names = locate::amd_gpus();
-    ensure!(
-        !names.is_empty(),
-        "the kernel lists no AMD GPU; load the amdgpu module, give a container {DEVICE} and /dev/dri, or use --emulate"
-    );
-    let known = names.iter().any(|name| name.parse::<Target>().is_ok());
-    ensure!(known, "Carmine cannot compile for {}; it needs RDNA 2, CDNA 2 or later", names.join(", "));
-    Ok(names.join(", "))
-}
-
-fn rights() -> Finding {
-    let opened = fs::OpenOptions::new().read(true).write(true).open(DEVICE);
-    opened.map_err(|error| anyhow!("{DEVICE}: {error}; run `sudo usermod -aG render,video $USER` and log in again"))?;
-    Ok(format!("{DEVICE} opens"))
-}
-
-fn rocm() -> Finding {
-    // The real file has the release in its name.
-    Ok(machine::hip()?.canonicalize()?.display().to_string())
-}
-
-fn cache() -> Finding {
-    let Some(cache) = Installation::find()?.settings()?.cache() else { return Ok("off".into()) };
-    let folder = cache.folder.display();
-    cache.check_writable().map_err(|error| anyhow!("{folder}: {error}; set CARMINE_CACHE_DIR to a folder of yours"))?;
-    Ok(format!("{folder}, {} kernels", cache.usage()?.kernels))
 }
 
 fn launch(args: &Args) -> Finding {

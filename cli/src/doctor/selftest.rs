@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::{Args, Finding, line};
+use super::{Args, Finding, Weight, line};
 use crate::installation::Installation;
 use crate::output;
 
@@ -31,7 +31,7 @@ pub fn run(args: &Args, summary: &str, healthy: bool) -> Result<bool> {
     let (count, mut passed) = (tests.len(), 0);
     for (name, command) in tests.into_iter().filter(|_| healthy) {
         let (finding, output) = finish(command)?;
-        let line = line(&format!("{name:<28}"), &finding);
+        let line = line(&format!("{name:<28}"), Weight::Fault, &finding);
         output::print(&line)?;
         add(&line)?;
         match finding {

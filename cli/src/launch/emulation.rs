@@ -1,9 +1,9 @@
 //! Putting emulated GPUs under a program.
 
-use std::fmt;
 use std::fs::File;
 use std::path::{self, Path};
 use std::str::FromStr;
+use std::{env, fmt};
 
 use amdgpu_isa::Arch;
 use anyhow::{Context, Error, Result};
@@ -26,6 +26,19 @@ impl FromStr for Gpus {
             name.split_once(':').map_or(name, |(processor, _)| processor).parse::<Arch>()?;
         }
         Ok(Self(list.to_owned()))
+    }
+}
+
+impl Gpus {
+    /// The processors, without their sizes.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.split(',').filter_map(|gpu| gpu.split(':').next())
+    }
+
+    /// Whether this process has been started on them.
+    pub fn are_present(&self) -> bool {
+        env::var("LD_PRELOAD").is_ok_and(|list| list.contains("libcarmine_emulator"))
+            && env::var(GPUS_SETTING).is_ok_and(|list| list == self.0)
     }
 }
 

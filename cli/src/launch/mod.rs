@@ -14,6 +14,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use crate::installation::Installation;
+use crate::{machine, setup};
 pub use emulation::Gpus;
 use environment::Environment;
 
@@ -61,12 +62,15 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
     let installation = Installation::find()?;
     let mut environment = Environment::default();
     let stats = args.program.stats.as_deref();
-    match args.emulate.map_or_else(default_gpus, |gpus| Ok(Some(gpus)))? {
+    let emulated = args.emulate.map_or_else(default_gpus, |gpus| Ok(Some(gpus)))?;
+    let machine = machine::of(emulated.as_ref());
+    setup::offer_libraries(&machine, &args.program.command[0]);
+    match emulated {
         Some(gpus) => emulation::enable(&mut environment, &installation, &gpus, stats)?,
         None => ensure!(stats.is_none(), "only an emulated GPU can count instructions; add --emulate to use --stats"),
     }
     // Without ROCm the program still starts: it may never use CUDA, and the driver explains if it does.
-    if let Some(libraries) = rocm::library_folder() {
+    if let Some(libraries) = rocm::library_folder(&machine) {
         rocm::preload_cxx_runtime(&mut environment, &libraries)?;
     }
 
@@ -86,11 +90,19 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
 pub fn emulate(args: EmulateArgs) -> Result<ExitCode> {
     let mut environment = Environment::default();
     emulation::enable(&mut environment, &Installation::find()?, &args.gpus, args.program.stats.as_deref())?;
-    if let Some(libraries) = rocm::library_folder() {
+    if let Some(libraries) = rocm::library_folder(&machine::of(Some(&args.gpus))) {
         rocm::preload_cxx_runtime(&mut environment, &libraries)?;
         environment.search_last(&libraries)?;
     }
     Ok(environment.exec(&args.program.command))
+}
+
+/// Starts this command anew, with emulated GPUs under it.
+pub fn again_on(gpus: &Gpus) -> Result<ExitCode> {
+    let mut environment = Environment::default();
+    emulation::enable(&mut environment, &Installation::find()?, gpus, None)?;
+    let command: Vec<_> = [env::current_exe()?.into()].into_iter().chain(env::args_os().skip(1)).collect();
+    Ok(environment.exec(&command))
 }
 
 /// The GPUs of an enclosing launcher; else none if the machine has its own; else a Radeon.

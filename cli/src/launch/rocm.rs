@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use hip_backend::locate::{self, CXX_RUNTIME, SYSTEM_FOLDERS};
+use hip_backend::locate::{self, CXX_RUNTIME, Machine, SYSTEM_FOLDERS};
 
 use super::environment::Environment;
 
 /// The folder of the HIP runtime that the driver will load.
-pub fn library_folder() -> Option<PathBuf> {
-    Some(locate::find_hip()?.parent()?.to_owned())
+pub fn library_folder(machine: &Machine) -> Option<PathBuf> {
+    Some(locate::find_hip(machine)?.folder().to_owned())
 }
 
 /// conda's HIP brings a newer libstdc++ than many systems have. A process can hold only one, and a C++ program would

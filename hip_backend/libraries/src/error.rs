@@ -14,6 +14,12 @@ pub enum Error {
     Unloadable { path: PathBuf, reason: String },
     #[error("{library} was built for another HIP than {}, and a process has one; {remedy}", hip.display())]
     OtherHip { library: &'static str, hip: PathBuf, remedy: String },
+    #[error(
+        "the {library} that goes with the HIP in {} was not built for {processor}; install a ROCm that was, and name \
+         it in CARMINE_ROCM",
+        hip.display()
+    )]
+    NoCode { library: &'static str, processor: String, hip: PathBuf },
     #[error("this release of {library} lacks {function}; that of ROCm 6.3 or later is needed")]
     Missing { library: &'static str, function: &'static str },
     #[error("{function} failed with {status:?}")]

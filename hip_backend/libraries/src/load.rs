@@ -1,63 +1,107 @@
-//! Finds each library, and makes sure that it belongs to the HIP that the process runs on.
+//! Finds each library, and makes sure that it belongs to the HIP that the process runs on and has code for the GPU.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use hip_backend::locate;
+use hip_backend::locate::{self, Hip, Maths};
+use hip_backend::{Device, Runtime};
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 
 use crate::{Error, Result};
 
 pub struct Library {
-    title: &'static str,
-    /// Also the name of its package in AMD's repositories and in Fedora.
-    name: &'static str,
-    /// The number that ends its soname, with each of [`locate::SONAMES`].
-    versions: [u32; 2],
+    facts: Maths,
     loaded: OnceCell<Result<libloading::Library>>,
+    /// Whether it has code, by HIP's number for the GPU.
+    verdicts: Mutex<BTreeMap<i32, Result>>,
 }
 
-pub static ROCBLAS: Library = Library::new("rocBLAS", "rocblas", [5, 4]);
-pub static ROCSOLVER: Library = Library::new("rocSOLVER", "rocsolver", [0, 0]);
-pub static ROCFFT: Library = Library::new("rocFFT", "rocfft", [0, 0]);
+pub static ROCBLAS: Library = Library::new(locate::ROCBLAS);
+pub static ROCSOLVER: Library = Library::new(locate::ROCSOLVER);
+pub static ROCFFT: Library = Library::new(locate::ROCFFT);
+
+/// This library has its own copy of `hip_backend`, which must find HIP before its first call.
+pub(crate) fn join_hip() -> Result<&'static Runtime> {
+    static RUNTIME: OnceCell<Runtime> = OnceCell::new();
+    Ok(RUNTIME.get_or_try_init(Runtime::join)?)
+}
 
 impl Library {
-    const fn new(title: &'static str, name: &'static str, versions: [u32; 2]) -> Self {
-        Self { title, name, versions, loaded: OnceCell::new() }
+    const fn new(facts: Maths) -> Self {
+        Self { facts, loaded: OnceCell::new(), verdicts: Mutex::new(BTreeMap::new()) }
     }
 
-    /// Loads it if this is the first call. A failure is final, and nothing is ever unloaded.
-    pub fn load(&self) -> Result<&libloading::Library> {
+    /// Loads it if this is the first call, and fails unless it can serve one of the GPUs.
+    pub fn load(&self) -> Result {
+        self.opened()?;
+        let mut verdict = Ok(());
+        for device in join_hip()?.devices() {
+            match self.check(device.ordinal()) {
+                Ok(()) => return Ok(()),
+                failure => verdict = verdict.and(failure),
+            }
+        }
+        verdict
+    }
+
+    /// Fails if it has no code for the GPU, on which it would end the process.
+    pub(crate) fn check(&self, ordinal: i32) -> Result {
+        let runtime = join_hip()?;
+        let Some(device) = runtime.devices().find(|device| device.ordinal() == ordinal) else { return Ok(()) };
+        self.opened()?;
+        let mut verdicts = self.verdicts.lock();
+        if let Some(verdict) = verdicts.get(&ordinal) {
+            return verdict.clone();
+        }
+        let verdict = self.judge(runtime.hip(), device)?;
+        verdicts.insert(ordinal, verdict.clone());
+        verdict
+    }
+
+    /// The outer failure is HIP's, and may pass.
+    fn judge(&self, hip: &Hip, device: Device) -> Result<Result> {
+        let target = device.identity()?.target;
+        let processor = target.split(':').next().unwrap_or_default();
+        let products = if self.facts.name == locate::ROCBLAS.name { hip.rocblas_targets() } else { None };
+        let has_products = products.is_none_or(|targets| targets.contains(processor));
+        if has_products && device.can_run_kernels_of(&hip.soname(&self.facts))? {
+            return Ok(Ok(()));
+        }
+        Ok(Err(Error::NoCode { library: self.facts.title, processor: processor.into(), hip: hip.folder().into() }))
+    }
+
+    /// A failure is final, and nothing is ever unloaded.
+    fn opened(&self) -> Result<&libloading::Library> {
         self.loaded.get_or_init(|| self.open()).as_ref().map_err(Error::clone)
     }
 
     /// Takes the one beside HIP, or else whichever the dynamic loader finds.
     fn open(&self) -> Result<libloading::Library> {
-        let hip = locate::find_hip().ok_or(hip_backend::Error::NotInstalled)?;
-        let version = self.versions[usize::from(hip.ends_with(locate::SONAMES[1]))];
-        let soname = format!("lib{}.so.{version}", self.name);
-        let (path, remedy) = (hip.with_file_name(&soname), self.remedy(&hip, version));
-        let library = if path.exists() {
-            open(&path)?
-        } else {
-            open(Path::new(&soname)).or(Err(Error::NotInstalled {
-                library: self.title,
-                path,
-                remedy: remedy.clone(),
-            }))?
+        let hip = join_hip()?.hip();
+        let (soname, title) = (hip.soname(&self.facts), self.facts.title);
+        let library = match hip.find(&self.facts) {
+            Some(path) => open(&path)?,
+            None => open(Path::new(&soname)).map_err(|_| {
+                // The launcher then offers to install them. Without the file, it only does not.
+                _ = locate::libraries_wanted().map(|mark| fs::write(mark, ""));
+                Error::NotInstalled { library: title, path: hip.folder().join(&soname), remedy: self.remedy(hip) }
+            })?,
         };
-        if address_in(&library, "hipInit") != address_in(&open(&hip)?, "hipInit") {
+        if address_in(&library, "hipInit") != address_in(&open(&hip.path)?, "hipInit") {
             // Unloading a HIP program's code is no safer than using it.
             std::mem::forget(library);
-            return Err(Error::OtherHip { library: self.title, hip, remedy });
+            return Err(Error::OtherHip { library: title, hip: hip.path.clone(), remedy: self.remedy(hip) });
         }
         Ok(library)
     }
 
-    fn remedy(&self, hip: &Path, version: u32) -> String {
-        let name = self.name;
+    fn remedy(&self, hip: &Hip) -> String {
+        let (name, version) = (self.facts.name, hip.version_of(&self.facts));
         let packages = format!("`{name}` (`lib{name}{version}` in Debian and Ubuntu)");
-        if locate::toolchain().is_some_and(|toolchain| hip.starts_with(toolchain)) {
+        if hip.is_own() {
             format!("run `carmine setup --libraries`, or install ROCm with its package {packages}")
         } else {
             format!("install the package {packages} of the same ROCm release")
@@ -92,8 +136,8 @@ impl Symbol {
     pub fn address(&self) -> Result<usize> {
         let mut address = self.address.load(Ordering::Acquire);
         if address == 0 {
-            let missing = Error::Missing { library: self.library.title, function: self.name };
-            address = address_in(self.library.load()?, self.name).ok_or(missing)?;
+            let missing = Error::Missing { library: self.library.facts.title, function: self.name };
+            address = address_in(self.library.opened()?, self.name).ok_or(missing)?;
             self.address.store(address, Ordering::Release);
         }
         Ok(address)

@@ -8,11 +8,10 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use hip_backend::Runtime;
 use hip_backend::raw::{self as hip, hipStream_t};
-use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use crate::load::{ROCBLAS, join_hip};
 use crate::raw::*;
 use crate::{Result, life};
 
@@ -46,12 +45,6 @@ struct Entry {
 
 /// By device and stream.
 static QUEUES: Mutex<BTreeMap<(i32, usize), Entry>> = Mutex::new(BTreeMap::new());
-
-/// This library has its own copy of `hip_backend`, which must find HIP before its first call.
-fn join_hip() -> Result {
-    static RUNTIME: OnceCell<Runtime> = OnceCell::new();
-    Ok(RUNTIME.get_or_try_init(Runtime::join).map(drop)?)
-}
 
 impl Queue {
     /// Runs `work` with the queue of a stream.
@@ -131,6 +124,7 @@ impl Queue {
         unsafe {
             let mut handle = self.blas.unwrap_or_default();
             if self.blas.is_none() {
+                ROCBLAS.check(self.device)?;
                 rocblas_create_handle(&mut handle)?;
                 self.blas = Some(handle);
             }

@@ -3,12 +3,14 @@
 //! ROCr's own interface reaches neither its copy engines' queues nor those that it makes for itself. The layouts here
 //! are those of Linux's `kfd_ioctl.h` and of HSA's packets and signals, which the hardware reads and so cannot change.
 
+use std::collections::BTreeMap;
 use std::ffi::{c_int, c_ulong, c_void};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicU64};
 
 use super::Fault;
+use super::save_area::{self, SaveArea};
 use crate::threads::lock;
 use crate::{Result, imports};
 
@@ -48,13 +50,15 @@ struct CreateQueue {
     read_pointer: u64,
     _doorbell: u64,
     ring_bytes: u32,
-    _gpu: u32,
+    gpu: u32,
     kind: u32,
     _percentage: u32,
     priority: u32,
     id: u32,
     _end_of_pipe_buffer: [u64; 2],
     context_save_area: u64,
+    context_save_bytes: u32,
+    _control_stack_bytes: u32,
 }
 
 #[repr(C)]
@@ -68,11 +72,13 @@ struct UpdateQueue {
 
 struct Queues {
     live: Vec<CreateQueue>,
+    /// By the id of their queue.
+    save_areas: BTreeMap<u32, SaveArea>,
     are_stopped: bool,
 }
 
 static DESCRIPTOR: AtomicI32 = AtomicI32::new(-1);
-static QUEUES: Mutex<Queues> = Mutex::new(Queues { live: Vec::new(), are_stopped: false });
+static QUEUES: Mutex<Queues> = Mutex::new(Queues { live: Vec::new(), save_areas: BTreeMap::new(), are_stopped: false });
 
 /// Takes the place of ROCr's words. Told of an exception, ROCr writes a core file, and aborts if the queue is its own.
 static EXCEPTIONS: AtomicU64 = AtomicU64::new(0);
@@ -98,8 +104,16 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, record: *mut c_v
                 if let area @ 1.. = (*record).context_save_area {
                     word(area + EXCEPTIONS_ADDRESS).store(EXCEPTIONS.as_ptr() as u64, Relaxed);
                 }
+                let (original, save_area) = (*record, resized_save_area(descriptor, &mut *record));
                 let status = send();
-                if status == 0 {
+                if status != 0 {
+                    // ROCr sends the record again if a signal has interrupted the call.
+                    let error = *libc::__errno_location();
+                    *record = original;
+                    drop(save_area);
+                    *libc::__errno_location() = error;
+                } else {
+                    queues.save_areas.extend(save_area.map(|area| ((*record).id, area)));
                     queues.live.push(*record);
                     if queues.are_stopped {
                         stop(&*record);
@@ -108,8 +122,13 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, record: *mut c_v
                 status
             }
             DESTROY_QUEUE => {
-                lock(&QUEUES).live.retain(|queue| queue.id != *record.cast::<u32>());
-                send()
+                let (mut queues, id) = (lock(&QUEUES), *record.cast::<u32>());
+                queues.live.retain(|queue| queue.id != id);
+                let status = send();
+                if status == 0 {
+                    queues.save_areas.remove(&id);
+                }
+                status
             }
             // ROCr suspends and resumes a queue to change its settings.
             _ if request == UPDATE_QUEUE => {
@@ -119,6 +138,21 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, record: *mut c_v
             _ => send(),
         }
     }
+}
+
+/// Points the request at an area of the size that the kernel driver wants, unless it has one.
+///
+/// # Safety
+/// The request must be ROCr's.
+unsafe fn resized_save_area(descriptor: c_int, request: &mut CreateQueue) -> Option<SaveArea> {
+    let original = Some(request.context_save_area).filter(|&address| address != 0)?;
+    let wanted = save_area::wanted_bytes(request.gpu);
+    let bytes = wanted.filter(|&bytes| bytes != request.context_save_bytes)?;
+    // SAFETY: as the caller promises.
+    let area = unsafe { SaveArea::new(descriptor, request.gpu, original, bytes) };
+    let area = area.inspect_err(|error| tracing::debug!("cannot make a context-save area: {error}")).ok()?;
+    (request.context_save_area, request.context_save_bytes) = (area.address, area.bytes);
+    Some(area)
 }
 
 /// With no share of the GPU, a queue is taken off it, and its waves are saved.

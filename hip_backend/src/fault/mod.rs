@@ -7,6 +7,7 @@
 
 mod kfd;
 mod rocr;
+mod save_area;
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release};

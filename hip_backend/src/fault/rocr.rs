@@ -47,7 +47,6 @@ struct Functions {
     create_queue: unsafe extern "C" fn(u64, u32, u32, QueueCallback, Data, u32, u32, Data) -> Status,
     create_signal: unsafe extern "C" fn(i64, u32, Data, u64, *mut u64) -> Status,
     register_handler: unsafe extern "C" fn(EventHandler, Data) -> Status,
-    shut_down: unsafe extern "C" fn() -> Status,
 }
 
 static ROCR: OnceCell<Functions> = OnceCell::new();
@@ -62,7 +61,6 @@ pub(super) fn intercept() -> Result<()> {
             create_queue: resolve("hsa_queue_create")?,
             create_signal: resolve("hsa_amd_signal_create")?,
             register_handler: resolve("hsa_amd_register_system_event_handler")?,
-            shut_down: resolve("hsa_shut_down")?,
         };
         ROCR.get_or_init(|| functions);
         let replacements = [
@@ -84,7 +82,7 @@ pub(super) fn listen() -> Result<()> {
     }
 }
 
-/// Runs `work` and keeps ROCr from freeing its memory meanwhile, unless it has shut down.
+/// Runs `work`, unless HIP has shut down.
 pub(super) fn while_running<T>(work: impl FnOnce() -> T) -> Option<T> {
     lock(&IS_RUNNING).then(work)
 }
@@ -151,13 +149,17 @@ unsafe extern "C" fn create_signal(value: i64, count: u32, agents: Data, flags: 
     status
 }
 
-/// HIP 7's handler would end its waits, and fail its calls, before the queues have stopped.
-extern "C" fn ignore_handler(_: Data, _: Data) -> Status {
-    SUCCESS
+/// HIP 7's handler would end its waits, and fail its calls, before the queues have stopped. Where we cannot stop them,
+/// as under WSL, it is all that keeps ROCr from aborting.
+unsafe extern "C" fn ignore_handler(handler: EventHandler, data: Data) -> Status {
+    // SAFETY: these are the caller's arguments.
+    if kfd::is_present() { SUCCESS } else { unsafe { (ROCR.wait().register_handler)(handler, data) } }
 }
 
-unsafe extern "C" fn shut_down() -> Status {
+/// HIP 7 calls this at exit, while it still holds signals: one of its own, and a pool for each stream. A ROCr that was
+/// built with assertions, as Debian's is, would warn of a leak. So ROCr is left running, as HIP 6 leaves it, and the
+/// kernel driver frees everything with the process.
+extern "C" fn shut_down() -> Status {
     *lock(&IS_RUNNING) = false;
-    // SAFETY: this is the caller's call.
-    unsafe { (ROCR.wait().shut_down)() }
+    SUCCESS
 }

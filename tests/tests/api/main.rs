@@ -74,7 +74,15 @@ fn build(name: &str, default_stream: &str) -> PathBuf {
 }
 
 fn passes(name: &str, default_stream: &str, gpus: &str, rocm: Rocm) {
-    Launch::cuda(gpus, build(name, default_stream)).rocm(rocm).succeeds();
+    let outcome = Launch::cuda(gpus, build(name, default_stream)).rocm(rocm).succeeds();
+    // No line comes from HIP, and the kernel driver has had nothing to refuse.
+    let is_expected = |line: &str| line.starts_with("carmine") && !line.contains("the kernel driver refuses");
+    assert!(outcome.stderr.lines().all(is_expected), "{outcome}");
+}
+
+#[test]
+fn memory_is_shared_under_amds_packaged_driver_too() {
+    Launch::cuda("gfx1100", build("ipc", LEGACY)).env("CARMINE_EMULATE_KERNEL", "amdgpu-dkms").succeeds();
 }
 
 /// A card beside a processor's own graphics, neither of which reaches the other, under a plainer kernel driver.

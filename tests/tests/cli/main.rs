@@ -6,6 +6,7 @@ mod check;
 mod compile;
 mod doctor;
 mod input;
+mod rocm;
 mod run;
 mod unjudged;
 mod workers;

@@ -81,3 +81,25 @@ fn what_is_not_supported_says_so_once() {
     ];
     assert_eq!(outcome.messages(), expected);
 }
+
+#[test]
+fn a_gpu_that_rocblas_was_not_built_for_runs_its_twins_code() {
+    for gpu in ["gfx1032", "gfx1150"] {
+        let outcome = super::passes("level3", gpu, WITH_BLAS_AND_FFT, &["gemm_s"]);
+        assert!(outcome.dispatch_of("Cijk_").instructions > 0 && outcome.stderr.is_empty(), "{outcome}");
+    }
+}
+
+#[test]
+fn a_gpu_without_code_gets_an_error() {
+    let run = |gpus| Launch::cuda(gpus, program("level3")).env("CARMINE_ROCM", toolchain(WITH_BLAS_AND_FFT));
+    assert_says(&run("gfx950").arg("gemm_s").run(), &["cublasCreate_v2: the rocBLAS", "not built for gfx950"]);
+    // The handle can be made, since it may yet serve the other GPU.
+    assert_says(&run("gfx950,gfx942").arg("gemm_s").run(), &["cublasSgemm", "not built for gfx950"]);
+
+    // A build whose other kernels fit the GPU may still have no products for it.
+    let catalogues = TempDir::new().unwrap();
+    std::fs::write(catalogues.path().join("TensileLibrary_lazy_gfx90a.dat"), "").unwrap();
+    let launch = run("gfx942").env("ROCBLAS_TENSILE_LIBPATH", catalogues.path());
+    assert_says(&launch.arg("gemm_s").run(), &["not built for gfx942"]);
+}

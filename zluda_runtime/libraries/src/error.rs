@@ -60,9 +60,9 @@ impl Error {
             Self::Driver(CUDA_ERROR_NO_DEVICE | CUDA_ERROR_NOT_INITIALIZED | CUDA_ERROR_DEINITIALIZED)
             | Self::OtherDriver
             | Self::Rocm(Rocm::Ended)
-            | Self::Rocm(Rocm::NotInstalled { .. } | Rocm::Unloadable { .. } | Rocm::OtherHip { .. }) => {
-                Kind::NotStarted
-            }
+            | Self::Rocm(
+                Rocm::NotInstalled { .. } | Rocm::Unloadable { .. } | Rocm::OtherHip { .. } | Rocm::NoCode { .. },
+            ) => Kind::NotStarted,
             Self::Rocm(Rocm::Blas { status, .. }) => match *status {
                 rocblas_status_invalid_pointer | rocblas_status_invalid_size | rocblas_status_invalid_value => {
                     Kind::Invalid

@@ -56,7 +56,7 @@ fn find(text: &CStr, matches: fn(&Gpu, &str) -> bool) -> Result<usize> {
 }
 
 fn memory(gpu: &Gpu) -> Result<Memory> {
-    let (total, used) = (gpu.total_memory, gpu.sensors.used_memory()?.min(gpu.total_memory));
+    let (total, used) = (gpu.total_memory, gpu.sensors.used_memory(gpu.total_memory)?.min(gpu.total_memory));
     Ok(Memory { total, free: total - used, used })
 }
 

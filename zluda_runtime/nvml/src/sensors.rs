@@ -34,9 +34,13 @@ impl Sensors {
         Some(self.hexadecimal("subsystem_device")? << 16 | self.hexadecimal("subsystem_vendor")?)
     }
 
-    /// By all processes, in bytes.
-    pub fn used_memory(&self) -> Result<u64> {
-        self.number("mem_info_vram_used")
+    /// By all processes, in bytes, of the `total` that the compute driver offers.
+    ///
+    /// That is more than the GPU's own memory only if it is the host's: the driver gives an integrated GPU whichever is
+    /// larger, its carve-out or the GTT.
+    pub fn used_memory(&self, total: u64) -> Result<u64> {
+        let is_own = self.number("mem_info_vram_total").is_ok_and(|own| own >= total);
+        self.number(if is_own { "mem_info_vram_used" } else { "mem_info_gtt_used" })
     }
 
     pub fn busy_percent(&self) -> Result<u32> {

@@ -71,11 +71,7 @@ pub fn discover() -> Result<Vec<Device>> {
         devices.extend(Device::describe(hip)?);
     }
     if devices.is_empty() {
-        return Err(no_device(
-            "HIP finds no usable AMD GPU; check that you may open /dev/kfd and that ROCm is new enough for the GPU \
-             (gfx950 needs 7), or use `carmine run --emulate gfx1100`"
-                .into(),
-        ));
+        return Err(no_device(runtime.explain_lack_of_devices()));
     }
     if std::env::var("CUDA_DEVICE_ORDER").is_ok_and(|order| order == "PCI_BUS_ID") {
         devices.sort_by_key(|device| device.pci);

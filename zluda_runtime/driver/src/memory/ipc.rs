@@ -25,7 +25,10 @@ impl AddressSpace {
     pub fn share(&self, address: u64) -> Result<CUipcMemHandle> {
         let allocation = self.get(address)?.allocation;
         let Kind::Device(buffer) = &allocation.kind else { return Err(Error::invalid("only device memory is shared")) };
-        let handle = buffer.share()?;
+        let mut handle = buffer.share()?;
+        // Programs cache by handle, so memory at a used address must get a new one. Where ROCr passes dma-bufs, its
+        // handle is just the address and the process. HIP leaves these last bytes unused.
+        handle.reserved[56..].copy_from_slice(&allocation.id.to_le_bytes().map(|byte| byte as _));
         let mut exports = EXPORTS.lock();
         exports.retain(|&(_, start)| start != allocation.start && self.find(start).is_some());
         exports.push((handle, allocation.start));
