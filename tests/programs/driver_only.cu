@@ -178,6 +178,20 @@ CHILD(keep_three_streams_busy) {
     OK(cudaDeviceSynchronize());
 }
 
+// The kernel driver would not give each a queue.
+CHILD(keep_very_many_streams_busy) {
+    int* word = GET(int*, cudaMallocHost, sizeof(int));
+    *word = 0;
+    for (int i = 0; i < 132; i++) {
+        const cudaStream_t stream = GET(cudaStream_t, cudaStreamCreateWithPriority, cudaStreamNonBlocking, -(i % 2));
+        OK(cudaLaunchHostFunc(stream, [](void* word) { while (!*(volatile int*)word) usleep(20000); }, word));
+        await_word<<<1, 1, 0, stream>>>(word);
+        OK(cudaGetLastError());
+    }
+    *word = 1;
+    OK(cudaDeviceSynchronize());
+}
+
 // More streams wait with a copy than the GPU has copy engines.
 CHILD(copy_past_streams_that_wait) {
     const size_t size = 4 << 20;

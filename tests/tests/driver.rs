@@ -95,6 +95,12 @@ fn busy_streams_do_not_share_a_hardware_queue_in_silence() {
 }
 
 #[test]
+fn more_busy_streams_than_the_kernel_driver_has_queues_for_all_finish() {
+    let outcome = case("keep_very_many_streams_busy").succeeds();
+    assert!(outcome.stderr.contains("streams are busy, so some now share"), "{outcome}");
+}
+
+#[test]
 fn a_copy_that_is_held_up_holds_up_no_other_stream() {
     emulated("copy_past_streams_that_wait").dispatch_of("carmine_transfer");
 }

@@ -17,6 +17,11 @@ use crate::{Device, EventOptions, Result, notice};
 /// NVIDIA's GPUs run up to 128 kernels at once, and the driver has a few streams of its own.
 pub(crate) const MAX_QUEUES: usize = 136;
 
+/// The kernel driver gives a process 127 queues on a GPU, or 255 from MI300 on, and HIP does not survive a refusal. The
+/// rest are left for the copy engines, for HIP's own streams, and for the first queue of each [`Class`].
+const MAX_ON_A_GPU: usize = 104;
+const MAX_ON_A_LARGE_INSTINCT: usize = 232;
+
 /// How long a stream waits for a queue to become idle before another is made. Queues are never given up, and a GPU
 /// has room for only about two dozen at a time.
 const PATIENCE: Duration = Duration::from_millis(2);
@@ -121,7 +126,7 @@ impl Binding {
     /// For a new stream: takes a queue now if that robs no other, so that its first work does not pay for making one.
     pub(super) fn prepare(self: &Arc<Self>) -> Result<()> {
         let mut queues = lock(&QUEUES);
-        if self.class.is_crowded(&queues) { Ok(()) } else { self.bind(&mut queues) }
+        if self.class.is_crowded(&queues) || self.class.is_full(&queues)? { Ok(()) } else { self.bind(&mut queues) }
     }
 
     fn bind(self: &Arc<Self>, queues: &mut Vec<Queue>) -> Result<()> {
@@ -181,6 +186,16 @@ impl Class {
         queues.iter().filter(|queue| queue.class == *self).count()
     }
 
+    /// Whether it may have no further queue.
+    fn is_full(&self, queues: &[Queue]) -> Result<bool> {
+        let is_large =
+            || self.device.identity().map(|it| ["gfx942", "gfx950"].iter().any(|name| it.target.starts_with(name)));
+        let on_gpu = queues.iter().filter(|queue| queue.class.device == self.device).count();
+        Ok(self.count(queues) >= limits().most
+            || on_gpu >= MAX_ON_A_LARGE_INSTINCT
+            || (on_gpu >= MAX_ON_A_GPU && !is_large()?))
+    }
+
     fn is_crowded(&self, queues: &[Queue]) -> bool {
         self.count(queues) >= limits().usual.min(limits().most)
     }
@@ -202,7 +217,8 @@ impl Drop for Use<'_> {
 
 /// Takes the queue for a stream of this class out of the list.
 fn find(queues: &mut Vec<Queue>, class: &Class) -> Result<Queue> {
-    let (is_crowded, is_full) = (class.is_crowded(queues), class.count(queues) >= limits().most);
+    let is_full = class.is_full(queues)?;
+    let is_crowded = is_full || class.is_crowded(queues);
     let start = Instant::now();
     loop {
         // The queue of a closed stream is the one that nobody will miss.
@@ -219,7 +235,7 @@ fn find(queues: &mut Vec<Queue>, class: &Class) -> Result<Queue> {
     if let Some(oldest) = queues.iter().position(|queue| queue.class == *class).filter(|_| is_full) {
         notice::tell(format!(
             "more than {} streams are busy, so some now share a hardware queue, and must not wait for each other",
-            limits().most
+            class.count(queues)
         ));
         return Ok(queues.remove(oldest));
     }
