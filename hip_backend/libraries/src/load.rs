@@ -67,7 +67,7 @@ impl Library {
         let processor = target.split(':').next().unwrap_or_default();
         let products = if self.facts.name == locate::ROCBLAS.name { hip.rocblas_targets() } else { None };
         let has_products = products.is_none_or(|targets| targets.contains(processor));
-        if has_products && device.can_run_kernels_of(&hip.soname(&self.facts))? {
+        if self.facts.serves_any_gpu || (has_products && device.can_run_kernels_of(&hip.soname(&self.facts))?) {
             return Ok(Ok(()));
         }
         Ok(Err(Error::NoCode { library: self.facts.title, processor: processor.into(), hip: hip.folder().into() }))

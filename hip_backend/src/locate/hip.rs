@@ -19,11 +19,13 @@ pub struct Maths {
     pub name: &'static str,
     /// The number that ends its soname, with each of [`SONAMES`].
     pub versions: [u32; 2],
+    /// Whether it compiles its kernels for whatever GPU it meets.
+    pub serves_any_gpu: bool,
 }
 
-pub const ROCBLAS: Maths = Maths { title: "rocBLAS", name: "rocblas", versions: [5, 4] };
-pub const ROCSOLVER: Maths = Maths { title: "rocSOLVER", name: "rocsolver", versions: [0, 0] };
-pub const ROCFFT: Maths = Maths { title: "rocFFT", name: "rocfft", versions: [0, 0] };
+pub const ROCBLAS: Maths = Maths { title: "rocBLAS", name: "rocblas", versions: [5, 4], serves_any_gpu: false };
+pub const ROCSOLVER: Maths = Maths { title: "rocSOLVER", name: "rocsolver", versions: [0, 0], serves_any_gpu: false };
+pub const ROCFFT: Maths = Maths { title: "rocFFT", name: "rocfft", versions: [0, 0], serves_any_gpu: true };
 pub const MATHS_LIBRARIES: [Maths; 3] = [ROCBLAS, ROCFFT, ROCSOLVER];
 
 impl Hip {

@@ -97,6 +97,9 @@ fn a_gpu_without_code_gets_an_error() {
     // The handle can be made, since it may yet serve the other GPU.
     assert_says(&run("gfx950,gfx942").arg("gemm_s").run(), &["cublasSgemm", "not built for gfx950"]);
 
+    // rocFFT compiles its own.
+    super::passes("fft", "gfx950", WITH_BLAS_AND_FFT, &["wrong_arguments_are_refused"]);
+
     // A build whose other kernels fit the GPU may still have no products for it.
     let catalogues = TempDir::new().unwrap();
     std::fs::write(catalogues.path().join("TensileLibrary_lazy_gfx90a.dat"), "").unwrap();
