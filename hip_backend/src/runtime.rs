@@ -1,5 +1,6 @@
 //! Loads and starts HIP.
 
+use std::mem;
 use std::path::Path;
 
 use libloading::Library;
@@ -8,6 +9,8 @@ use once_cell::sync::OnceCell;
 use crate::locate::{Hip, Machine};
 use crate::stream::queues::{self, Limits, MAX_QUEUES};
 use crate::{Device, Error, Result, calls, chatter, environment, fault, imports, locate, notice, raw, workarounds};
+
+const WSL_BRIDGE: &str = "librocdxg.so";
 
 static LIBRARY: OnceCell<(Hip, Library)> = OnceCell::new();
 
@@ -87,7 +90,7 @@ impl Runtime {
         let machine = Machine::detect();
         let cause = machine.has_gpu().then(|| machine.lack_of_rights().or_else(|| self.hip.misfit(&machine))).flatten();
         let advice = match machine.is_wsl {
-            true => "under WSL it takes an AMD GPU, AMD's driver for Windows and AMD's ROCm for WSL",
+            true => "under WSL it takes an AMD GPU, AMD's driver for Windows and AMD's ROCm for WSL, with librocdxg",
             false if machine.has_gpu() => {
                 "check ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES, and run `carmine doctor`"
             }
@@ -112,7 +115,9 @@ fn settings_for(hip: &Hip, machine: &Machine) -> Vec<(String, String)> {
         set("HSA_ENABLE_IPC_MODE_LEGACY", "0");
     }
     if machine.is_wsl {
-        set("HSA_ENABLE_DXG_DETECTION", "1");
+        // From 7.2, ROCr reaches Windows through this library, and crashes if it looks for it in vain.
+        let has_bridge = hip.folder().join(WSL_BRIDGE).exists() || open(Path::new(WSL_BRIDGE)).map(mem::forget).is_ok();
+        set("HSA_ENABLE_DXG_DETECTION", if has_bridge { "1" } else { "0" });
     }
     // A libdrm that was moved looks for the GPUs' names where it was built to, and complains if they are not there.
     if let Some(names) = Some(hip.folder().with_file_name("share/libdrm")).filter(|it| hip.is_own() && it.exists()) {

@@ -82,6 +82,9 @@ pub unsafe fn set_mask(driver: &Driver, request: &abi::UnitMask) -> io::Result<(
 }
 
 pub fn set_wave_sync(driver: &Driver, request: &mut abi::WaveSync) -> io::Result<()> {
+    if driver.queues.gpu_of(request.queue_id).is_some_and(|gpu| gpu.model.global_barriers() == 0) {
+        return Err(errno(libc::ENODEV));
+    }
     request.first = 0;
     driver.queues.set_wave_sync(request.queue_id, request.count != 0)
 }
