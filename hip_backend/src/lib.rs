@@ -18,6 +18,7 @@ mod event;
 mod fat_binary;
 mod fault;
 mod imports;
+mod ipc_socket;
 pub mod locate;
 pub mod memory;
 mod module;

@@ -8,7 +8,9 @@ use once_cell::sync::OnceCell;
 
 use crate::locate::{Hip, Machine};
 use crate::stream::queues::{self, Limits, MAX_QUEUES};
-use crate::{Device, Error, Result, calls, chatter, environment, fault, imports, locate, notice, raw, workarounds};
+use crate::{
+    Device, Error, Result, calls, chatter, environment, fault, imports, ipc_socket, locate, notice, raw, workarounds,
+};
 
 const WSL_BRIDGE: &str = "librocdxg.so";
 
@@ -35,6 +37,7 @@ impl Runtime {
         let hip = open_once(|| locate::find_hip(&machine))?;
         fault::prepare()?;
         chatter::divert()?;
+        ipc_socket::intercept()?;
         let start = || workarounds::with_plain_pools(|| environment::showing_all_devices(|| Self::start(hip)));
         let start = || environment::with_defaults(&settings_for(hip, &machine), &start);
         // HIP has streams of its own too, and must never make two share a queue.

@@ -49,9 +49,7 @@ pub fn ensure_hip(machine: &Machine) -> Result<()> {
         Fit::Native => {}
         Fit::Adapted => match install_all([&ROCM_7]) {
             Ok(()) => return Ok(()),
-            Err(error) => {
-                announce("Using", format_args!("HIP 6, which Carmine adapts to this GPU, since it {error:#}"))
-            }
+            Err(error) => announce("Using", format_args!("HIP 6, which Carmine adapts to this GPU ({error:#})")),
         },
         Fit::Unfit => {
             return install_all([&ROCM_7]).context("this GPU needs ROCm 7, from AMD or from your distribution");

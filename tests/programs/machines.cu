@@ -1,5 +1,10 @@
 // Cases whose outcome depends on the machine or on the release of HIP. Each prints what it finds.
 
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <csignal>
+
 #include "../api/check.h"
 
 CHILD(list_devices) {
@@ -78,4 +83,39 @@ CHILD(recurse_above_a_frame) {
     recurse<<<1, 1>>>(out, 10);
     OK(cudaGetLastError());
     EQUAL(to_host(CUdeviceptr(out), 1)[0], 56u);
+}
+
+// Where ROCr passes dma-bufs, a handle begins with the owner's address, which the importer sends to the owner's socket.
+static const std::string HANDLE_FILE = "/proc/" + std::string(getenv("OWNER") ?: "self") + "/fd/100";
+
+CHILD(open_memory_that_is_gone_and_then_the_real_one) {
+    cudaIpcMemHandle_t handle, gone;
+    EQUAL(fread(&handle, sizeof handle, 1, fopen(HANDLE_FILE.c_str(), "r")), size_t(1));
+    gone = handle;
+    gone.reserved[5] ^= 1;
+    void* memory;
+    CHECK(cudaIpcOpenMemHandle(&memory, gone, cudaIpcMemLazyEnablePeerAccess) != cudaSuccess);
+    OK(cudaIpcOpenMemHandle(&memory, handle, cudaIpcMemLazyEnablePeerAccess));
+}
+
+CHILD(share_memory_with_processes_that_fail) {
+    signal(SIGPIPE, SIG_DFL);
+    void* memory = GET(void*, cudaMalloc, 1 << 20);
+    const cudaIpcMemHandle_t handle = GET(cudaIpcMemHandle_t, cudaIpcGetMemHandle, memory);
+    EQUAL(write(dup2(fileno(tmpfile()), 100), &handle, sizeof handle), ssize_t(sizeof handle));
+
+    // Importers that die before the answer, and after it has come.
+    sockaddr_un owner = {AF_UNIX};
+    snprintf(owner.sun_path + 1, 32, "hsa%d", getpid());
+    for (const bool waits : {false, true}) {
+        const int importer = socket(AF_UNIX, SOCK_STREAM, 0);
+        EQUAL(connect(importer, (sockaddr*)&owner, sizeof owner), 0);
+        char request[64] = {};
+        snprintf(request, sizeof request, "%zu", size_t(memory));
+        if (!waits) shutdown(importer, SHUT_RD);
+        EQUAL(write(importer, request, sizeof request), ssize_t(sizeof request));
+        if (waits) EQUAL(recv(importer, request, 1, MSG_PEEK), ssize_t(1));
+        close(importer);
+    }
+    CHECK(run_child("open_memory_that_is_gone_and_then_the_real_one", "OWNER=" + std::to_string(getpid())).passed);
 }

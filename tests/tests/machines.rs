@@ -91,3 +91,10 @@ fn a_gpu_that_hip_leaves_out_is_named() {
     let outcome = probe("gfx950,gfx1100").rocm(Rocm::V6).succeeds();
     assert!(outcome.stdout.contains("gfx1100") && outcome.stderr.contains("gfx950 needs ROCm 7"), "{outcome}");
 }
+
+#[test]
+fn sharing_memory_outlasts_stale_handles_and_dead_importers() {
+    for rocm in [Rocm::V6, Rocm::V7] {
+        case("gfx1100", "share_memory_with_processes_that_fail").rocm(rocm).succeeds();
+    }
+}
