@@ -108,6 +108,16 @@ impl Drop for Module<'_> {
 impl Kernel<'_> {
     /// Runs on a copy of `memory`, whose address is the only parameter, and copies that back.
     pub fn run(&self, shape: Shape, memory: &mut [u8]) -> Result<()> {
+        self.run_watched(shape, memory, |wait| wait())
+    }
+
+    /// The same, with the wait for the kernel left to `watch`. That leaves out the launch, which may have to compile.
+    pub fn run_watched(
+        &self,
+        shape: Shape,
+        memory: &mut [u8],
+        watch: impl FnOnce(&dyn Fn() -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
         let (gpu, host, size, mut address) = (self.gpu, memory.as_mut_ptr(), memory.len(), 0u64);
         let ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]) = (shape.grid, shape.block);
         // SAFETY: the signatures are those of cuda.h, and both blocks of memory have `size` bytes.
@@ -122,7 +132,7 @@ impl Kernel<'_> {
                 shape.shared_bytes => c_uint, ptr::null_mut() => Handle,
                 parameters.as_mut_ptr() => *mut Handle, ptr::null_mut() => *mut Handle
             ))?;
-            call!(gpu, cuCtxSynchronize())?;
+            watch(&|| call!(gpu, cuCtxSynchronize()))?;
             call!(gpu, cuMemcpyDtoH_v2(host => *mut u8, address => u64, size => usize))?;
             call!(gpu, cuMemFree_v2(address => u64))
         }

@@ -78,7 +78,7 @@ fn run(module: &Module, job: &Job) -> Result<Outcome> {
     let kernel = within(COMPILE_LIMIT, slow_compile(), || module.kernel(&kernel_name(job.seed)))?;
     let run_once = |_| {
         let mut memory = program.memory();
-        within(job.limit, Outcome::Hang, || kernel.run(program.shape, &mut memory))?;
+        kernel.run_watched(program.shape, &mut memory, |wait| within(job.limit, Outcome::Hang, wait))?;
         Ok(digest(Program::results(&memory).iter().copied()))
     };
     let digests = (0..job.runs).map(run_once).collect::<Result<Vec<_>>>()?;
