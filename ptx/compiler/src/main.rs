@@ -27,6 +27,7 @@ fn main() -> ExitCode {
     _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let Ok(answers) = io::stdout().as_fd().try_clone_to_owned() else { return ExitCode::FAILURE };
     let answers = ANSWERS.get_or_init(|| answers.into());
+    silence_llvm();
     ptx_compiler::on_fatal_error(|reason| fail(format!("LLVM: {}", reason.trim())));
     std::panic::set_hook(Box::new(|panic| fail(panic.to_string().replace('\n', " "))));
 
@@ -40,6 +41,14 @@ fn main() -> ExitCode {
     match thread::Builder::new().stack_size(STACK_BYTES).spawn(serve).map(|server| server.join()) {
         Ok(Ok(Ok(()))) => ExitCode::SUCCESS,
         _ => ExitCode::FAILURE,
+    }
+}
+
+/// Some of LLVM's passes print as they go, and our stderr is the program's. Failures reach it as answers.
+fn silence_llvm() {
+    if let (None, Ok(nowhere)) = (std::env::var_os("CARMINE_LOG"), File::create("/dev/null")) {
+        // SAFETY: both descriptors are open.
+        unsafe { libc::dup2(nowhere.as_raw_fd(), libc::STDERR_FILENO) };
     }
 }
 
