@@ -21,7 +21,7 @@ pub fn may_flush(program: &Program) -> bool {
     // A division turns subnormals on for a while, and LLVM may move our assembly for directed rounding into it.
     let clashes = has(|kind| matches!(kind, FloatKind::Divide(_) | FloatKind::Reciprocal(_)))
         && has(|kind| matches!(kind, FloatKind::Arithmetic(_, Some(rounding)) if rounding != Rounding::NearestEven));
-    // LLVM ignores the mode when it folds an `fma`, which a constant may reach through registers.
+    // LLVM ignores the mode when it folds an intrinsic, which a constant may reach through registers.
     let is_subnormal = |source: &Operand| match *source {
         Operand::Immediate(Immediate::F32(bits)) => f32::from_bits(bits).is_subnormal(),
         _ => false,

@@ -88,3 +88,16 @@ TEST(a_product_of_chosen_constants_is_flushed) {
     CHECK(to.read() == std::vector<unsigned>{0, 0x00800000});
     CHECK(from.read() == std::vector<unsigned>{0, 0x01000000});
 }
+
+__global__ void fold_in_registers(unsigned* out) {
+    asm("{ .reg .f32 x, zero; .reg .b32 bits; mov.f32 x, 0f1f800000; mov.f32 zero, 0f00000000;"
+        "fma.rn.ftz.f32 %0, x, x, zero;"
+        "shl.b32 bits, 1, 22; mov.b32 x, bits; fma.rn.ftz.f32 %1, x, 0f44000000, zero; }"
+        : "=r"(out[0]), "=r"(out[1]));
+}
+
+TEST(a_product_of_constants_in_registers_is_flushed) {
+    Zeros out(2);
+    fold_in_registers<<<1, 1>>>(out);
+    CHECK(out.read() == std::vector<unsigned>{0, 0});
+}

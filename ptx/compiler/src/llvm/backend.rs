@@ -115,9 +115,7 @@ impl Backend {
     /// Unless `fully`, this does little more than put values into registers.
     pub fn optimize(&self, module: &Module, fully: bool) -> Result<()> {
         let options = PassBuilderOptions::create();
-        options.set_loop_vectorization(false);
         options.set_loop_interleaving(false);
-        options.set_loop_slp_vectorization(true);
         let passes = if fully { "default<O3>" } else { "function(sroa),globaldce,amdgpu-attributor" };
         module.run_passes(passes, &self.machine, options).map_err(CompileError::internal)
     }

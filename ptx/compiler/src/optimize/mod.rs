@@ -6,6 +6,7 @@
 mod address;
 mod advance;
 mod arguments;
+mod folding;
 mod linear;
 mod local;
 mod overlap;
@@ -26,21 +27,39 @@ const ROUNDS: u64 = 8;
 /// Unless `fully`, this does little more than put values into registers.
 pub fn module(e: &Emitter, backend: &Backend, fully: bool) -> Result<()> {
     let ours = fully && backend.is_amds();
+    if e.flushes_subnormals {
+        functions(e).for_each(|function| folding::forbid(e, function));
+    }
     if ours && local::is_needed(e.program) {
         before_llvm(e, backend)?;
     }
     // The vectoriser moves what it packs down to its last use, which undoes the order of a matrix kernel.
-    let no_vectors = e.attribute("noimplicitfloat", 0);
-    if e.program.has_fragments() {
-        kernel(e).add_attribute(AttributeLoc::Function, no_vectors);
+    let vectorizes = fully && !e.program.has_fragments();
+    if e.flushes_subnormals && backend.is_amds() {
+        without_vectors(e, || backend.optimize(&e.module, fully))?;
+        functions(e).for_each(|function| folding::hide_constants(e, function));
+        if vectorizes {
+            backend.run(&e.module, "function(slp-vectorizer,vector-combine,instcombine<no-verify-fixpoint>)")?;
+        }
+    } else if vectorizes {
+        backend.optimize(&e.module, fully)?;
+    } else {
+        without_vectors(e, || backend.optimize(&e.module, fully))?;
     }
-    backend.optimize(&e.module, fully)?;
-    kernel(e).remove_enum_attribute(AttributeLoc::Function, no_vectors.get_enum_kind_id());
     if ours {
         after_llvm(e, backend)?;
     }
     backend.legalize(&e.module)?;
     llvm::verify_pins(&e.module)
+}
+
+/// LLVM's named pipelines ignore the options that would turn the vectorisers off.
+fn without_vectors(e: &Emitter, optimize: impl FnOnce() -> Result<()>) -> Result<()> {
+    let attribute = e.attribute("noimplicitfloat", 0);
+    functions(e).for_each(|function| function.add_attribute(AttributeLoc::Function, attribute));
+    optimize()?;
+    functions(e).for_each(|it| it.remove_enum_attribute(AttributeLoc::Function, attribute.get_enum_kind_id()));
+    Ok(())
 }
 
 /// So that LLVM optimises with the arrays in registers.

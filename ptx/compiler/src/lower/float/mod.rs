@@ -18,7 +18,6 @@ use ptx_parser::{Rounding, ScalarType};
 pub use subnormals::flush;
 
 use crate::emit::{BF16, Emitter, F16, F32, I1, I32, Type, Value};
-use crate::subnormals::LARGE_ADDEND;
 
 /// The masks of `llvm.is.fpclass`.
 pub mod classes {
@@ -47,7 +46,7 @@ pub fn lower<'c>(e: &Emitter<'c>, op: &FloatOp, operands: &[Operand]) {
             };
             if by_hand || op.flush && sources.iter().all(|source| source.is_literal()) {
                 subnormals::flush_around(e, operation, &sources, compute)
-            } else if may_vanish(operation, &sources) || may_fold(&sources) {
+            } else if may_vanish(operation, &sources) {
                 flushed(compute(&sources))
             } else {
                 compute(&sources)
@@ -110,15 +109,6 @@ pub fn arithmetic<'c>(e: &Emitter<'c>, operation: Arithmetic, sources: &[Value<'
 fn may_vanish(operation: Arithmetic, sources: &[Value]) -> bool {
     let is_one = |value: &Value| value.0.into_float_value().get_constant().is_some_and(|(it, _)| it.abs() == 1.0);
     matches!(operation, Arithmetic::Add | Arithmetic::Subtract) || sources.iter().any(is_one)
-}
-
-/// Whether LLVM might find a subnormal result of an `fma` by itself, for each constant that the one other source can be.
-/// That ignores the mode.
-fn may_fold(sources: &[Value]) -> bool {
-    let is_large = |addend: &Value| {
-        addend.0.into_float_value().get_constant().is_some_and(|(it, _)| it.abs() >= LARGE_ADDEND.into())
-    };
-    matches!(sources, [_, _, addend] if !is_large(addend)) && sources.iter().filter(|it| it.is_literal()).count() >= 2
 }
 
 pub fn extreme<'c>(e: &Emitter<'c>, op: FloatExtreme, [a, b]: [Value<'c>; 2]) -> Value<'c> {
