@@ -178,6 +178,7 @@ TEST(graphs_that_run_together_have_memory_of_their_own) {
     OK(cuStreamSynchronize(bench.stream));
     EQUAL(bench.reserved(), 128 * MIB);
     OK(cuStreamWriteValue32(bench.stream, flag, 1, 0));
+    OK(cuStreamSynchronize(other));
     CHECK(to_host(bench.words, 2) == Words({8, 7}));
 }
 
@@ -193,6 +194,7 @@ TEST(trimming_spares_launches_and_allocations) {
     OK(cuDeviceGraphMemTrim(0));
     CHECK(bench.reserved() >= 104 * MIB);
     gate.open();
+    OK(cuStreamSynchronize(bench.stream));
     EQUAL(to_host(bench.words, 1)[0], 6u);
     OK(cuDeviceGraphMemTrim(0));
     EQUAL(bench.reserved(), 64 * MIB);
