@@ -25,6 +25,7 @@ mod module;
 mod notice;
 pub mod raw;
 mod runtime;
+pub mod scratch;
 mod shared_event;
 mod stream;
 mod threads;

@@ -58,10 +58,11 @@ fn pools_do_not_use_hip_7s_heap_of_mappings() {
     }
 }
 
+/// The setting lets a queue keep any scratch memory, so that the stack stays there.
 #[test]
 fn the_stack_limit_comes_on_top_of_the_kernels_frame() {
     for rocm in [Rocm::V6, Rocm::V7] {
-        let outcome = case("gfx1100", "recurse_above_a_frame").rocm(rocm).succeeds();
+        let outcome = case("gfx1100", "recurse_above_a_frame").rocm(rocm).env("HSA_NO_SCRATCH_RECLAIM", "1").succeeds();
         assert!(outcome.dispatch_of("recurse").scratch_bytes >= (32 << 10) + 4096, "{outcome}");
     }
 }

@@ -38,6 +38,11 @@ pub struct Hardware {
     pub block_lds_bytes: u32,
     /// Whether a cooperative grid is kept off some of the compute units.
     pub withholds_compute_units: bool,
+    /// Whether it can be made of dies, each of which starts its share of a grid at its own pace, and keeps plain stores
+    /// in an L2 of its own.
+    pub has_dies: bool,
+    /// Whether its firmware can give scratch memory back when asked, so that ROCr lets a queue keep gigabytes.
+    pub reclaims_scratch: bool,
 
     /// The rate of the timer that the shader clock does not affect.
     pub timer_mhz: u32,
@@ -138,6 +143,8 @@ const VEGA: Hardware = Hardware {
     lds: Store { size: 64 << 10, step: 512 },
     block_lds_bytes: 64 << 10,
     withholds_compute_units: false,
+    has_dies: false,
+    reclaims_scratch: false,
     timer_mhz: 27,
     has_wide_cycle_counter: true,
     has_architected_scratch: false,
@@ -185,6 +192,8 @@ const CDNA2: Hardware = Hardware {
 
 const CDNA3: Hardware = Hardware {
     withholds_compute_units: false,
+    has_dies: true,
+    reclaims_scratch: true,
     timer_mhz: 100,
     has_architected_scratch: true,
     has_faster_local_atomics: false,

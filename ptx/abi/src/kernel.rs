@@ -56,6 +56,8 @@ pub struct Resources {
     pub scratch_bytes: u32,
     /// The kernel does one of those, so its code depends on the stack limit.
     pub dynamic_stack: bool,
+    /// Scratch memory of each thread, with the room for that stack.
+    pub reserved_scratch_bytes: u32,
     /// The scratch address past which its stack has overflowed.
     pub stack_end: u32,
     /// Device memory of each resident block, for the shared memory that is not in LDS.
@@ -91,6 +93,8 @@ pub struct Uses {
     pub workspace: bool,
     /// Its arguments end in a [`Residency`](crate::Residency).
     pub residency: bool,
+    /// Its blocks claim slots. Without this, they use that only to draw tickets.
+    pub slots: bool,
     /// It reads `%smid`, `%nsmid` or `%warpid`.
     pub multiprocessors: bool,
     /// [`Options::device_memory_only`](crate::Options) changes its code.

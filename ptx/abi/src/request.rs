@@ -94,6 +94,8 @@ pub struct Options {
     pub shared: SharedForm,
     /// A stack limit above the default. It matters only to kernels with [`Resources::dynamic_stack`](crate::Resources).
     pub stack_bytes: Option<u32>,
+    /// Keep that stack out of scratch memory, even if it would fit.
+    pub stack_in_memory: bool,
 }
 
 impl Options {
@@ -111,9 +113,9 @@ impl Options {
         self.row_multiple.unwrap_or(64)
     }
 
-    /// Whether the limit is more than scratch memory can honour, with frames as large as AMD's.
+    /// Whether that was asked for, or the limit is more than scratch memory can honour, with frames as large as AMD's.
     pub fn needs_stack_in_memory(self) -> bool {
-        self.stack_limit() > 32 << 10
+        self.stack_in_memory || self.stack_limit() > 32 << 10
     }
 }
 

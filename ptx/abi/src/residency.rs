@@ -1,5 +1,6 @@
 //! What a block holds while it is resident, beyond what the GPU gives it: device memory for the shared and local memory
-//! that do not fit, and a place on a multiprocessor as `%smid` and `%warpid` count them.
+//! that do not fit, and a place on a multiprocessor as `%smid` and `%warpid` count them. And the ticket that gives it
+//! its `%ctaid`, where the GPU starts blocks out of order.
 //!
 //! docs/residency.md has the scheme, and `ptx/compiler/device/residency.cpp` the device's half.
 
@@ -19,7 +20,8 @@ pub const DEFAULT_STACK_BYTES: u32 = 1024;
 /// `%nwarpid`, which is the number of bits in a multiprocessor's word of [`Addresses::warps`](crate::services::Addresses).
 pub const WARPS_PER_MULTIPROCESSOR: u32 = 64;
 
-/// The LDS through which a block's first thread tells the others what it has claimed, before the program has a use for it.
+/// The LDS through which a block's first thread tells the others what it has drawn or claimed, before the program has
+/// a use for it.
 const CLAIM_BYTES: u32 = 16;
 
 /// Where a block's shared memory is. Each form suits every launch that those before it do.
@@ -53,9 +55,9 @@ pub struct Residency {
 impl Residency {
     pub const BYTES: u32 = 48;
 
-    /// A count of finished blocks, a bit for each slot, and a count of threads for each slot.
+    /// Counts of started and of admitted blocks, a bit for each slot, and a count of threads for each slot.
     pub fn slot_table_bytes(slots: u32) -> usize {
-        8 + Self::bitmap_bytes(slots) + 4 * slots as usize
+        16 + Self::bitmap_bytes(slots) + 4 * slots as usize
     }
 
     pub fn bitmap_bytes(bits: u32) -> usize {

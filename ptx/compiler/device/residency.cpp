@@ -1,7 +1,8 @@
 // What a block claims as it starts and gives back as it ends: the device's half of ptx/abi/src/residency.rs.
 //
-// Blocks are admitted in the order of the grid, as many at once as there are slots. So a block that waits for an
-// earlier one never holds what that one needs.
+// The blocks of a kernel that may wait make their claims strictly in the order of the grid. So one that waits for an
+// earlier block never holds what that one needs, whatever other launches hold. Where the GPU starts blocks in another
+// order, tickets make that the order of the grid.
 
 using u32 = unsigned;
 using u64 = unsigned long;
@@ -27,13 +28,15 @@ struct Claims {
 };
 
 struct SlotTable {
-    Word *finished, *taken;
+    Word *started, *admitted, *taken;
     Count *threads_left;
 
     SlotTable(Residency *residency)
-        : finished(residency->slot_table), taken(finished + 1),
+        : started(residency->slot_table), admitted(started + 1), taken(admitted + 1),
           threads_left(reinterpret_cast<Count *>(taken + (residency->slots + 63) / 64)) {}
 };
+
+u64 block_count(Residency *residency) { return u64(residency->grid[0]) * residency->grid[1] * residency->grid[2]; }
 
 u64 read(Word *word) { return __scoped_atomic_load_n(word, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE); }
 
@@ -85,16 +88,38 @@ u64 claim_warps(Word *word, u32 count, Count *fault) {
     }
 }
 
+// Counts a block, and returns how many came before it. The last leaves a zero for the next dispatch.
+u64 count_block(Word *count, Residency *residency) {
+    const u64 before = __scoped_atomic_fetch_add(count, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+    if (before + 1 == block_count(residency))
+        __scoped_atomic_store_n(count, 0, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+    return before;
+}
+
 } // namespace
+
+// Run by one thread of each block. All the blocks before the one that it becomes have started.
+extern "C" [[gnu::flatten]] void carmine_draw_ticket(Residency *residency,
+                                                     __attribute__((address_space(3))) u32 *block) {
+    const u64 ticket = count_block(SlotTable(residency).started, residency);
+    const u32 width = residency->grid[0], height = residency->grid[1];
+    // Most grids are one row, and need no division.
+    if (ticket < width) {
+        block[0] = ticket, block[1] = 0, block[2] = 0;
+        return;
+    }
+    const u32 row = ticket / width;
+    block[0] = u32(ticket) - row * width, block[1] = row % height, block[2] = row / height;
+}
 
 // Run by one thread of each block. Without `multiprocessors` it claims no place, and without `warps` no warps.
 extern "C" [[gnu::flatten]] void carmine_block_start(Residency *residency, u32 multiprocessors, Word *warps,
-                                                     Count *fault, u32 threads, u32 x, u32 y, u32 z,
+                                                     Count *fault, u32 threads, u32 x, u32 y, u32 z, u32 in_order,
                                                      __attribute__((address_space(3))) Claims *claims) {
     const SlotTable table(residency);
     const u64 block = (u64(z) * residency->grid[1] + y) * residency->grid[0] + x;
     claims->slot = None;
-    while (block >= read(table.finished) + residency->slots)
+    while (in_order && read(table.admitted) != block)
         if (!pause(fault))
             return;
     const u32 slot = claim_bit(table.taken, residency->slots, block, fault);
@@ -104,6 +129,8 @@ extern "C" [[gnu::flatten]] void carmine_block_start(Residency *residency, u32 m
     const u64 own_warps = warps ? claim_warps(&warps[place % multiprocessors], (threads + 31) / 32, fault) : ~0ul;
     if (!own_warps)
         return;
+    if (in_order)
+        count_block(table.admitted, residency);
     __scoped_atomic_store_n(&table.threads_left[slot], threads, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
     claims->slot = slot, claims->place = place, claims->warps = own_warps;
 }
@@ -130,7 +157,4 @@ extern "C" [[gnu::flatten]] void carmine_thread_end(Residency *residency, u32 mu
     if (multiprocessors)
         clear(&residency->place_table[place / 64], 1ul << place % 64);
     clear(&table.taken[slot / 64], 1ul << slot % 64);
-    const u64 blocks = u64(residency->grid[0]) * residency->grid[1] * residency->grid[2];
-    if (__scoped_atomic_fetch_add(table.finished, 1, __ATOMIC_RELEASE, __MEMORY_SCOPE_DEVICE) + 1 == blocks)
-        __scoped_atomic_store_n(table.finished, 0, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
 }

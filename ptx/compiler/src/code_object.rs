@@ -23,6 +23,7 @@ pub fn describe(mut code: Vec<u8>, table: Vec<Slot>, frame_bytes: u32, emitter: 
     let (program, name) = (emitter.program, emitter.program.kernel().name.clone());
     let scratch_bytes = property(".private_segment_fixed_size")?;
     let scratch = emitter.stack.scratch(scratch_bytes, frame_bytes)?;
+    let sizes_its_stack = property(".uses_dynamic_stack")? != 0;
     let resources = Resources {
         vector_registers: property(".vgpr_count")?,
         scalar_registers: property(".sgpr_count")?,
@@ -32,6 +33,7 @@ pub fn describe(mut code: Vec<u8>, table: Vec<Slot>, frame_bytes: u32, emitter: 
         shared_form: emitter.shared.form,
         scratch_bytes,
         dynamic_stack: emitter.stack.is_dynamic() || program.explicit_stack.is_some(),
+        reserved_scratch_bytes: if sizes_its_stack { scratch.bytes } else { scratch_bytes },
         stack_end: scratch.stack_end,
         block_memory_bytes: emitter.block_memory_bytes(),
         thread_memory_bytes: emitter.stack.memory_bytes,
@@ -42,7 +44,7 @@ pub fn describe(mut code: Vec<u8>, table: Vec<Slot>, frame_bytes: u32, emitter: 
     };
     let table_offset = if table.is_empty() { 0 } else { offset_of(&elf, TABLE).ok_or_else(|| lacks("table"))? };
     // HIP 6 cuts the scratch memory of a kernel with this flag to 16 KiB, so no kernel keeps it.
-    if property(".uses_dynamic_stack")? != 0 {
+    if sizes_its_stack {
         let descriptor = offset_of(&elf, &format!("{name}.kd")).ok_or_else(|| lacks("descriptor"))?;
         let (start, length) = (metadata.as_ptr().addr() - code.as_ptr().addr(), metadata.len());
         code[descriptor + SCRATCH_BYTES..][..4].copy_from_slice(&scratch.bytes.to_le_bytes());

@@ -57,7 +57,8 @@ impl StackLayout {
         let frames: u64 = sizes.sum();
         // A stack that grows needs room for its frames twice more, as a margin: see `scratch`.
         let fits = limit.map_or(frames, |limit| 3 * (frames + u64::from(limit))) <= SCRATCH_BUDGET;
-        if fits && !(is_dynamic && options.needs_stack_in_memory()) {
+        let grows = is_dynamic || program.explicit_stack.is_some();
+        if fits && !(grows && options.needs_stack_in_memory()) {
             return Self { limit, in_memory: FxHashSet::default(), memory_bytes: 0, alignment: 1 };
         }
         let alignment = variables.iter().map(|&id| program.variables[id].alignment).fold(256, u32::max);

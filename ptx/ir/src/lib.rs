@@ -12,6 +12,7 @@ pub mod convergence;
 mod copies;
 mod exits;
 mod fences;
+mod flags;
 mod flatten;
 mod flow;
 mod liveness;
@@ -53,6 +54,10 @@ pub fn translate(request: &Request) -> Result<Program> {
     spaces::infer(&mut program);
     if pipelines::applies(program.kernel()) {
         pipelines::run(&mut program, request.target);
+    }
+    // After every analysis of what is atomic, as to those these stores stay plain.
+    if request.target.hardware().has_dies {
+        flags::strengthen(&mut program);
     }
     // Last, as the pins would be in the way of any other pass.
     convergence::pin_loops(&mut program);

@@ -44,7 +44,7 @@ impl Launch {
         let variant = if mode.cooperative {
             function.cooperative_variant(own, shape)?
         } else {
-            function.plain_variant(own, shape)?
+            function.sparing_scratch(function.plain_variant(own, shape)?, shape)?
         };
         let variant = function.for_shape(function.fitted(variant, shape.dynamic_shared)?, [shape.block, shape.grid])?;
         function.load(variant)?;
@@ -79,8 +79,8 @@ impl Launch {
 
     /// Whether HIP gets it in one call, with its shape and arguments as they are.
     fn is_one_call(&self) -> bool {
-        let claims_slots = self.function.code_of(self.variant).is_ok_and(|code| code.uses.residency);
-        self.shape.grid[0] <= hip_backend::max_blocks(self.shape.block[0]) && !claims_slots
+        let has_residency = self.function.code_of(self.variant).is_ok_and(|code| code.uses.residency);
+        self.shape.grid[0] <= hip_backend::max_blocks(self.shape.block[0]) && !has_residency
     }
 
     /// Whether it can be part of a [`hip_backend::Chain`].

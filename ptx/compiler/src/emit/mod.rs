@@ -51,7 +51,7 @@ pub struct Emitter<'c> {
     pub options: Options,
     pub shared: SharedLayout,
     pub stack: StackLayout,
-    /// If there are any, each block claims a slot as it starts.
+    /// If there are any, each block draws a ticket or claims a slot as it starts.
     pub carried: Vec<Carried>,
     /// Whether the hardware flushes f32 subnormals in this program.
     pub flushes_subnormals: bool,
@@ -96,7 +96,7 @@ impl<'c> Emitter<'c> {
             (StackLayout::unchecked(), Vec::new())
         } else {
             let stack = StackLayout::new(program, request.options);
-            let carried = Carried::needed(program, &shared, &stack);
+            let carried = Carried::needed(program, gpu, &shared, &stack);
             (stack, carried)
         };
         Ok(Self {
@@ -116,6 +116,7 @@ impl<'c> Emitter<'c> {
             uses: RefCell::new(Uses {
                 waits: crate::waits::may_wait(program),
                 residency: !carried.is_empty(),
+                slots: carried.iter().any(|value| value.needs_slot()),
                 ..Uses::default()
             }),
             carried,

@@ -2,9 +2,10 @@
 
 use ptx_abi::SharedForm;
 use ptx_ir::Program;
-use ptx_parser::SpecialRegister;
+use ptx_parser::{Axis, SpecialRegister};
 
 use super::{Cell, Emitter, I1, I32, I64, Space, Type, Value};
+use crate::gpu::Gpu;
 use crate::shared::SharedLayout;
 use crate::stack::StackLayout;
 
@@ -21,11 +22,17 @@ pub enum Carried {
     Multiprocessor,
     /// `%warpid`
     Warp,
+    /// The block's place in its dispatch, by the order in which blocks really started.
+    Block(Axis),
 }
 
 impl Carried {
-    pub(super) fn needed(program: &Program, shared: &SharedLayout, stack: &StackLayout) -> Vec<Self> {
+    pub(super) fn needed(program: &Program, gpu: Gpu, shared: &SharedLayout, stack: &StackLayout) -> Vec<Self> {
         let has_warp = program.reads_special(|it| it == SpecialRegister::Warp);
+        // NVIDIA's blocks start in the order of the grid, and a scan's look-back for one counts on that.
+        let needs_order = gpu.has_dies
+            && crate::waits::may_wait(program)
+            && program.reads_special(|it| matches!(it, SpecialRegister::BlockIndex(_)));
         let needs = [
             (Self::BlockMemory, shared.memory_bytes > 0),
             (Self::ThreadMemory, stack.is_in_memory()),
@@ -33,7 +40,13 @@ impl Carried {
             (Self::Multiprocessor, has_warp || program.reads_special(|it| it == SpecialRegister::Multiprocessor)),
             (Self::Warp, has_warp),
         ];
-        needs.into_iter().filter_map(|(value, is_needed)| is_needed.then_some(value)).collect()
+        let block = Axis::ALL.map(|axis| (Self::Block(axis), needs_order));
+        needs.into_iter().chain(block).filter_map(|(value, is_needed)| is_needed.then_some(value)).collect()
+    }
+
+    /// Whether it follows from what a block holds until it ends.
+    pub fn needs_slot(self) -> bool {
+        !matches!(self, Self::Block(_))
     }
 
     pub fn ty(self) -> Type {
@@ -43,8 +56,15 @@ impl Carried {
 
 impl<'c> Emitter<'c> {
     pub fn carried_cell(&self, value: Carried) -> Cell<'c> {
-        const NAMES: [&str; 5] = ["block memory", "thread memory", "stack top", "multiprocessor", "warp"];
-        self.named_cell(NAMES[value as usize], value.ty())
+        let name = match value {
+            Carried::BlockMemory => "block memory",
+            Carried::ThreadMemory => "thread memory",
+            Carried::StackTop => "stack top",
+            Carried::Multiprocessor => "multiprocessor",
+            Carried::Warp => "warp",
+            Carried::Block(axis) => ["block x", "block y", "block z"][axis as usize],
+        };
+        self.named_cell(name, value.ty())
     }
 
     pub fn carried(&self, value: Carried) -> Value<'c> {

@@ -105,7 +105,7 @@ fn body(e: &Emitter, id: FunctionId) -> Result<()> {
             e.set(e.carried_cell(Carried::StackTop), FIRST_ADDRESS);
         }
     });
-    let release = (id == Program::KERNEL && !e.carried.is_empty()).then(|| (residency::start(e), e.block()));
+    let release = (id == Program::KERNEL).then(|| residency::start(e)).flatten().map(|claims| (claims, e.block()));
     stack::check_frames(e, id);
     control::receive(e, source, &source.parameters, &source.parameters, &parameters.collect::<Vec<_>>());
 

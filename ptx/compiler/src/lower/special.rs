@@ -74,7 +74,8 @@ fn thread_index<'c>(e: &Emitter<'c>, axis: Axis) -> Value<'c> {
 }
 
 fn block_index<'c>(e: &Emitter<'c>, axis: Axis) -> Value<'c> {
-    let own = dispatched_block_index(e, axis);
+    let in_order = Carried::Block(axis);
+    let own = if e.carried.contains(&in_order) { e.carried(in_order) } else { dispatched_block_index(e, axis) };
     if axis == Axis::X { e.add(own, e.launch_value(launch::Value::FirstBlockX)) } else { own }
 }
 

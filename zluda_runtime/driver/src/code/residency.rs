@@ -8,18 +8,22 @@ use std::sync::atomic::Ordering;
 use cuda_api::CUDA_ERROR_OUT_OF_MEMORY;
 use hip_backend::memory::Buffer;
 use hip_backend::{Entered, Shape};
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use ptx_abi::residency::DEFAULT_STACK_BYTES;
 use ptx_abi::{Residency, SharedForm};
 
 use super::occupancy::block_count;
 use super::{Function, Variant};
+use crate::context::Context;
 use crate::device::{Device, MAX_BLOCKS_PER_MULTIPROCESSOR};
 use crate::error::{Error, Result};
 use crate::log;
 
 /// Unless its blocks may wait for each other, a launch takes no more than this part of the device's memory.
 const MEMORY_SHARE: usize = 16;
+
+/// The most that the stacks of a whole grid may come to, if they are to leave scratch memory for the sake of speed.
+const MOST_SPARED_BYTES: u64 = 128 << 20;
 
 /// A context's slots, by HIP's stream, whose kernels run one after another.
 #[derive(Default)]
@@ -43,10 +47,32 @@ impl Function {
         Ok(variant)
     }
 
+    /// The same variant, unless the room for its stack is more scratch memory than a queue can keep, and the grid is so
+    /// small that a wait for the host would cost more than a slower stack does.
+    pub fn sparing_scratch(&self, variant: Variant, shape: Shape) -> Result<Variant> {
+        let (code, kept) = (self.code_of(variant)?, self.context().device.kept_scratch_bytes);
+        // Blocks that wait for each other need the occupancy that the program was told.
+        if !code.resources.dynamic_stack || code.uses.waits {
+            return Ok(variant);
+        }
+        let variant = self.fitted(variant, shape.dynamic_shared)?;
+        let each = self.code_of(variant)?.resources.reserved_scratch_bytes;
+        let block_bytes = u64::from(each) * u64::from(shape.block.iter().product::<u32>());
+        if each <= kept || block_count(shape).saturating_mul(block_bytes) > MOST_SPARED_BYTES {
+            return Ok(variant);
+        }
+        let spared = Variant { stack_in_memory: true, ..variant };
+        Ok(if self.code_of(spared)?.resources.reserved_scratch_bytes <= kept { spared } else { variant })
+    }
+
     /// What a dispatch of a kernel with [`ptx_abi::Uses::residency`] is told. It must be made while `queue` lasts.
     pub fn residency(&self, variant: Variant, shape: Shape, cooperative: bool, queue: &Entered) -> Result<Residency> {
         let (context, code, threads) = (self.context(), self.code_of(variant)?, shape.block.iter().product());
         let (device, name) = (context.device, &code.name);
+        if !code.uses.slots {
+            let slot_table = context.slots.of(context, queue)?.table.address();
+            return Ok(Residency { slot_table, grid: shape.grid, ..Residency::default() });
+        }
         if code.resources.shared_form == SharedForm::Split {
             let lds = device.target.lds_bytes() >> 10;
             log::tell_once(format!(
@@ -67,20 +93,27 @@ impl Function {
             affordable.clamp(1, resident.into()) as u32
         };
 
-        let mut streams = context.slots.0.lock();
-        let own = match streams.entry(queue.0) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                let table = context.device_memory(Residency::slot_table_bytes(most), &[])?;
-                entry.insert(StreamSlots { table, memory: Vec::new() })
-            }
-        };
+        let mut own = context.slots.of(context, queue)?;
         let slots = own.reserve(device, if cooperative { wanted } else { 1 }, wanted, slot_bytes as usize)?;
         if slots < resident {
             log::tell_once(format!("kernel `{name}` needs so much memory that fewer of its blocks run at once"));
         }
         let (slot_table, memory) = (own.table.address(), own.memory.last().map_or(0, Buffer::address));
         Ok(Residency { slot_table, memory, place_table: place_table.address(), slots, places, grid: shape.grid })
+    }
+}
+
+impl Slots {
+    fn of(&self, context: &Context, queue: &Entered) -> Result<MappedMutexGuard<'_, StreamSlots>> {
+        let own = MutexGuard::try_map_or_err(self.0.lock(), |streams| match streams.entry(queue.0) {
+            Entry::Occupied(entry) => Ok(entry.into_mut()),
+            Entry::Vacant(entry) => {
+                let most = context.device.multiprocessors()? * MAX_BLOCKS_PER_MULTIPROCESSOR;
+                let table = context.device_memory(Residency::slot_table_bytes(most), &[])?;
+                Ok(entry.insert(StreamSlots { table, memory: Vec::new() }))
+            }
+        });
+        own.map_err(|(_, error)| error)
     }
 }
 

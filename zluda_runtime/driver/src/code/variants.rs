@@ -15,6 +15,8 @@ pub struct Variant {
     /// And these by [`Function::fitted`](super::Function::fitted).
     pub shared: SharedForm,
     pub stack_bytes: Option<u32>,
+    /// And this by [`Function::sparing_scratch`](super::Function::sparing_scratch).
+    pub stack_in_memory: bool,
 }
 
 impl Variant {
@@ -29,11 +31,12 @@ impl Variant {
             large_grid: false,
             shared: SharedForm::Lds,
             stack_bytes: None,
+            stack_in_memory: false,
         }
     }
 
     pub fn options(self) -> Options {
-        let Self { block, own_memory, row_multiple, large_grid, shared, stack_bytes } = self;
+        let Self { block, own_memory, row_multiple, large_grid, shared, stack_bytes, stack_in_memory } = self;
         Options {
             block,
             device_memory_only: own_memory,
@@ -41,6 +44,7 @@ impl Variant {
             large_grid,
             shared,
             stack_bytes,
+            stack_in_memory,
             ..Options::default()
         }
     }

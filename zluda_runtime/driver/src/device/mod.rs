@@ -33,6 +33,8 @@ pub struct Device {
     pub total_memory: usize,
     /// The chiplets that share its work.
     pub dies: u32,
+    /// A launch with more scratch memory for each thread waits for the host.
+    pub kept_scratch_bytes: u32,
     /// Whether its atomics work on coherent host memory.
     pub has_host_atomics: bool,
     pub primary: OnceCell<Arc<Anchor>>,
@@ -89,6 +91,15 @@ pub fn discover() -> Result<Vec<Device>> {
     Ok(devices)
 }
 
+fn kept_scratch_bytes(hip: hip_backend::Device, target: Target) -> Result<u32> {
+    if target.hardware().reclaims_scratch {
+        return Ok(u32::MAX);
+    }
+    let multiprocessors = hip.attribute(hip::hipDeviceAttributeMultiprocessorCount)?.unsigned_abs();
+    let compute_units = if target.wave_size() == 32 { 2 * multiprocessors } else { multiprocessors };
+    Ok(hip_backend::scratch::kept_bytes(compute_units, target.wave_size()))
+}
+
 impl Device {
     fn describe(hip: hip_backend::Device) -> Result<Option<Self>> {
         let identity = hip.identity()?;
@@ -117,6 +128,7 @@ impl Device {
             target,
             total_memory: identity.memory,
             dies: hip_backend::topology::dies([pci.domain, pci.bus, pci.device].map(i32::unsigned_abs)),
+            kept_scratch_bytes: kept_scratch_bytes(hip, target)?,
             has_host_atomics: hip.has_host_atomics()?,
             primary: OnceCell::new(),
             cooperative: Mutex::default(),
