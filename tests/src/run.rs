@@ -145,6 +145,7 @@ pub struct Dispatch {
     pub vgprs: u32,
     pub lds_bytes: u32,
     pub scratch_bytes: u32,
+    pub asked_for_scratch: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

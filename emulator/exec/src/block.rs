@@ -6,6 +6,7 @@ use amdgpu_isa::{
 use amdgpu_timing::Schedule;
 
 use crate::code::Key;
+use crate::coherence::CacheStep;
 use crate::control::Housekeeping;
 use crate::exchange::Exchange;
 use crate::matrix::Product;
@@ -27,6 +28,8 @@ pub enum Step {
     Delivery(DeliveryStep),
     /// In a timed block, before each access.
     Measure(Box<Access>),
+    /// In the checking mode, before each instruction that matters to the caches.
+    Cache(CacheStep),
     ScalarLoad(ScalarLoadStep),
     RelativeMove(RelativeMove),
     Pair(Box<[Operation; 2]>),
@@ -141,6 +144,11 @@ impl Builder {
             && let Some(effects) = Effects::of(instruction, self.arch, size, &mut self.settled)
         {
             self.block.checks.push((self.block.end, effects));
+        }
+        if self.block.key.check_waits
+            && let Some(step) = CacheStep::new(instruction, self.arch)
+        {
+            self.push(Step::Cache(step));
         }
         match &instruction.kind {
             Kind::Control(control) => return self.control(control, next),

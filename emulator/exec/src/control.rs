@@ -75,7 +75,7 @@ impl Housekeeping {
 
     pub fn run(&self, wave: &mut Wave) {
         match *self {
-            // There are no caches, but the host may still let a load pass an earlier store.
+            // Waves read past any cache, but the host may still let a load pass an earlier store.
             Self::Fence => fence(Ordering::SeqCst),
             Self::Set(dst, value) => dst.write(wave, value),
             Self::GetField(dst, field) => {

@@ -7,6 +7,7 @@
 
 mod block;
 mod code;
+mod coherence;
 mod control;
 mod environment;
 mod exchange;
@@ -23,6 +24,7 @@ mod wave;
 
 pub use amdgpu_isa::{Arch, WaveSize};
 pub use code::{Code, UnsupportedHost};
+pub use coherence::{Caches, Flags, Staleness};
 pub use memory::{LDS_APERTURE, Lds, Memory, Region, SCRATCH_APERTURE};
 pub use processor::Processor;
 pub use stop::{Fault, FaultKind, Stop};

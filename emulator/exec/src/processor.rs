@@ -5,6 +5,7 @@ use amdgpu_timing::{Meter, Trace};
 
 use crate::block::{Block, Exit, Step};
 use crate::code::{Code, Key};
+use crate::coherence::Caches;
 use crate::environment::HostControl;
 use crate::matrix::Elements;
 use crate::memory::{Lds, Memory, Regions, trace_access};
@@ -43,15 +44,18 @@ impl<'code, 'memory> Processor<'code, 'memory> {
     }
 
     /// Runs `wave` until it stops, or for about `budget` instructions. A trace gets what the timing model needs.
+    /// With the group's caches, a wave whose waits are checked has its reads checked too.
     pub fn run(
         &mut self,
         wave: &mut Wave,
         lds: &mut Lds,
+        caches: Option<&mut Caches>,
         budget: u64,
         trace: Option<&mut Trace<'code>>,
     ) -> Result<Stop, Fault> {
+        let caches = caches.filter(|caches| caches.is_followed());
         // SAFETY: `Code::new` found these features on the host.
-        unsafe { self.run_blocks(wave, lds, budget, trace) }
+        unsafe { self.run_blocks(wave, lds, caches, budget, trace) }
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]
@@ -59,6 +63,7 @@ impl<'code, 'memory> Processor<'code, 'memory> {
         &mut self,
         wave: &mut Wave,
         lds: &mut Lds,
+        mut caches: Option<&mut Caches>,
         budget: u64,
         mut trace: Option<&mut Trace<'code>>,
     ) -> Result<Stop, Fault> {
@@ -95,6 +100,10 @@ impl<'code, 'memory> Processor<'code, 'memory> {
                     }
                     _ => match (step, &mut trace) {
                         (Step::Measure(access), Some(trace)) => trace_access(access, wave, &mut self.meter, trace),
+                        (Step::Cache(step), _) => {
+                            let Some(caches) = &mut caches else { continue };
+                            step.run(block.addresses[index], wave, caches, &mut self.regions).map_err(fault)?
+                        }
                         _ => self.run_other(step, wave, lds, &mut host).map_err(fault)?,
                     },
                 }
@@ -145,7 +154,7 @@ impl<'code, 'memory> Processor<'code, 'memory> {
         host: &mut HostControl,
     ) -> Result<(), Box<FaultKind>> {
         match step {
-            Step::Scalar(_) | Step::Vector(..) | Step::Access(_) | Step::Measure(_) => {
+            Step::Scalar(_) | Step::Vector(..) | Step::Access(_) | Step::Measure(_) | Step::Cache(_) => {
                 unreachable!("the loop runs these itself")
             }
             Step::Delivery(step) => step.run(wave, lds)?,

@@ -1,5 +1,7 @@
 //! Why a wave stopped running.
 
+use crate::coherence::Staleness;
+
 /// A pause or an end that the program asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -47,4 +49,7 @@ pub enum FaultKind {
     /// Checking mode only: a register was touched while a load to it could still be in flight.
     #[error("{0}")]
     MissingWait(String),
+    /// Checking mode only. `store` is the address of the instruction whose write could be missed, if that is known.
+    #[error("a read of {address:#x} may be stale: {cause}")]
+    Stale { address: u64, cause: Staleness, store: Option<u64> },
 }

@@ -65,6 +65,11 @@ impl Arch {
         }
     }
 
+    /// Whether the GPU is made of dies, each with an L2 cache that keeps what is written until it is told otherwise.
+    pub fn has_dies(self) -> bool {
+        matches!(self, Arch::Cdna3 | Arch::Cdna4)
+    }
+
     /// The major version in the processor's name, which decides the layout of the encodings.
     #[inline]
     pub fn major(self) -> u32 {

@@ -62,6 +62,19 @@ impl Model {
         self.size.compute_units
     }
 
+    pub fn units_per_multiprocessor(&self) -> u32 {
+        if self.arch.is_gfx9() { 1 } else { 2 }
+    }
+
+    /// A generation whose multiprocessors have as many registers as this GPU's. Those of gfx11 come in two sizes.
+    pub fn sized_like(&self) -> Arch {
+        match self.processor.as_str() {
+            "gfx1102" | "gfx1103" => Arch::Rdna35,
+            "gfx1151" => Arch::Rdna3,
+            _ => self.arch,
+        }
+    }
+
     pub fn simds_per_compute_unit(&self) -> u32 {
         if self.arch.is_gfx9() { 4 } else { 2 }
     }

@@ -21,7 +21,7 @@ pub struct BadSize(String);
 impl Size {
     /// Radeon pairs its compute units, so both kinds show four multiprocessors.
     pub fn small(arch: Arch) -> Self {
-        Self::of(arch, if arch.major() == 9 { 4 } else { 8 })
+        Self::of(arch, if arch.is_gfx9() { 4 } else { 8 })
     }
 
     pub fn parse(arch: Arch, units: &str) -> Result<Self, BadSize> {

@@ -119,7 +119,7 @@ impl Cost {
                 // A wave keeps its place until its last stores are done.
                 Control::End => plain(Work::Wait([Some(0); _])),
                 Control::Barrier => plain(Work::Barrier),
-                Control::Fence { counted: true } => plain(Work::Fence),
+                Control::Fence { counted: true, .. } => plain(Work::Fence),
                 Control::ReadClock { .. } => plain(Work::ScalarLoad),
                 Control::GetPc(_)
                 | Control::GetField { .. }
@@ -127,7 +127,7 @@ impl Cost {
                 | Control::IndexOn { .. }
                 | Control::IndexOff => scalar(),
                 Control::Hint
-                | Control::Fence { counted: false }
+                | Control::Fence { counted: false, .. }
                 | Control::Branch { .. }
                 | Control::Call { .. }
                 | Control::Jump { .. }

@@ -6,6 +6,7 @@
 //! 2. A running wave leaves a [`Trace`] of its blocks, and of what the [`Meter`] made of each access's addresses.
 //! 3. The [`Timeline`] replays finished groups in order, with resident waves competing for the pipelines.
 
+mod capacity;
 mod cost;
 mod family;
 mod meter;
@@ -16,8 +17,8 @@ mod tally;
 mod timeline;
 mod trace;
 
+pub use capacity::{Demand, GroupShape, Room};
 pub use meter::{AccessCycles, Footprint, Meter};
-pub use multiprocessor::GroupShape;
 pub use schedule::Schedule;
 pub use tally::ByPipeline;
 pub use timeline::{Report, Timeline};

@@ -3,7 +3,7 @@
 //! Each SIMD gives a free arithmetic pipeline to the oldest wave that is ready for it. Taking turns instead would keep
 //! equal groups in step, so that all would wait for memory at once. The LDS and memory pipelines are queues.
 
-use amdgpu_isa::{Counter, WaveSize};
+use amdgpu_isa::Counter;
 
 use crate::cost::{Arithmetic, PORTS, Work};
 use crate::family::{BARRIER_LATENCY, Family, LDS_LATENCY, MEMORY_LATENCY, SCALAR_LOAD_LATENCY, SIMDS};
@@ -15,25 +15,6 @@ use crate::trace::Trace;
 const NEVER: u64 = u64::MAX >> 8;
 /// Stands for the port of an op that needs none. It is always free.
 const NO_PORT: usize = PORTS;
-
-/// What each group of a dispatch takes from a multiprocessor.
-#[derive(Clone, Copy)]
-pub struct GroupShape {
-    pub waves: u32,
-    pub wave_size: WaveSize,
-    pub vgprs: u32,
-    pub lds_bytes: u32,
-}
-
-impl GroupShape {
-    pub(crate) fn resident_groups(&self, family: &Family) -> u32 {
-        let vgprs = (self.vgprs * self.wave_size.lanes() as u32 / family.lanes).next_multiple_of(family.vgpr_granule);
-        let waves = SIMDS as u32 * family.waves_per_simd.min(family.vgprs_per_simd / vgprs.max(1));
-        let by_lds = family.lds_bytes / self.lds_bytes.next_multiple_of(family.lds_granule).max(1);
-        let by_barriers = if self.waves > 1 { family.barriers } else { u32::MAX };
-        (waves / self.waves).min(by_lds).min(by_barriers).max(1)
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Wave<'code> {

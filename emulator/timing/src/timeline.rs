@@ -6,8 +6,9 @@ use amdgpu_isa::Arch;
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use crate::capacity::GroupShape;
 use crate::family::{Family, SIMDS};
-use crate::multiprocessor::{GroupShape, Multiprocessor};
+use crate::multiprocessor::Multiprocessor;
 use crate::tally::{ByPipeline, Tally};
 use crate::trace::Trace;
 

@@ -1,5 +1,6 @@
 //! The compiler's core: what it refuses, the memory model in its output, and programs that use the device's services.
 
+mod block_order;
 mod block_shapes;
 mod matrix_cores;
 mod memory_model;

@@ -1,8 +1,19 @@
-//! The cache bits, waits and fences in emitted code. The emulator has no caches, so running cannot show them.
+//! The cache bits, waits and fences in emitted code. The emulator's checking mode sees only some of them.
 //!
 //! The expected sequences are those of the memory model in LLVM's "User Guide for AMDGPU Backend".
 
+use carmine_tests::{Build, Cuda, Launch};
+
 use crate::compile;
+
+#[test]
+fn no_way_of_handing_data_over_can_read_it_stale() {
+    let program = Build::nvcc(Cuda::V13, "tests/compiler/hand_overs.cu").arg("-O2").finish();
+    for target in ["gfx906", "gfx942", "gfx1030", "gfx1201"] {
+        // On one thread, each reader is sure to spin.
+        Launch::cuda(target, &program).env("CARMINE_EMULATE_THREADS", "1").succeeds();
+    }
+}
 
 /// The memory instructions and the waits for them, without their registers, joined by `; `.
 fn accesses(target: &str, body: &str) -> String {
@@ -112,6 +123,14 @@ fn old_ways_of_polling_pass_the_near_caches() {
     for load in ["ld.global.cv", "ld.volatile.global"] {
         assert_emits(&poll(load), &[("gfx1201", "b32 scope:SCOPE_SYS"), ("gfx942", "global_load_dword sc0 sc1")]);
     }
+}
+
+#[test]
+fn only_the_plain_stores_that_may_be_flags_leave_their_die() {
+    let stores = "st.global.u32 [%rd0], %r0; st.global.u32 [%rd0+8], %r0; st.global.u32 [%rd0+16], 1;";
+    let poll = "AGAIN: ld.volatile.global.u32 %r1, [%rd0+24]; setp.eq.u32 %p0, %r1, 0; @%p0 bra AGAIN;";
+    let leaving = |before| accesses("gfx942", &format!("{before} {stores}")).matches("store_dword sc1").count();
+    assert_eq!(["", "membar.cta;", "membar.gl;", poll].map(leaving), [0, 0, 1, 1]);
 }
 
 #[test]

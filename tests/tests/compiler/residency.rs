@@ -30,9 +30,23 @@ fn cooperative_groups_work_in_a_debug_build() {
 #[test]
 fn local_arrays_and_stacks_reach_cudas_limit() {
     for (target, rocm) in MACHINES {
-        Launch::cuda(target, build("stacks", "-O2")).rocm(rocm).succeeds();
+        // Queues then keep any scratch memory, so stacks stay there for as long as they fit.
+        Launch::cuda(target, build("stacks", "-O2")).rocm(rocm).env("HSA_NO_SCRATCH_RECLAIM", "1").succeeds();
     }
     Launch::cuda("gfx1100", build("stacks", "-G")).arg("frames_with_arrays_do_too").succeeds();
+}
+
+#[test]
+fn a_small_grid_that_recurses_does_not_wait_for_the_host_on_a_large_gpu() {
+    for (gpu, rocm) in [("gfx1100:96", Rocm::V6), ("gfx1201:64", Rocm::V7), ("gfx90a:104", Rocm::V6)] {
+        let launch = |case| Launch::cuda(gpu, build("stacks", "-O2")).rocm(rocm).arg(case).succeeds();
+        let outcome = launch("the_default_stack_serves_launch_after_launch");
+        let launches = outcome.dispatches.iter().filter(|dispatch| dispatch.kernel.contains("work"));
+        let asked: Vec<_> = launches.map(|dispatch| dispatch.asked_for_scratch).collect();
+        assert_eq!(asked[2..], [false; 4], "{outcome}");
+        let outcome = launch("overflow_by_recursion");
+        assert!(matches!(outcome.messages()[..], [only] if only.contains("stack overflowed")), "{outcome}");
+    }
 }
 
 /// The emulator would name the access that went past the stack. So the kernel has stopped itself first.

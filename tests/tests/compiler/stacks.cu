@@ -111,6 +111,13 @@ TEST(so_does_alloca) {
     matches_the_host<Allocate>(300000, 70000);
 }
 
+TEST(the_default_stack_serves_launch_after_launch) {
+    for (int launch = 0; launch < 3; launch++) {
+        matches_the_host<Alternate>(1024, 10);
+        matches_the_host<Allocate>(1024, 100);
+    }
+}
+
 template <class Work>
 static void overflows(size_t limit, int size) {
     OK(cudaDeviceSetLimit(cudaLimitStackSize, limit));

@@ -1,7 +1,9 @@
 //! The emulator alone, under HIP programs that clang built, so that it is checked independently of our compiler.
 //! The programs compare their results with the host's arithmetic.
 
+mod caches;
 mod faults;
+mod groups;
 mod instructions;
 mod kernel;
 mod runtime;

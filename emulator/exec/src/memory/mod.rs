@@ -11,6 +11,7 @@ mod scalar_load;
 mod transfer;
 
 pub(crate) use self::access::AccessStep;
+pub(crate) use self::buffer::Descriptor;
 pub(crate) use self::delivery::{DeliveryStep, LdsWrites};
 pub(crate) use self::footprint::trace_access;
 pub(crate) use self::regions::Regions;

@@ -18,7 +18,9 @@ impl ScalarLoadStep {
         Self { load: load.clone(), register_offset: ScalarSource::new(load.register_offset, false) }
     }
 
-    pub fn run(&self, wave: &mut Wave, regions: &mut Regions) -> Result<(), FaultKind> {
+    /// The address, and how many bytes are read from it.
+    #[inline]
+    pub fn reach(&self, wave: &Wave) -> (u64, u32) {
         let load = &self.load;
         let offset = self.register_offset.read(wave).wrapping_add_signed(load.offset.into());
         let (base, available) = if load.buffer {
@@ -29,8 +31,12 @@ impl ScalarLoadStep {
         };
         // The address's low bits are ignored, not honoured.
         let address = base.wrapping_add(offset) & !(u64::from(load.bytes.min(4)) - 1);
-        let mut bytes = [0; 64];
-        regions.read(address, &mut bytes[..available.min(load.bytes.into()) as usize])?;
+        (address, available.min(load.bytes.into()) as u32)
+    }
+
+    pub fn run(&self, wave: &mut Wave, regions: &mut Regions) -> Result<(), FaultKind> {
+        let (load, (address, count), mut bytes) = (&self.load, self.reach(wave), [0; 64]);
+        regions.read(address, &mut bytes[..count as usize])?;
 
         let (first, count) = match load.dst {
             Place::Sgpr(first) => (first, load.bytes.div_ceil(4) as usize),

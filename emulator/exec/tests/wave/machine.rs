@@ -94,7 +94,7 @@ impl Machine {
 
     pub fn run(&mut self) -> Result<Stop, Fault> {
         let regions = self.regions();
-        Processor::new(&self.code, &regions).run(&mut self.wave, &mut self.lds, 10_000, None)
+        Processor::new(&self.code, &regions).run(&mut self.wave, &mut self.lds, None, 10_000, None)
     }
 
     /// Times groups on one multiprocessor, handing them over in the order given. s8 is a wave's number in its group.
@@ -105,7 +105,9 @@ impl Machine {
             let mut trace = Trace::default();
             self.restart();
             self.wave.set_sgpr(8, number);
-            while processor.run(&mut self.wave, &mut self.lds, u64::MAX, Some(&mut trace)).unwrap() != Stop::Ended {}
+            while processor.run(&mut self.wave, &mut self.lds, None, u64::MAX, Some(&mut trace)).unwrap() != Stop::Ended
+            {
+            }
             trace
         };
         groups.into_iter().for_each(|group| timeline.add(group, (0..shape.waves).map(&mut trace_wave).collect()));

@@ -4,7 +4,7 @@ use super::operand::split_type;
 use super::{DecodeError, Decoder, Result};
 use crate::{
     Access, AccessOp, Address, Arch, AtomicOp, Clock, Control, Delivery, Kind, Lane, LaneOp, Operand, Part, Place,
-    ScalarLoad, Transpose, Type, WaveSize,
+    ScalarLoad, Scope, Transpose, Type, WaveSize,
 };
 
 /// The bytes and signedness in the name of a load or store, in the spelling of any generation.
@@ -78,8 +78,7 @@ impl Decoder {
         match name {
             "memtime" => return clock(Clock::Cycles),
             "memrealtime" => return clock(Clock::RealTime),
-            "gl1_inv" => return Ok(Kind::Control(Control::Fence { counted: false })),
-            _ if name.starts_with("dcache") => return Ok(Kind::Control(Control::Fence { counted: false })),
+            _ if name == "gl1_inv" || name.starts_with("dcache") => return Ok(self.fence(false)),
             _ if name.contains("prefetch") || name.starts_with("atc_probe") => return Ok(Kind::Control(Control::Hint)),
             _ => {}
         }
@@ -97,7 +96,16 @@ impl Decoder {
         };
         let base = 2 * self.field(5, 0) as u8;
         self.refuse(base >= 124, "a null base")?;
-        Ok(Kind::ScalarLoad(ScalarLoad { dst, bytes, signed, base, buffer, register_offset, offset }))
+        Ok(Kind::ScalarLoad(ScalarLoad {
+            dst,
+            bytes,
+            signed,
+            base,
+            buffer,
+            register_offset,
+            offset,
+            scope: self.scope(),
+        }))
     }
 
     /// A load or store, from what follows the verb in its name.
@@ -132,6 +140,7 @@ impl Decoder {
             dst: None,
             data: [None; 2],
             delivery: Delivery::Plain,
+            scope: Scope::Unit,
         };
         // Bring the older spellings in line with the newer.
         let name = name.replace("2st64", "2_stride64").replace("read", "load").replace("write", "store");
@@ -292,7 +301,7 @@ impl Decoder {
         self.refuse(delivery != Delivery::Plain && self.wave == WaveSize::Wave64, "64 lanes")?;
         let ((op, bytes), dst, data) = match verb {
             "inv" | "invl2" | "wb" | "wbl2" | "wbinv" | "wbinvl1" | "gl0" | "gl1" => {
-                return Ok(Kind::Control(Control::Fence { counted: self.arch.is_gfx9() || name == "inv" }));
+                return Ok(self.fence(self.arch.is_gfx9() || name == "inv"));
             }
             "load" => (self.transfer(true, rest)?, Some(dst), [None; 2]),
             "store" => (self.transfer(false, rest)?, None, [Some(data), None]),
@@ -309,6 +318,16 @@ impl Decoder {
             }
             _ => return self.unsupported(),
         };
-        Ok(Kind::Access(Access { op, address, offset, second_offset: None, bytes, dst, data, delivery }))
+        Ok(Kind::Access(Access {
+            op,
+            address,
+            offset,
+            second_offset: None,
+            bytes,
+            dst,
+            data,
+            delivery,
+            scope: self.scope(),
+        }))
     }
 }

@@ -1,5 +1,6 @@
 //! Finds an instruction's encoding and mnemonic, and hands it to the decoder of its family.
 
+mod caches;
 mod dpp;
 mod matrix;
 mod memory;

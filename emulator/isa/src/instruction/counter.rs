@@ -22,7 +22,7 @@ pub type Limits = [Option<u8>; COUNTERS];
 impl Counter {
     pub fn of(kind: &Kind, arch: Arch) -> Option<Self> {
         match kind {
-            Kind::Control(Control::Fence { counted: true }) => Some(Self::Vector),
+            Kind::Control(Control::Fence { counted: true, .. }) => Some(Self::Vector),
             Kind::ScalarLoad(_) | Kind::Control(Control::ReadClock { .. }) => Some(Self::Scalar),
             Kind::Lane(lane) => matches!(lane.op, LaneOp::Swizzle(_) | LaneOp::Gather { .. } | LaneOp::Scatter { .. })
                 .then_some(Self::Lds),

@@ -12,6 +12,7 @@ pub struct ScalarLoad {
     pub buffer: bool,
     pub register_offset: Place,
     pub offset: i32,
+    pub scope: Scope,
 }
 
 /// An access by each active lane.
@@ -28,6 +29,29 @@ pub struct Access {
     /// For compare-and-swap, the new value and then the expected one.
     pub data: [Option<u16>; 2],
     pub delivery: Delivery,
+    pub scope: Scope,
+}
+
+/// Whom an access's cache bits make it coherent with, and so which caches it passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    /// The waves of its compute unit.
+    Unit,
+    /// Those that share the next cache: the L1 of a Radeon's shader array, or the L2 of an MI300's die.
+    Cluster,
+    /// The whole GPU at least.
+    Device,
+}
+
+/// What a cache instruction does, as far as it matters within one GPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CacheAction {
+    pub empties_scalar: bool,
+    /// The vector cache of the compute unit.
+    pub empties_unit: bool,
+    /// All that lies between that and what the whole GPU shares.
+    pub empties_cluster: bool,
+    pub writes_back: bool,
 }
 
 /// Where the data of a load goes.

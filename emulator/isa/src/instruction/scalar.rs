@@ -1,6 +1,6 @@
 //! Scalar arithmetic and program control.
 
-use super::{Operand, Place, Predicate};
+use super::{CacheAction, Operand, Place, Predicate};
 
 /// An operation on scalar registers. The first source's type gives its width and signedness.
 #[derive(Clone, Debug, PartialEq)]
@@ -139,6 +139,7 @@ pub enum Control {
     /// A cache write-back or invalidation. `counted` ones occupy the vector load counter.
     Fence {
         counted: bool,
+        action: CacheAction,
     },
     Branch {
         condition: Condition,

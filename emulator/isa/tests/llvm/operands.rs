@@ -169,6 +169,8 @@ fn memory(access: &Access, statement: &Statement) -> Verdict {
     check(access.dst.is_none_or(|dst| first == Some(Register::Vector(dst))), "destination")?;
     let to_lds = statement.has("lds") || statement.mnemonic.contains("_lds_");
     check((access.delivery == Delivery::Lds) == to_lds, "delivery")?;
+    let passes_unit = statement.has("glc") || statement.has("sc1") || statement.value("scope").is_some();
+    check((access.scope > Scope::Unit) == passes_unit, "scope")?;
     let same = match access.second_offset {
         // The manuals have a flat access ignore the field's top bit, which LLVM shows.
         None if matches!(access.address, Address::Flat { .. }) && statement.number("offset") >= 2048 => true,

@@ -57,6 +57,16 @@ impl Descriptor {
         (bits(self.rsrc1, 0, 6) + 1) * granule
     }
 
+    /// Only gfx9 counts them.
+    pub fn sgprs(&self) -> u32 {
+        (bits(self.rsrc1, 6, 4) + 1) * 8
+    }
+
+    /// Whether a group's waves are spread over both compute units of a work-group processor.
+    pub fn spans_two_units(&self) -> bool {
+        self.arch.major() >= 10 && bits(self.rsrc1, 29, 1) != 0
+    }
+
     /// The first value of the MODE register.
     pub fn mode(&self) -> u32 {
         let rounding_and_denormals = bits(self.rsrc1, 12, 8);

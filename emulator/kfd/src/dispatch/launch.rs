@@ -2,7 +2,7 @@
 
 use std::array;
 
-use amdgpu_exec::{Wave, WaveConfig};
+use amdgpu_exec::{Flags, Wave, WaveConfig};
 use amdgpu_timing::GroupShape;
 
 use super::descriptor::{Descriptor, UserSgpr};
@@ -69,6 +69,7 @@ pub struct Launch<'a> {
     item_ids: ItemIds,
     pub groups: [u32; 3],
     pub(super) grid_barrier: GridBarrier,
+    pub(super) flags: Flags,
 }
 
 impl<'a> Launch<'a> {
@@ -102,11 +103,20 @@ impl<'a> Launch<'a> {
             item_ids: item_ids(packet.group_size),
             groups: array::from_fn(|axis| packet.grid_size[axis].div_ceil(packet.group_size[axis])),
             grid_barrier: GridBarrier::default(),
+            flags: Flags::default(),
         })
     }
 
     pub fn wave_config(&self) -> WaveConfig {
         self.wave_config
+    }
+
+    pub fn sgprs(&self) -> u32 {
+        self.descriptor.sgprs()
+    }
+
+    pub fn spans_two_units(&self) -> bool {
+        self.descriptor.spans_two_units()
     }
 
     pub fn name(&self) -> String {
@@ -136,7 +146,7 @@ impl<'a> Launch<'a> {
         GroupShape { waves: self.waves_per_group(), wave_size: size, vgprs, lds_bytes: self.packet.lds_bytes }
     }
 
-    /// Groups are numbered with x running fastest, which is the order in which hardware starts them.
+    /// Groups are numbered with x running fastest, which is the order in which hardware deals them out.
     pub fn place(&self, number: u64) -> Place {
         let [across, down, _] = self.groups.map(u64::from);
         let id = [number % across, number / across % down, number / across / down].map(|id| id as u32);
@@ -149,12 +159,13 @@ impl<'a> Launch<'a> {
         place.items().div_ceil(self.wave_config.size.lanes())
     }
 
-    pub fn start_wave(&self, wave: &mut Wave, place: &Place, index: usize) {
+    pub fn start_wave(&self, wave: &mut Wave, place: &Place, multiprocessor: u32, index: usize) {
         let lanes = self.wave_config.size.lanes();
         wave.start(self.descriptor.entry());
         wave.set_mode(self.descriptor.mode());
         wave.set_exec(u64::MAX >> (64 - lanes.min(place.items() - index * lanes)));
-        wave.set_place((place.number % u64::from(self.gpu.model.compute_units())) as u32, index as u32);
+        let half = if self.spans_two_units() { index as u32 % 2 } else { 0 };
+        wave.set_place(multiprocessor * self.gpu.model.units_per_multiprocessor() + half, index as u32);
         wave.set_timer_rate(self.gpu.model.timer_mhz);
         self.set_user_sgprs(wave);
         self.set_system_sgprs(wave, place, index as u32);

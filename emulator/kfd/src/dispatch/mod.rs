@@ -1,6 +1,7 @@
-//! Runs one kernel dispatch: `launch` says how its waves start, `group` runs the waves of a work-group, and
-//! `scheduler` shares the groups among host threads.
+//! Runs one kernel dispatch: `launch` says how its waves start, `dealer` when and where its work-groups do, `group`
+//! runs the waves of one, and `scheduler` shares the groups among host threads.
 
+mod dealer;
 mod descriptor;
 mod grid_barrier;
 mod group;
@@ -15,6 +16,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use amdgpu_timing::Timeline;
 
 use crate::queue::{Halt, Queue};
+pub use dealer::Multiprocessors;
 pub use launch::{Launch, Packet};
 pub use pool::WavePool;
 pub use stats::Stats;
@@ -33,7 +35,8 @@ impl Dispatches {
     }
 }
 
-pub fn run(queue: &Queue, launch: &Launch) -> Result<(), Halt> {
+/// `asked_for_scratch` says whether the dispatch has had to wait for the runtime.
+pub fn run(queue: &Queue, launch: &Launch, asked_for_scratch: bool) -> Result<(), Halt> {
     queue.driver.dispatches.started.fetch_add(1, Relaxed);
     let (code, model) = (queue.gpu.code(), &queue.gpu.model);
     let timeline =
@@ -43,7 +46,7 @@ pub fn run(queue: &Queue, launch: &Launch) -> Result<(), Halt> {
     queue.driver.dispatches.finished.fetch_add(1, Relaxed);
     let instructions = outcome?;
     if let (Some(stats), Some(timing)) = (&queue.driver.stats, timing) {
-        stats.record(queue.gpu, launch, instructions, timing);
+        stats.record(queue.gpu, launch, instructions, timing, asked_for_scratch);
     }
     Ok(())
 }

@@ -1,24 +1,25 @@
 //! Shares the work-groups of a dispatch among host threads, so that all which a GPU would hold at once make progress.
 //!
 //! The queue's own thread begins alone, which is all that a small dispatch needs. Each thread that has worked for a
-//! while brings in another. Groups start in order. A thread runs one at a time, for the sake of its caches; but when
-//! its groups sleep or fail to finish, they may be waiting for one that has not started, so it takes on as many again
-//! and runs them in turn, up to the number that fit on the GPU.
+//! while brings in another. A thread runs one group at a time, for the sake of its caches; but when its groups wait or
+//! fail to finish, they may be waiting for one that has not started, so it takes on as many again and runs them in
+//! turn, for as long as the [`Dealer`] finds room.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Scope};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use amdgpu_exec::{Code, Processor};
 use amdgpu_timing::Timeline;
 use parking_lot::Mutex;
 
 use super::Launch;
+use super::dealer::Dealer;
 use super::group::{Activity, Group};
 use crate::memory::View;
-use crate::model::WAVES_PER_COMPUTE_UNIT;
 use crate::queue::{Exception, Failure, Halt, Queue};
+use crate::threads::poll_interval;
 
 /// The instructions that a thread runs before it starts another. They take longer than starting it does.
 const RECRUIT_AFTER: u64 = 20_000;
@@ -33,10 +34,7 @@ struct Dispatch<'a, 'code> {
     launch: &'a Launch<'a>,
     code: &'code Code,
     timeline: Option<&'a Timeline<'code>>,
-    group_count: u64,
-    next_group: AtomicU64,
-    /// How many more groups fit, beyond the one that each thread may always have.
-    room: AtomicUsize,
+    dealer: Dealer<'a>,
     threads_left: AtomicUsize,
     instructions: AtomicU64,
     halted: AtomicBool,
@@ -50,15 +48,12 @@ pub fn run<'code>(
     code: &'code Code,
     timeline: Option<&Timeline<'code>>,
 ) -> Result<u64, Halt> {
-    let resident_groups = queue.gpu.model.compute_units() * WAVES_PER_COMPUTE_UNIT / launch.waves_per_group();
     let dispatch = Dispatch {
         queue,
         launch,
         code,
         timeline,
-        group_count: launch.group_count(),
-        next_group: AtomicU64::new(0),
-        room: AtomicUsize::new(resident_groups as usize - 1),
+        dealer: Dealer::new(queue, launch)?,
         threads_left: AtomicUsize::new(queue.driver.settings.threads - 1),
         instructions: AtomicU64::new(0),
         halted: AtomicBool::new(false),
@@ -88,10 +83,14 @@ impl<'code> Dispatch<'_, 'code> {
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) -> Result<(), Halt> {
         let view = View::new(&self.queue.gpu.space);
         let mut processor = Processor::new(self.code, &view);
-        let mut groups = Vec::from_iter(self.start_group());
+        let mut groups = Vec::new();
         let (mut instructions, mut recruit_at, mut grow_at, mut idle_rounds) = (0, RECRUIT_AFTER, PATIENCE, 0);
 
-        while !groups.is_empty() && !self.halted.load(Relaxed) {
+        while !self.halted.load(Relaxed) {
+            if groups.is_empty() {
+                let Some(group) = self.await_group()? else { break };
+                groups.push(group);
+            }
             self.queue.check_alive()?;
             view.refresh(|| processor.forget_regions());
             let mut all_wait = true;
@@ -115,6 +114,7 @@ impl<'code> Dispatch<'_, 'code> {
             idle_rounds = if all_wait { idle_rounds + 1 } else { 0 };
             if idle_rounds == ROUNDS_BEFORE_REST {
                 idle_rounds = 0;
+                self.dealer.note_stall();
                 thread::sleep(REST);
             }
         }
@@ -122,41 +122,37 @@ impl<'code> Dispatch<'_, 'code> {
         Ok(())
     }
 
-    fn claim(&self) -> Option<u64> {
-        Some(self.next_group.fetch_add(1, Relaxed)).filter(|&number| number < self.group_count)
-    }
-
     fn start_group(&self) -> Option<Group<'_, 'code>> {
-        self.claim().map(|number| Group::new(self.queue, self.launch, self.timeline, number))
+        self.dealer.deal().map(|seat| Group::new(self.queue, self.launch, self.timeline, seat))
     }
 
-    fn has_unclaimed(&self) -> bool {
-        self.next_group.load(Relaxed) < self.group_count
+    /// `None` once all have started.
+    fn await_group(&self) -> Result<Option<Group<'_, 'code>>, Halt> {
+        let start = Instant::now();
+        while self.dealer.has_groups_left() && !self.halted.load(Relaxed) {
+            self.queue.check_alive()?;
+            if let Some(group) = self.start_group() {
+                return Ok(Some(group));
+            }
+            thread::sleep(poll_interval(start.elapsed()));
+        }
+        Ok(None)
     }
 
     /// Only a thread's last group is replaced, so that it returns to running one at a time.
-    fn retire(&self, groups: &mut Vec<Group>, index: usize) {
-        if groups.len() > 1 {
-            groups.remove(index);
-            self.room.fetch_add(1, Relaxed);
-        } else if let Some(number) = self.claim() {
-            groups[index].restart(number);
-        } else {
-            groups.clear();
+    fn retire<'a>(&'a self, groups: &mut Vec<Group<'a, 'code>>, index: usize) {
+        match (groups.len() == 1).then(|| self.dealer.deal()).flatten() {
+            Some(seat) => groups[index].restart(seat),
+            None => drop(groups.remove(index)),
         }
     }
 
     fn grow<'a>(&'a self, groups: &mut Vec<Group<'a, 'code>>) {
-        for _ in 0..groups.len() {
-            if !self.has_unclaimed() || !take_one(&self.room) {
-                return;
-            }
-            groups.extend(self.start_group());
-        }
+        groups.extend((0..groups.len()).map_while(|_| self.start_group()));
     }
 
     fn recruit<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        if self.has_unclaimed() && take_one(&self.threads_left) {
+        if self.dealer.has_groups_left() && take_one(&self.threads_left) {
             // Without another thread the dispatch only takes longer.
             let _ = thread::Builder::new().name("gpu-waves".into()).spawn_scoped(scope, || self.take_part(scope));
         }

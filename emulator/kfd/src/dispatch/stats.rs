@@ -21,6 +21,7 @@ struct Line<'a> {
     vgprs: u32,
     lds_bytes: u32,
     scratch_bytes: u32,
+    asked_for_scratch: bool,
     wave_size: usize,
     groups: [u32; 3],
     group_size: [u32; 3],
@@ -41,7 +42,14 @@ impl Stats {
         Ok(Self { file, complaint: Once::new() })
     }
 
-    pub(super) fn record(&self, gpu: &Gpu, launch: &Launch, instructions: u64, timing: Report) {
+    pub(super) fn record(
+        &self,
+        gpu: &Gpu,
+        launch: &Launch,
+        instructions: u64,
+        timing: Report,
+        asked_for_scratch: bool,
+    ) {
         let wave = launch.wave_config();
         let line = Line {
             kernel: launch.name(),
@@ -50,6 +58,7 @@ impl Stats {
             vgprs: wave.vgprs,
             lds_bytes: launch.packet.lds_bytes,
             scratch_bytes: wave.scratch_bytes,
+            asked_for_scratch,
             wave_size: wave.size.lanes(),
             groups: launch.groups,
             group_size: launch.packet.group_size,

@@ -64,8 +64,6 @@ pub fn update(driver: &Driver, request: &abi::UpdateQueue) -> io::Result<()> {
     driver.queues.set_suspended(request.queue_id, request.ring == 0 || request.percentage as u8 == 0)
 }
 
-/// Placement changes only speed, so the mask is only checked.
-///
 /// # Safety
 /// The request must describe its array.
 pub unsafe fn set_mask(driver: &Driver, request: &abi::UnitMask) -> io::Result<()> {
@@ -78,7 +76,7 @@ pub unsafe fn set_mask(driver: &Driver, request: &abi::UnitMask) -> io::Result<(
     if gpu.model.arch.major() >= 10 && words.iter().any(|word| (word ^ word >> 1) & 0x5555_5555 != 0) {
         return Err(refuse(libc::EINVAL, "a mask that splits a work-group processor"));
     }
-    Ok(())
+    driver.queues.set_unit_mask(request.queue_id, words)
 }
 
 pub fn set_wave_sync(driver: &Driver, request: &mut abi::WaveSync) -> io::Result<()> {

@@ -111,7 +111,7 @@ impl Processor<'_> {
         let launch = Launch::new(self.queue.gpu, packet, self.queue.driver.settings.check.is_some())?;
         let scratch = Scratch::reserve(self.queue, self.descriptor, launch.wave_config())?;
         let start_ticks = clock::gpu_ticks();
-        dispatch::run(self.queue, &launch)?;
+        dispatch::run(self.queue, &launch, scratch.as_ref().is_some_and(|scratch| scratch.was_asked_for))?;
         scratch.map_or(Ok(()), Scratch::release)?;
         Ok(start_ticks)
     }

@@ -64,6 +64,8 @@ pub struct Queue {
     doorbell: &'static AtomicU64,
     /// The doorbell's value when the thread was last woken.
     noticed: AtomicU64,
+    /// A bit for each compute unit that its kernels may use, once the runtime has confined them.
+    unit_mask: RwLock<Option<Vec<u32>>>,
     suspended: AtomicBool,
     destroyed: AtomicBool,
 }
@@ -79,6 +81,11 @@ impl Queue {
             thread::sleep(poll_interval(start.get_or_init(Instant::now).elapsed()));
         }
         Err(Halt::Destroyed)
+    }
+
+    pub fn may_use_unit(&self, unit: u32) -> bool {
+        let has_bit = |mask: &Vec<u32>| mask.get(unit as usize / 32).is_some_and(|word| word >> (unit % 32) & 1 != 0);
+        self.unit_mask.read().as_ref().is_none_or(has_bit)
     }
 
     fn wait_until(&self, mut done: impl FnMut() -> bool) -> Result<(), Halt> {
@@ -161,8 +168,9 @@ impl Queues {
         // A compute queue is rung with its last packet's index, a copy queue with the end of its last packet.
         let silent = if kind == Kind::Compute { u64::MAX } else { 0 };
         doorbell.store(silent, Ordering::Release);
-        let (suspended, destroyed) = Default::default();
-        let queue = Arc::new(Queue { driver, gpu, ring, doorbell, noticed: silent.into(), suspended, destroyed });
+        let (unit_mask, suspended, destroyed) = Default::default();
+        let queue =
+            Arc::new(Queue { driver, gpu, ring, doorbell, noticed: silent.into(), unit_mask, suspended, destroyed });
         let thread = threads::spawn(if kind == Kind::Compute { "gpu-compute" } else { "gpu-copy" }, {
             let queue = queue.clone();
             move || queue.run(kind)
@@ -203,6 +211,13 @@ impl Queues {
     pub fn set_suspended(&self, id: u32, suspended: bool) -> io::Result<()> {
         let running = self.running.read();
         running.get(&id).ok_or_else(|| errno(libc::EINVAL))?.queue.suspended.store(suspended, Ordering::Release);
+        Ok(())
+    }
+
+    /// It holds from the next dispatch on.
+    pub fn set_unit_mask(&self, id: u32, mask: &[u32]) -> io::Result<()> {
+        let running = self.running.read();
+        *running.get(&id).ok_or_else(|| errno(libc::EFAULT))?.queue.unit_mask.write() = Some(mask.to_vec());
         Ok(())
     }
 

@@ -27,6 +27,8 @@ pub struct Scratch<'a> {
     queue: &'a Queue,
     fields: Span,
     requests: Signal<'a>,
+    /// The queue had too little, so the dispatch waited for the host.
+    pub was_asked_for: bool,
 }
 
 impl<'a> Scratch<'a> {
@@ -38,11 +40,12 @@ impl<'a> Scratch<'a> {
         let fields = queue.gpu.space.structure(descriptor, QUEUE_BYTES, Access::Read)?;
         let requests = Signal::new(queue, fields.u64(REQUEST_SIGNAL).load(Ordering::Relaxed))?;
         let present = u64::from(fields.u32(WAVE64_LANE_BYTES).load(Ordering::Acquire)) * 64;
-        if present < u64::from(wave.scratch_bytes) * wave.size.lanes() as u64 {
+        let was_asked_for = present < u64::from(wave.scratch_bytes) * wave.size.lanes() as u64;
+        if was_asked_for {
             requests.store(if wave.size == WaveSize::Wave32 { NEED_FOR_WAVE32 } else { NEED_FOR_WAVE64 });
             queue.wait_until(|| requests.value() == 0)?;
         }
-        Ok(Some(Self { queue, fields, requests }))
+        Ok(Some(Self { queue, fields, requests, was_asked_for }))
     }
 
     /// A large block is lent for one dispatch only.
