@@ -55,7 +55,7 @@ pub struct Residency {
 impl Residency {
     pub const BYTES: u32 = 48;
 
-    /// Counts of started and of admitted blocks, a bit for each slot, and a count of threads for each slot.
+    /// Two counts of blocks, a bit for each slot, and a count of threads for each slot.
     pub fn slot_table_bytes(slots: u32) -> usize {
         16 + Self::bitmap_bytes(slots) + 4 * slots as usize
     }

@@ -1,8 +1,9 @@
 // What a block claims as it starts and gives back as it ends: the device's half of ptx/abi/src/residency.rs.
 //
-// The blocks of a kernel that may wait make their claims strictly in the order of the grid. So one that waits for an
-// earlier block never holds what that one needs, whatever other launches hold. Where the GPU starts blocks in another
-// order, tickets make that the order of the grid.
+// The blocks of a kernel that may wait are admitted in the order of the grid, so that one which waits for an earlier
+// block never holds what that one needs. A dispatch has its slots to itself, so as many blocks as those may claim at
+// once. Places and warps are shared with other launches, so they are claimed by one block at a time. Where the GPU
+// starts blocks in another order, tickets make that the order of the grid.
 
 using u32 = unsigned;
 using u64 = unsigned long;
@@ -28,11 +29,12 @@ struct Claims {
 };
 
 struct SlotTable {
-    Word *started, *admitted, *taken;
+    // `passed` counts the blocks that have let another be admitted.
+    Word *started, *passed, *taken;
     Count *threads_left;
 
     SlotTable(Residency *residency)
-        : started(residency->slot_table), admitted(started + 1), taken(admitted + 1),
+        : started(residency->slot_table), passed(started + 1), taken(passed + 1),
           threads_left(reinterpret_cast<Count *>(taken + (residency->slots + 63) / 64)) {}
 };
 
@@ -119,7 +121,7 @@ extern "C" [[gnu::flatten]] void carmine_block_start(Residency *residency, u32 m
     const SlotTable table(residency);
     const u64 block = (u64(z) * residency->grid[1] + y) * residency->grid[0] + x;
     claims->slot = None;
-    while (in_order && read(table.admitted) != block)
+    while (in_order && block >= read(table.passed) + (multiprocessors ? 1 : residency->slots))
         if (!pause(fault))
             return;
     const u32 slot = claim_bit(table.taken, residency->slots, block, fault);
@@ -129,8 +131,8 @@ extern "C" [[gnu::flatten]] void carmine_block_start(Residency *residency, u32 m
     const u64 own_warps = warps ? claim_warps(&warps[place % multiprocessors], (threads + 31) / 32, fault) : ~0ul;
     if (!own_warps)
         return;
-    if (in_order)
-        count_block(table.admitted, residency);
+    if (in_order && multiprocessors)
+        count_block(table.passed, residency);
     __scoped_atomic_store_n(&table.threads_left[slot], threads, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
     claims->slot = slot, claims->place = place, claims->warps = own_warps;
 }
@@ -148,7 +150,7 @@ extern "C" u64 carmine_slot_memory(Residency *residency, u32 slot, u64 slot_byte
 
 // Run by every thread, after a release fence.
 extern "C" [[gnu::flatten]] void carmine_thread_end(Residency *residency, u32 multiprocessors, Word *warps, u32 slot,
-                                                    u32 place, u64 own_warps) {
+                                                    u32 place, u64 own_warps, u32 in_order) {
     const SlotTable table(residency);
     if (__scoped_atomic_fetch_sub(&table.threads_left[slot], 1, __ATOMIC_ACQ_REL, __MEMORY_SCOPE_DEVICE) != 1)
         return;
@@ -157,4 +159,6 @@ extern "C" [[gnu::flatten]] void carmine_thread_end(Residency *residency, u32 mu
     if (multiprocessors)
         clear(&residency->place_table[place / 64], 1ul << place % 64);
     clear(&table.taken[slot / 64], 1ul << slot % 64);
+    if (in_order && !multiprocessors)
+        count_block(table.passed, residency);
 }

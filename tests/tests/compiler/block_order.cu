@@ -31,11 +31,18 @@ __device__ __noinline__ unsigned block_number() {
     return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
 }
 
-// With `%warpid`, each block also holds a slot, a place and warp numbers while it waits.
-template <bool CLAIMS>
+// What a block holds while it waits.
+enum Claims { NOTHING, SLOT, WARPS };
+
+template <Claims CLAIMS>
 __global__ void follow_the_block_before(volatile unsigned* counts, unsigned round) {
     unsigned warp = 0;
-    if (CLAIMS) asm volatile("mov.u32 %0, %%warpid;" : "=r"(warp));
+    if (CLAIMS == WARPS) asm volatile("mov.u32 %0, %%warpid;" : "=r"(warp));
+    if constexpr (CLAIMS == SLOT) {
+        volatile unsigned large[60000];
+        large[round] = 1;
+        warp = large[round];
+    }
     const unsigned block = block_number();
     if (threadIdx.x == 0) {
         while (block > 0 && counts[block - 1] <= round) __nanosleep(100);
@@ -44,7 +51,7 @@ __global__ void follow_the_block_before(volatile unsigned* counts, unsigned roun
     __syncthreads();
 }
 
-template <bool CLAIMS>
+template <Claims CLAIMS>
 static void follow(int threads) {
     const dim3 grid(7, 5, 3);
     const int blocks = grid.x * grid.y * grid.z, rounds = 3;
@@ -56,10 +63,11 @@ static void follow(int threads) {
     EQUAL(counts.mistakes([&](int) { return rounds; }), 0u);
 }
 
-TEST(each_block_of_a_cube_runs_once_and_after_the_one_before) { follow<false>(1024); }
+TEST(each_block_of_a_cube_runs_once_and_after_the_one_before) { follow<NOTHING>(1024); }
 
 TEST(so_do_blocks_that_hold_slots) {
-    for (int threads : {32, 1024}) follow<true>(threads);
+    follow<SLOT>(128);
+    for (int threads : {32, 1024}) follow<WARPS>(threads);
 }
 
 TEST(so_do_the_blocks_of_graphs) {
@@ -71,7 +79,7 @@ TEST(so_do_the_blocks_of_graphs) {
         cudaGraphExec_t ready;
         OK(cudaStreamBeginCapture(all[at], cudaStreamCaptureModeGlobal));
         for (int round = 0; round < rounds; round++)
-            follow_the_block_before<false><<<blocks, 1024, 0, all[at]>>>(counts + at * blocks, round);
+            follow_the_block_before<NOTHING><<<blocks, 1024, 0, all[at]>>>(counts + at * blocks, round);
         OK(cudaStreamEndCapture(all[at], &graph));
         OK(cudaGraphInstantiate(&ready, graph));
         OK(cudaGraphLaunch(ready, all[at]));

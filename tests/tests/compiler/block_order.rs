@@ -9,7 +9,8 @@ fn blocks_that_wait_for_earlier_ones_end_when_streams_share_the_gpu() {
     let program = Build::nvcc(Cuda::V13, "tests/compiler/block_order.cu").arg("-O2").finish();
     for target in ["gfx942", "gfx1100"] {
         let outcome = Launch::cuda(target, &program).succeeds();
-        assert_eq!(outcome.messages(), [""; 0], "{outcome}");
+        // One kernel has fewer slots than blocks fit, so that some wait to be admitted.
+        assert!(matches!(outcome.messages()[..], [only] if only.contains("fewer of its blocks")), "{outcome}");
     }
 }
 

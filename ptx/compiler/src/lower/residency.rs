@@ -98,7 +98,8 @@ fn claim<'c>(e: &Emitter<'c>, block: [Value<'c>; 3]) -> Claims<'c> {
 /// The block's last thread to come here gives the claims back.
 pub fn end<'c>(e: &Emitter<'c>, Claims { slot, place, warps }: Claims<'c>) {
     e.fence(Ordering::Release, Among::Device);
-    e.call_library("carmine_thread_end", &[], &[tables(e), [slot, place, warps]].concat());
+    let in_order = e.constant(I32, may_wait(e));
+    e.call_library("carmine_thread_end", &[], &[&tables(e)[..], &[slot, place, warps, in_order]].concat());
 }
 
 /// The [`Residency`], the number of multiprocessors, and the table of their warps. What the kernel does not claim is 0.
