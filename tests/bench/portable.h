@@ -26,6 +26,9 @@ template <typename T> __device__ T shuffle_down(T value, int distance) { return 
 __device__ inline int dot_bytes(int a, int b, int sum) {
 #if defined(__GFX11__) || defined(__GFX12__)
     return __builtin_amdgcn_sudot4(true, a, true, b, sum, false);
+#elif defined(__gfx900__) || defined(__gfx1010__)
+    for (int shift = 0; shift < 32; shift += 8) sum += int8_t(a >> shift) * int8_t(b >> shift);
+    return sum;
 #else
     return __builtin_amdgcn_sdot4(a, b, sum, false);
 #endif

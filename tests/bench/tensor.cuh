@@ -65,6 +65,27 @@ __device__ inline void native_gemm(int depth, const __half* a, const __half* b, 
     for (int i = 0; i < 2; i++)
         for (int j = 0; j < 2; j++)
             for (int n = 0; n < 8; n++) *result(c, top + 16 * i + eight + n, side + 16 * j + line) = sums[i][j][n];
+#elif defined(__gfx900__) || defined(__gfx906__) || defined(__GFX10__)
+    // Without matrix cores, each thread sums 4 x 8 results.
+    int top = threadIdx.x / 8, side = line % 8;
+    float sums[4][8] = {};
+    for_each_step(depth, a, b, [&](Tile& left, Tile& right, int k) {
+        for (int part = k; part < k + 16; part += 8)
+            for (int i = 0; i < 4; i++)
+                for (int j = 0; j < 8; j++) {
+                    auto row = *(Vector<_Float16, 8>*)&left[top + 16 * i][part];
+                    auto column = *(Vector<_Float16, 8>*)&right[side + 8 * j][part];
+                    for (int n = 0; n < 8; n += 2)
+#if defined(__gfx900__) || defined(__gfx1010__)
+                        sums[i][j] = fmaf(row[n + 1], column[n + 1], fmaf(row[n], column[n], sums[i][j]));
+#else
+                        sums[i][j] = __builtin_amdgcn_fdot2({row[n], row[n + 1]}, {column[n], column[n + 1]},
+                                                            sums[i][j], false);
+#endif
+                }
+    });
+    for (int i = 0; i < 4; i++)
+        for (int j = 0; j < 8; j++) *result(c, top + 16 * i, side + 8 * j) = sums[i][j];
 #elif defined(__GFX9__)
     int top = threadIdx.x / 64 * 32, four = threadIdx.x / 16 % 4 * 4;
     Vector<float, 4> sums[2][4] = {};

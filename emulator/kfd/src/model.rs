@@ -8,7 +8,7 @@ use crate::size::Size;
 
 pub const MAX_GPUS: usize = 16;
 pub const VRAM_BYTES: u64 = 8 << 30;
-pub const WAVES_PER_COMPUTE_UNIT: u32 = 32;
+pub const SCRATCH_WAVES_PER_COMPUTE_UNIT: u32 = 32;
 pub const CLOCK_MHZ: u64 = 2000;
 
 pub struct Model {
@@ -77,6 +77,10 @@ impl Model {
 
     pub fn simds_per_compute_unit(&self) -> u32 {
         if self.arch.is_gfx9() { 4 } else { 2 }
+    }
+
+    pub fn waves_per_simd(&self) -> u32 {
+        amdgpu_timing::waves_per_simd(self.arch)
     }
 
     /// The hardware barriers that the driver lends for cooperative launches. `kfd_gws_init` leaves RDNA 1 out.

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use crate::driver::Driver;
 use crate::kernel::SaveArea;
-use crate::model::{CLOCK_MHZ, Model, VRAM_BYTES, WAVES_PER_COMPUTE_UNIT};
+use crate::model::{CLOCK_MHZ, Model, SCRATCH_WAVES_PER_COMPUTE_UNIT, VRAM_BYTES};
 use crate::settings::{Feature, Settings};
 
 pub const COPY_ENGINES: u32 = 2;
@@ -107,13 +107,13 @@ impl Topology {
                 ("simd_count", units * simds),
                 ("simd_per_cu", simds),
                 ("wave_front_size", if gpu.arch.is_gfx9() { 64 } else { 32 }),
-                ("max_waves_per_simd", u64::from(WAVES_PER_COMPUTE_UNIT) / simds),
+                ("max_waves_per_simd", gpu.waves_per_simd().into()),
                 ("array_count", gpu.size.shader_engines.into()),
                 ("simd_arrays_per_engine", 1),
                 ("cu_per_simd_array", units.div_ceil(gpu.size.shader_engines.into())),
                 ("num_xcc", gpu.size.dies.into()),
                 ("lds_size_in_kb", u64::from(gpu.lds_bytes() >> 10)),
-                ("max_slots_scratch_cu", WAVES_PER_COMPUTE_UNIT.into()),
+                ("max_slots_scratch_cu", SCRATCH_WAVES_PER_COMPUTE_UNIT.into()),
                 ("num_sdma_engines", COPY_ENGINES.into()),
                 ("num_sdma_queues_per_engine", QUEUES_PER_COPY_ENGINE.into()),
                 ("num_cp_queues", 8),

@@ -248,3 +248,7 @@ impl Family {
         }
     }
 }
+
+pub fn waves_per_simd(arch: Arch) -> u32 {
+    Family::of(arch).waves_per_simd
+}

@@ -18,6 +18,7 @@ mod timeline;
 mod trace;
 
 pub use capacity::{Demand, GroupShape, Room};
+pub use family::waves_per_simd;
 pub use meter::{AccessCycles, Footprint, Meter};
 pub use schedule::Schedule;
 pub use tally::ByPipeline;

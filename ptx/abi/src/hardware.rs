@@ -4,9 +4,7 @@
 
 /// The processors, by the names that LLVM and HIP use.
 pub(crate) const PROCESSORS: &[(&[&str], Hardware)] = &[
-    (&["gfx900"], VEGA),
-    (&["gfx902"], Hardware { timer_mhz: 25, ..VEGA }),
-    (&["gfx90c"], Hardware { timer_mhz: 100, ..VEGA }),
+    (&["gfx900", "gfx902", "gfx90c"], VEGA),
     (&["gfx906"], VEGA_7NM),
     (&["gfx908"], CDNA1),
     (&["gfx90a"], CDNA2),
@@ -44,8 +42,9 @@ pub struct Hardware {
     /// Whether its firmware can give scratch memory back when asked, so that ROCr lets a queue keep gigabytes.
     pub reclaims_scratch: bool,
 
-    /// The rate of the timer that the shader clock does not affect.
-    pub timer_mhz: u32,
+    /// The rate of the timer that the shader clock does not affect. `None` where the machine must be asked, as GPUs
+    /// with different rates pose as each other.
+    pub timer_mhz: Option<u32>,
     /// RDNA 3 counts cycles in 20 bits, which wrap in under a millisecond.
     pub has_wide_cycle_counter: bool,
     /// Whether the hardware sets up a wave's scratch memory. Otherwise the stack pointer counts bytes of all lanes.
@@ -145,7 +144,7 @@ const VEGA: Hardware = Hardware {
     withholds_compute_units: false,
     has_dies: false,
     reclaims_scratch: false,
-    timer_mhz: 27,
+    timer_mhz: None,
     has_wide_cycle_counter: true,
     has_architected_scratch: false,
     has_vector_memory_hazard: false,
@@ -159,7 +158,7 @@ const VEGA: Hardware = Hardware {
 };
 
 const VEGA_7NM: Hardware = Hardware {
-    timer_mhz: 25,
+    timer_mhz: Some(25),
     singles_per_double: 2,
     byte_dot: Some(ByteDot::SameSigns),
     half_dot: Some(HalfDot::General),
@@ -194,7 +193,7 @@ const CDNA3: Hardware = Hardware {
     withholds_compute_units: false,
     has_dies: true,
     reclaims_scratch: true,
-    timer_mhz: 100,
+    timer_mhz: Some(100),
     has_architected_scratch: true,
     has_faster_local_atomics: false,
     has_fast_wide_integers: true,
@@ -215,7 +214,7 @@ const RDNA1: Hardware = Hardware {
     vector_registers: Store { size: 1024, step: 8 },
     scalar_registers: None,
     lds: Store { size: 128 << 10, step: 1024 },
-    timer_mhz: 100,
+    timer_mhz: Some(100),
     has_vector_memory_hazard: true,
     ..VEGA
 };

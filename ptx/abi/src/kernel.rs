@@ -89,6 +89,7 @@ pub struct Uses {
     pub global_atomics: bool,
     /// It looks their addresses up in the map of host memory.
     pub host_pages: bool,
+    pub timer_period: bool,
     /// It reads [`Launch::workspace`](crate::Launch).
     pub workspace: bool,
     /// Its arguments end in a [`Residency`](crate::Residency).

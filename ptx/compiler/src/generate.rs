@@ -13,12 +13,20 @@ use crate::llvm::{Backend, Counting, Generated};
 /// Fewer spilled registers are not worth the time.
 const MANY_SPILLS: u32 = 8;
 
+/// More make thousands of instructions that are ready together. The exact count is taken afresh for each, which doubles
+/// the time, and such a kernel spills either way.
+const MANY_SCALAR_PRODUCTS: usize = 128;
+
 pub fn generate(e: &Emitter, backend: &Backend, form: FileType) -> Result<Generated> {
     if e.stack.is_dynamic() {
         Backend::measure_frames(&e.module);
     }
     if !e.program.has_fragments() {
         return backend.generate(&e.module, form, Counting::Exact);
+    }
+    let products = e.program.instructions().filter(|at| at.core_product().is_some());
+    if e.gpu.matrix_cores.is_none() && products.count() > MANY_SCALAR_PRODUCTS {
+        return backend.generate(&e.module, form, Counting::Generic);
     }
     // The code generator changes the module that it is given.
     let attempt = |counting| {

@@ -91,12 +91,12 @@ impl Gpu {
             Rounding::Down => 0b1010,
             Rounding::Zero => 0b1111,
         };
-        let radeon = format!("s_round_mode {mode}\n{instruction}\ns_round_mode 0");
+        let rdna = format!("s_round_mode {mode}\n{instruction}\ns_round_mode 0");
         let set = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 4),";
         match self.generation {
-            Gfx10 | Gfx12 => radeon,
+            Gfx10 | Gfx12 => rdna,
             // An operand may be the unfinished result of a transcendental instruction.
-            Gfx11 => format!("s_waitcnt_depctr 0xfff\n{radeon}"),
+            Gfx11 => format!("s_waitcnt_depctr 0xfff\n{rdna}"),
             // Two writes of the mode need two wait states between them, and LLVM's own may come just before or after.
             Gfx9 => {
                 format!("s_nop 1\n{set} {mode}\n{instruction}\ns_nop 0\n{set} 0\ns_nop 1")

@@ -15,6 +15,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Dispatch, Launch, Outcome};
 
 const TARGETS: [&str; 3] = ["gfx1100", "gfx1201", "gfx942"];
+/// These and two without matrix cores, one of which has no dot products either.
+const KERNEL_TARGETS: [&str; 5] = ["gfx1100", "gfx1201", "gfx942", "gfx906", "gfx1010"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -35,7 +37,7 @@ impl Suite {
             Self::Triton => self.on_each(&TARGETS, triton::prepare(&TARGETS)),
             Self::Llama => self.on_each(&llama::TARGETS, llama::prepare(&llama::WHOLE)),
             Self::LlamaCut => self.on_each(&llama::TARGETS, llama::prepare(&llama::CUT)),
-            Self::Kernels => self.on_each(&TARGETS, kernels::prepare(&TARGETS)),
+            Self::Kernels => self.on_each(&KERNEL_TARGETS, kernels::prepare(&KERNEL_TARGETS)),
         }
     }
 

@@ -9,6 +9,7 @@ mod programs;
 mod refusals;
 mod residency;
 mod subnormals;
+mod timer;
 
 use std::fs;
 

@@ -16,7 +16,7 @@ use crate::gpu::Gpu;
 use crate::ioctl::{buffer_behind, check_mapping};
 use crate::memory::{Backing, Buffer, Metadata, PAGE, flags};
 use crate::model::CLOCK_MHZ;
-use crate::{clock, errno, settings};
+use crate::{errno, settings};
 
 const DRM: &CStr = c"libdrm.so.2";
 const AMDGPU: &CStr = c"libdrm_amdgpu.so.1";
@@ -163,7 +163,7 @@ stand_in! {
             family: model.family(),
             flags: model.is_integrated().into(),
             engine_khz: CLOCK_MHZ * 1000,
-            counter_khz: (clock::GPU_HZ / 1000) as u32,
+            counter_khz: model.timer_mhz * 1000,
             ..std::mem::zeroed()
         };
         0

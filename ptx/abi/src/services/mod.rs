@@ -8,6 +8,8 @@ mod format;
 pub mod host_pages;
 mod output;
 
+use std::num::NonZero;
+
 use serde::{Deserialize, Serialize};
 
 pub use output::{Message, drain, output_bytes};
@@ -33,6 +35,8 @@ pub struct Addresses {
     pub warps: u64,
     /// Device memory: see [`host_pages`].
     pub host_pages: u64,
+    /// What [`timer_period`] gave.
+    pub timer_period: u64,
 }
 
 /// One field of [`Addresses`].
@@ -48,6 +52,7 @@ pub enum Service {
     Multiprocessors,
     Warps,
     HostPages,
+    TimerPeriod,
 }
 
 impl Addresses {
@@ -63,6 +68,7 @@ impl Addresses {
             Service::Multiprocessors => self.multiprocessors,
             Service::Warps => self.warps,
             Service::HostPages => self.host_pages,
+            Service::TimerPeriod => self.timer_period,
         }
     }
 }
@@ -102,6 +108,13 @@ impl Fault {
             _ => Self::Trap,
         }
     }
+}
+
+pub const TIMER_FRACTION_BITS: u32 = 32;
+
+/// The nanoseconds between two ticks of a timer, in fixed point.
+pub fn timer_period(kilohertz: NonZero<u32>) -> u64 {
+    (1_000_000 << TIMER_FRACTION_BITS) / u64::from(kilohertz.get())
 }
 
 /// How much memory to set aside so that `malloc` has `limit` bytes, its map of them included.

@@ -69,6 +69,7 @@ impl<'c> Emitter<'c> {
             Service::Descriptors => &mut uses.descriptors,
             Service::Multiprocessors | Service::Warps => &mut uses.multiprocessors,
             Service::HostPages => &mut uses.host_pages,
+            Service::TimerPeriod => &mut uses.timer_period,
         } = true;
         self.slot(Slot::Service(service))
     }

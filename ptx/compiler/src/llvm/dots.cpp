@@ -13,8 +13,9 @@ namespace {
 bool is_widened_half(Value *value) {
     if (auto *widening = dyn_cast<FPExtInst>(value))
         return widening->getSrcTy()->getScalarType()->isHalfTy();
-    return isa<UnaryOperator, BitCastInst, FreezeInst, ExtractElementInst, InsertElementInst, ShuffleVectorInst>(value) &&
-           any_of(cast<User>(value)->operands(), is_widened_half);
+    const bool passes_on =
+        isa<UnaryOperator, BitCastInst, FreezeInst, ExtractElementInst, InsertElementInst, ShuffleVectorInst>(value);
+    return passes_on && any_of(cast<User>(value)->operands(), is_widened_half);
 }
 
 } // namespace

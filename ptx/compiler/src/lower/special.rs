@@ -2,11 +2,11 @@
 
 use ptx_abi::launch;
 use ptx_abi::residency::WARPS_PER_MULTIPROCESSOR;
-use ptx_abi::services::Service;
+use ptx_abi::services::{Service, TIMER_FRACTION_BITS};
 use ptx_parser::{Axis, Extent, LaneRelation, SpecialRegister};
 
 use super::lanes::WARP_SIZE;
-use crate::emit::{Carried, Emitter, I32, I64, Value};
+use crate::emit::{Carried, Emitter, I32, I64, Type, Value};
 use crate::shared::SYSTEM_BYTES;
 
 /// The shader clock that `%clock` stands in for where the GPU's own counter is too narrow.
@@ -98,22 +98,21 @@ pub fn block_size<'c>(e: &Emitter<'c>, axis: Axis) -> Value<'c> {
 }
 
 fn clock<'c>(e: &Emitter<'c>) -> Value<'c> {
-    match e.gpu.has_wide_cycle_counter {
-        true => e.intrinsic("llvm.readcyclecounter", I64, &[]),
-        false => timer(e, SHADER_MHZ),
+    match e.gpu.timer_mhz.filter(|_| !e.gpu.has_wide_cycle_counter) {
+        None => e.intrinsic("llvm.readcyclecounter", I64, &[]),
+        Some(timer_mhz) => e.mul(ticks(e), SHADER_MHZ / timer_mhz),
     }
 }
 
 fn nanoseconds<'c>(e: &Emitter<'c>) -> Value<'c> {
-    timer(e, 1000)
+    let Some(own) = e.gpu.timer_mhz else {
+        let [ticks, period] =
+            [ticks(e), e.service(Service::TimerPeriod)].map(|value| e.zext(value, Type::integer(128)));
+        return e.trunc(e.lshr(e.mul(ticks, period), TIMER_FRACTION_BITS), I64);
+    };
+    e.mul(ticks(e), 1000 / own)
 }
 
-/// The constant-rate timer, as if it ran at another rate.
-fn timer<'c>(e: &Emitter<'c>, megahertz: u32) -> Value<'c> {
-    let ticks = e.intrinsic("llvm.readsteadycounter", I64, &[]);
-    match e.gpu.timer_mhz {
-        own if megahertz.is_multiple_of(own) => e.mul(ticks, megahertz / own),
-        // The product lasts for decades.
-        own => e.udiv(e.mul(ticks, megahertz), own),
-    }
+fn ticks<'c>(e: &Emitter<'c>) -> Value<'c> {
+    e.intrinsic("llvm.readsteadycounter", I64, &[])
 }

@@ -10,7 +10,7 @@ use ptx_parser::instruction::video::{Secondary, VideoKind, VideoOp, VideoOperati
 use super::bits::limit;
 use super::compare::compare_integers;
 use super::integer::{clamp_to, extreme, magnitude};
-use crate::emit::{Emitter, I1, I32, I64, Type, Value, exactly};
+use crate::emit::{Effect, Emitter, I1, I32, I64, Type, Value, exactly};
 
 /// `bits` bits of a register, from bit `index * bits`.
 #[derive(Clone, Copy)]
@@ -42,10 +42,7 @@ pub fn lower(e: &Emitter, op: &VideoOp, operands: &[Operand]) {
 
 /// Adds the products of four pairs of bytes to `sum`. Each word comes with whether its bytes are signed.
 pub fn dot_bytes<'c>(e: &Emitter<'c>, a: (Value<'c>, bool), b: (Value<'c>, bool), sum: Value<'c>) -> Value<'c> {
-    let Some(dot) = e.gpu.byte_dot else {
-        let byte = |(word, signed), index| Part { bits: 8, index }.extract(e, word, signed, I32);
-        return (0..4).fold(sum, |sum, index| e.add(sum, e.mul(byte(a, index), byte(b, index))));
-    };
+    let Some(dot) = e.gpu.byte_dot else { return dot_by_parts(e, a, b, sum) };
     let wrap = e.constant(I1, false);
     let signed = |a, b, sum| e.apply("llvm.amdgcn.sdot4", &[a, b, sum, wrap]);
     match (a, b) {
@@ -61,6 +58,19 @@ pub fn dot_bytes<'c>(e: &Emitter<'c>, a: (Value<'c>, bool), b: (Value<'c>, bool)
             e.sub(signed(a, e.xor(b, tops), sum), signed(a, tops, e.zero(I32)))
         }
     }
+}
+
+/// The GPUs without a dot instruction can pick a byte of each factor as they multiply. It is assembly because LLVM
+/// would look through the masks that programs unpack their bytes with, and extract each in an instruction of its own.
+fn dot_by_parts<'c>(e: &Emitter<'c>, a: (Value<'c>, bool), b: (Value<'c>, bool), sum: Value<'c>) -> Value<'c> {
+    let [left, right] =
+        [("$5", a.1), ("$6", b.1)].map(|(name, signed)| if signed { format!("sext({name})") } else { name.into() });
+    let product = |byte: u32| {
+        let parts = format!("dst_sel:DWORD dst_unused:UNUSED_PAD src0_sel:BYTE_{byte} src1_sel:BYTE_{byte}");
+        format!("v_mul_i32_i24_sdwa ${}, {left}, {right} {parts}\n", byte + 1)
+    };
+    let text = (0..4).map(product).collect::<String>() + "v_add3_u32 $1, $1, $2, $3\nv_add3_u32 $0, $1, $4, $7";
+    e.assembly(&text, "=v,=&v,=&v,=&v,=&v,v,v,v", Effect::None, [I32; 5], &[a.0, b.0, sum])[0]
 }
 
 fn apply<'c>(e: &Emitter<'c>, operation: VideoOperation, [a, b]: [Value<'c>; 2]) -> Value<'c> {

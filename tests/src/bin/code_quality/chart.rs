@@ -15,7 +15,7 @@ const GAP: usize = 6;
 const NATIVE: usize = 240;
 /// A longer bar is cut off here; its label still gives the ratio.
 const LONGEST: usize = 2 * NATIVE;
-const COLOURS: [&str; 3] = ["#960018", "#4a7a96", "#a07818"];
+const COLOURS: [&str; 5] = ["#960018", "#4a7a96", "#a07818", "#4f7d4a", "#75558c"];
 
 pub fn chart(figures: &Figures) -> Result<String, fmt::Error> {
     let (mut body, mut y) = (String::new(), TOP);
@@ -25,7 +25,7 @@ pub fn chart(figures: &Figures) -> Result<String, fmt::Error> {
         y += HEADING;
         writeln!(body, "<text x='6' y='{}' font-weight='bold'>{}</text>", y - 10, group.title)?;
         for (place, (series, colour)) in series.iter().zip(COLOURS).enumerate() {
-            let x = LEFT + NATIVE + 70 * place;
+            let x = LEFT + NATIVE + 56 * place;
             writeln!(body, "<text x='{x}' y='{}' fill='{colour}'>{}</text>", y - 10, series.target)?;
         }
         let top = y;

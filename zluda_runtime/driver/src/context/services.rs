@@ -58,6 +58,9 @@ impl Context {
         if uses.host_pages {
             addresses.host_pages = HostPages::map(self.device)?;
         }
+        if uses.timer_period {
+            addresses.timer_period = services::timer_period(self.device.timer_khz()?);
+        }
         if uses.descriptors {
             addresses.descriptors = self.descriptor_directory()?;
         }

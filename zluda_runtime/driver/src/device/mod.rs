@@ -5,6 +5,7 @@ mod partition;
 mod turns;
 mod visible;
 
+use std::num::NonZero;
 use std::sync::Arc;
 
 use cuda_api::*;
@@ -162,6 +163,11 @@ impl Device {
         // Programs size cooperative grids by this, and an MI200 cannot give one all its compute units. The formula is
         // ROCr's, which applies it only under `HSA_COOP_CU_COUNT`.
         Ok(if self.target.hardware().withholds_compute_units && count >= 16 { count / 8 * 8 - 8 } else { count })
+    }
+
+    pub fn timer_khz(&self) -> Result<NonZero<u32>> {
+        let rate = NonZero::new(self.hip.attribute(hip::hipDeviceAttributeWallClockRate)?.unsigned_abs());
+        rate.ok_or_else(|| Error::unsupported("`%globaltimer` on a GPU for which HIP reports no rate"))
     }
 
     /// The greatest priority of a stream. The least is 0, the default, as in CUDA; HIP's lower one goes unused.

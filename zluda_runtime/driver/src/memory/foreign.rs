@@ -1,6 +1,6 @@
 //! Whether kernels can reach any memory but their own GPU's.
 //!
-//! Most atomics of gfx1030, gfx1100 and gfx90a silently do nothing to host, managed or peer memory, so they are
+//! Most atomics before RDNA 4 and MI300 silently do nothing to host, managed or peer memory, so they are
 //! compiled as loops of compare-and-swap, which can be a hundred times slower. While there is no such memory in the
 //! process, a launch takes code with the real instructions instead.
 
