@@ -29,7 +29,6 @@ pub mod scratch;
 mod shared_event;
 mod stream;
 mod threads;
-pub mod topology;
 mod workarounds;
 
 pub use backlog::{Ticket, is_deferred_job};

@@ -99,3 +99,12 @@ fn sharing_memory_outlasts_stale_handles_and_dead_importers() {
         case("gfx1100", "share_memory_with_processes_that_fail").rocm(rocm).succeeds();
     }
 }
+
+/// An MI300A has six dies, and an MI300X eight.
+#[test]
+fn a_small_green_context_reaches_every_die() {
+    let program = Build::nvcc(Cuda::V13, "programs/green_contexts.cu").arg("-lcuda").joined("-L", tree("lib")).finish();
+    for gpu in ["gfx942:228", "gfx942:304"] {
+        assert_eq!(Launch::cuda(gpu, &program).succeeds().stdout, "128 blocks\n");
+    }
+}

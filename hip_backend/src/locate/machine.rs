@@ -45,6 +45,15 @@ impl Machine {
         self.is_wsl || !self.gpus.is_empty()
     }
 
+    /// How many dies share the work of the GPU at a PCI domain, bus and device. It depends on the board, and on how
+    /// that is partitioned. A kernel driver that does not say has no GPU with several.
+    pub fn dies_at(&self, [domain, bus, device]: [u64; 3]) -> u32 {
+        // A board's partitions differ in the function's three bits, and are all of one size.
+        let place = |gpu: &Gpu| Some([gpu.property("domain")?, gpu.property("location_id")? >> 3]);
+        let gpu = self.gpus.iter().find(|gpu| place(gpu) == Some([domain, bus << 5 | device]));
+        gpu.and_then(|gpu| gpu.property("num_xcc")).map_or(1, |dies| dies.max(1) as u32)
+    }
+
     /// Whether the kernel driver is AMD's `amdgpu-dkms`. The one that comes with Linux has no version of its own.
     pub fn has_packaged_driver() -> bool {
         File::open("/sys/module/amdgpu/version").is_ok()

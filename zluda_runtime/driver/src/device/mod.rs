@@ -9,6 +9,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use cuda_api::*;
+use hip_backend::locate::Machine;
 use hip_backend::raw as hip;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
@@ -69,9 +70,9 @@ pub fn discover() -> Result<Vec<Device>> {
     let runtime = hip_backend::Runtime::load(usual_queues(), log::tell_once)
         .map_err(|error| no_device(format!("{error}; {}", error.remedy())))?;
     tracing::info!(version = ?runtime.version(), "HIP has started");
-    let mut devices = Vec::new();
+    let (machine, mut devices) = (Machine::detect(), Vec::new());
     for hip in runtime.devices() {
-        devices.extend(Device::describe(hip)?);
+        devices.extend(Device::describe(hip, &machine)?);
     }
     if devices.is_empty() {
         return Err(no_device(runtime.explain_lack_of_devices()));
@@ -102,7 +103,7 @@ fn kept_scratch_bytes(hip: hip_backend::Device, target: Target) -> Result<u32> {
 }
 
 impl Device {
-    fn describe(hip: hip_backend::Device) -> Result<Option<Self>> {
+    fn describe(hip: hip_backend::Device, machine: &Machine) -> Result<Option<Self>> {
         let identity = hip.identity()?;
         let target = match identity.target.parse() {
             Ok(target) => target,
@@ -128,7 +129,7 @@ impl Device {
             pci,
             target,
             total_memory: identity.memory,
-            dies: hip_backend::topology::dies([pci.domain, pci.bus, pci.device].map(i32::unsigned_abs)),
+            dies: machine.dies_at([pci.domain, pci.bus, pci.device].map(|number| number as u64)),
             kept_scratch_bytes: kept_scratch_bytes(hip, target)?,
             has_host_atomics: hip.has_host_atomics()?,
             primary: OnceCell::new(),
