@@ -92,6 +92,13 @@ impl Launch {
         self
     }
 
+    /// Starts the program with pipes for its three streams, and without the time limit.
+    #[track_caller]
+    pub fn converse(mut self) -> Child {
+        let started = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        started.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", self.command))
+    }
+
     /// Runs the program and asserts that it exits with 0.
     #[track_caller]
     pub fn succeeds(self) -> Outcome {

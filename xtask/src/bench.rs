@@ -39,7 +39,7 @@ const SUITES: [&str; 4] = ["triton", "llama", "llama-cut", "kernels"];
 enum Benchmark {
     /// Cycles and instructions against native code; rewrites the figures that CI holds them to
     Code,
-    /// The cost of starting, launching and copying against native HIP
+    /// The cost of each family of calls against native HIP
     Calls,
     /// The time to compile llama.cpp's largest module against ptxas
     Compile,
