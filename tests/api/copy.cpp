@@ -172,6 +172,18 @@ TEST(boxes_are_copied) {
     OK(cuStreamSynchronize(stream));
     CHECK(host == expected);
 
+    unsigned char* pinned;
+    OK(cuMemAllocHost((void**)&pinned, 1280));
+    std::copy(before.begin(), before.end(), pinned);
+    copy = describe<CUDA_MEMCPY3D>(address(pinned), destination, on_device, source, extent);
+    OK(cuMemcpy3D(&copy));
+    CHECK(Bytes(pinned, pinned + 960) == expected);
+
+    std::copy(from.begin(), from.end(), pinned);
+    copy = describe<CUDA_MEMCPY3D>(device = to_device(before), destination, address(pinned), source, extent);
+    OK(cuMemcpy3D(&copy));
+    CHECK(download(device, 960) == expected);
+
     auto peer = describe<CUDA_MEMCPY3D_PEER>(device = to_device(before), destination, on_device, source, extent);
     peer.srcMemoryType = peer.dstMemoryType = CU_MEMORYTYPE_DEVICE;
     peer.srcContext = peer.dstContext = context.handle;

@@ -19,7 +19,7 @@ pub use mailbox::Mailbox;
 pub use page_tables::await_mappings;
 pub use pool::{Pool, PoolBuffer};
 pub use reservation::Reservation;
-pub use transfer::{Pattern, Rows};
+pub use transfer::{Pattern, Rows, Slices};
 pub use virtual_memory::{Mapping, Physical};
 pub use window::{Page, Window};
 

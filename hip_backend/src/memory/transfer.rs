@@ -10,6 +10,13 @@ pub struct Rows {
     pub pitch: usize,
 }
 
+/// Slices of rows, each `height` rows after the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slices {
+    pub rows: Rows,
+    pub height: usize,
+}
+
 /// The element that a fill repeats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pattern {
@@ -62,6 +69,29 @@ impl Stream {
         let (destination, source, kind) = (pointer(to.address), pointer(from.address), raw::hipMemcpyDefault);
         // SAFETY: the handle is live, and the caller vouches for the memory.
         unsafe { raw::hipMemcpy2DAsync(destination, to.pitch, source, from.pitch, width, height, kind, *self.enter()?) }
+    }
+
+    /// Copies `depth` slices of `height` rows of `width` bytes.
+    ///
+    /// # Safety
+    /// As for [`Stream::copy`].
+    pub unsafe fn copy_slices(&self, to: Slices, from: Slices, [width, height, depth]: [usize; 3]) -> Result<()> {
+        let mut copy = raw::HIP_MEMCPY3D {
+            srcMemoryType: raw::hipMemoryTypeUnified,
+            srcDevice: pointer(from.rows.address),
+            srcPitch: from.rows.pitch,
+            srcHeight: from.height,
+            dstMemoryType: raw::hipMemoryTypeUnified,
+            dstDevice: pointer(to.rows.address),
+            dstPitch: to.rows.pitch,
+            dstHeight: to.height,
+            WidthInBytes: width,
+            Height: height,
+            Depth: depth,
+            ..Default::default()
+        };
+        // SAFETY: the handle is live, and the caller vouches for the memory. HIP writes to the record, despite its type.
+        unsafe { raw::hipDrvMemcpy3DAsync(&raw mut copy, *self.enter()?) }
     }
 
     /// Fills `size` bytes.

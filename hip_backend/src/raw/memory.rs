@@ -6,6 +6,7 @@ use super::hipStream_t;
 
 hip_api! {
     handles {
+        hipArray_t;
         hipMemPool_t;
         hipMemGenericAllocationHandle_t;
     }
@@ -24,6 +25,9 @@ hip_api! {
     enums {
         hipMemcpyKind {
             hipMemcpyDefault = 4,
+        }
+        hipMemoryType {
+            hipMemoryTypeUnified = 11,
         }
         hipMemoryAdvise {
             hipMemAdviseSetReadMostly = 1,
@@ -59,6 +63,31 @@ hip_api! {
         }
     }
     records {
+        HIP_MEMCPY3D {
+            srcXInBytes: usize,
+            srcY: usize,
+            srcZ: usize,
+            srcLOD: usize,
+            srcMemoryType: hipMemoryType,
+            srcHost: *const c_void,
+            srcDevice: *mut c_void,
+            srcArray: hipArray_t,
+            srcPitch: usize,
+            srcHeight: usize,
+            dstXInBytes: usize,
+            dstY: usize,
+            dstZ: usize,
+            dstLOD: usize,
+            dstMemoryType: hipMemoryType,
+            dstHost: *mut c_void,
+            dstDevice: *mut c_void,
+            dstArray: hipArray_t,
+            dstPitch: usize,
+            dstHeight: usize,
+            WidthInBytes: usize,
+            Height: usize,
+            Depth: usize,
+        }
         hipIpcMemHandle_t {
             reserved: [c_char; 64],
         }
@@ -114,6 +143,7 @@ hip_api! {
             kind: hipMemcpyKind,
             stream: hipStream_t,
         );
+        fn hipDrvMemcpy3DAsync(copy: *const HIP_MEMCPY3D, stream: hipStream_t);
         fn hipMemsetD8Async(to: *mut c_void, value: u8, count: usize, stream: hipStream_t);
         fn hipMemsetD16Async(to: *mut c_void, value: u16, count: usize, stream: hipStream_t);
         fn hipMemsetD32Async(to: *mut c_void, value: i32, count: usize, stream: hipStream_t);

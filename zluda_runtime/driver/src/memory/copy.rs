@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hip_backend::memory::{Access, Rows};
+use hip_backend::memory::{Access, Rows, Slices};
 
 use super::AddressSpace;
 use super::space::{Residence, Span};
@@ -66,6 +66,12 @@ impl Layout {
     /// The rows from one inside a box whose reach has been checked.
     pub(super) fn rows(self, y: usize, z: usize) -> Rows {
         Rows { address: self.address + (y * self.pitch + z * self.slice_pitch) as u64, pitch: self.pitch }
+    }
+
+    /// As HIP describes a box, if its slices are whole rows apart.
+    fn slices(self, extent: Extent) -> Option<Slices> {
+        let height = self.slice_pitch.checked_div(self.pitch).filter(|&height| height >= extent.height)?;
+        (height * self.pitch == self.slice_pitch).then(|| Slices { rows: self.rows(0, 0), height })
     }
 }
 
@@ -265,8 +271,16 @@ impl Copy {
 
     fn submit_to_hip(&self, stream: &Stream) -> Result<()> {
         let Self { to, from, extent, .. } = self;
+        let is_unbroken = to.span.seams.is_empty() && from.span.seams.is_empty();
+        if is_unbroken
+            && extent.depth > 1
+            && let Some((to, from)) = to.layout.slices(*extent).zip(from.layout.slices(*extent))
+        {
+            // SAFETY: as below.
+            return Ok(unsafe { stream.hip.copy_slices(to, from, [extent.width, extent.height, extent.depth]) }?);
+        }
         for z in 0..extent.depth {
-            if to.span.seams.is_empty() && from.span.seams.is_empty() {
+            if is_unbroken {
                 // SAFETY: `new` checked the allocations, and its caller vouches for the rest until `complete` returns.
                 unsafe {
                     stream.hip.copy_rows(to.layout.rows(0, z), from.layout.rows(0, z), extent.width, extent.height)
