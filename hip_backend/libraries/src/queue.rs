@@ -19,11 +19,13 @@ pub struct Queue {
     device: i32,
     stream: hipStream_t,
     blas: Option<rocblas_handle>,
+    /// What that was last set to.
+    settings: Option<(hipStream_t, BlasModes)>,
     /// Its address and size.
     scratch: Option<(usize, usize)>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct BlasModes {
     pub scalars: rocblas_pointer_mode,
     pub atomics: rocblas_atomics_mode,
@@ -62,13 +64,17 @@ impl Queue {
         let mut queues = QUEUES.lock();
         // While the list is locked, nobody can begin to use a queue.
         let is_spare = |_: &_, entry: &mut Entry| Arc::strong_count(&entry.queue) == 1 && has_finished(entry.owner);
-        let queue = (queues.remove(&(device, stream.0)))
-            .or_else(|| Some(queues.extract_if((device, 0)..=(device, usize::MAX), is_spare).next()?.1))
-            .map_or_else(
-                || Arc::new(Mutex::new(Self { device, stream, blas: None, scratch: None })),
-                |entry| entry.queue,
-            );
-        queues.insert((device, stream.0), Entry { owner, queue: Arc::clone(&queue) });
+        let key = (device, stream.0);
+        let queue = if let Some(entry) = queues.get_mut(&key) {
+            entry.owner = owner;
+            Arc::clone(&entry.queue)
+        } else {
+            let spare = queues.extract_if((device, 0)..=(device, usize::MAX), is_spare).next();
+            let new = || Arc::new(Mutex::new(Self { device, stream, blas: None, settings: None, scratch: None }));
+            let queue = spare.map_or_else(new, |(_, entry)| entry.queue);
+            queues.insert(key, Entry { owner, queue: Arc::clone(&queue) });
+            queue
+        };
         drop(queues);
         let mut queue = queue.lock();
         queue.stream = stream;
@@ -126,12 +132,16 @@ impl Queue {
             if self.blas.is_none() {
                 ROCBLAS.check(self.device)?;
                 rocblas_create_handle(&mut handle)?;
-                self.blas = Some(handle);
+                (self.blas, self.settings) = (Some(handle), None);
             }
-            rocblas_set_stream(handle, self.stream)?;
+            if self.settings.take() != Some((self.stream, modes)) {
+                rocblas_set_stream(handle, self.stream)?;
+                rocblas_set_atomics_mode(handle, modes.atomics)?;
+                rocblas_set_math_mode(handle, modes.math)?;
+            }
+            self.settings = Some((self.stream, modes));
+            // Routines change this one while they run, and one that fails may leave it so.
             rocblas_set_pointer_mode(handle, modes.scalars)?;
-            rocblas_set_atomics_mode(handle, modes.atomics)?;
-            rocblas_set_math_mode(handle, modes.math)?;
             Ok(handle)
         }
     }

@@ -44,6 +44,8 @@ impl Layout {
 
 pub struct Plan {
     raw: rocfft_plan,
+    /// Each execution gives it a stream and a work area.
+    info: rocfft_execution_info,
     scratch_size: usize,
     staging: Option<Staging>,
 }
@@ -55,20 +57,22 @@ impl Plan {
         // SAFETY: it takes nothing.
         STARTED.get_or_try_init(|| unsafe { rocfft_setup() })?;
         let mut description = rocfft_plan_description::default();
-        let mut plan = Self { raw: rocfft_plan::default(), scratch_size: 0, staging: Staging::arrange(&mut transform) };
+        let (raw, info, scratch_size) = Default::default();
+        let mut plan = Self { raw, info, scratch_size, staging: Staging::arrange(&mut transform) };
         // SAFETY: the pointers lead to locals, and the description is destroyed after its last use.
         unsafe {
             rocfft_plan_description_create(&mut description)?;
             let created = transform.create(description, &mut plan.raw);
             rocfft_plan_description_destroy(description).and(created)?;
             rocfft_plan_get_work_buffer_size(plan.raw, &mut plan.scratch_size)?;
+            rocfft_execution_info_create(&mut plan.info)?;
         }
         Ok(plan)
     }
 
     /// # Safety
     /// The queue must be of the plan's device, and the addresses must lead to arrays as the plan describes them.
-    pub unsafe fn execute(&self, queue: &mut Queue, input: *mut c_void, output: *mut c_void) -> Result {
+    pub unsafe fn execute(&mut self, queue: &mut Queue, input: *mut c_void, output: *mut c_void) -> Result {
         const ALIGNMENT: usize = 256;
         let staged_bytes = self.staging.as_ref().map_or(0, Staging::bytes).next_multiple_of(ALIGNMENT);
         let (packed, stream) = (queue.scratch(staged_bytes + self.scratch_size)?, queue.stream());
@@ -94,17 +98,13 @@ impl Plan {
         mut output: *mut c_void,
         scratch: *mut c_void,
     ) -> Result {
-        let mut info = rocfft_execution_info::default();
-        // SAFETY: the caller's promise; the scratch has the plan's size, and `info` is destroyed after its last use.
+        // SAFETY: the caller's promise; the scratch has the plan's size, and rocFFT is done with `info` on return.
         unsafe {
-            rocfft_execution_info_create(&mut info)?;
-            let executed = rocfft_execution_info_set_stream(info, stream.0 as *mut c_void)
-                .and_then(|()| match self.scratch_size {
-                    0 => Ok(()),
-                    size => rocfft_execution_info_set_work_buffer(info, scratch, size),
-                })
-                .and_then(|()| rocfft_execute(self.raw, &mut input, &mut output, info));
-            rocfft_execution_info_destroy(info).and(executed)
+            rocfft_execution_info_set_stream(self.info, stream.0 as *mut c_void)?;
+            if self.scratch_size != 0 {
+                rocfft_execution_info_set_work_buffer(self.info, scratch, self.scratch_size)?;
+            }
+            rocfft_execute(self.raw, &mut input, &mut output, self.info)
         }
     }
 }
@@ -146,6 +146,10 @@ impl Drop for Plan {
         if self.raw != rocfft_plan::default() {
             // SAFETY: the handle is ours, and this is its last use. A destructor has nobody to return a failure to.
             let _ = unsafe { rocfft_plan_destroy(self.raw) };
+        }
+        if self.info != rocfft_execution_info::default() {
+            // SAFETY: as above.
+            let _ = unsafe { rocfft_execution_info_destroy(self.info) };
         }
     }
 }
