@@ -17,6 +17,8 @@ use crate::error::{Error, Rename, Result};
 
 static FATBINS: RwLock<FxHashMap<usize, Arc<Fatbin>>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 static SYMBOLS: RwLock<FxHashMap<usize, Arc<Symbol>>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+/// The host functions of the kernels that have been used, by name. Some may have been unregistered since.
+static USED: RwLock<FxHashMap<CString, Vec<usize>>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 /// Its address is the handle that the program holds. Generated code reads the first word, as a `void **`.
 #[derive(Default)]
@@ -117,10 +119,23 @@ pub fn variable(driver: &Driver, address: *const c_void) -> Result<(CUdeviceptr,
 
 /// The kernel that has this host function, if one does.
 pub fn registered_kernel(driver: &Driver, entry: *const c_void) -> Result<Option<CUkernel>> {
+    if let Some(Symbol { kind: Kind::Kernel(kernel), .. }) = SYMBOLS.read().get(&(entry as usize)).map(Arc::as_ref)
+        && let Some(&kernel) = kernel.get()
+    {
+        return Ok(Some(kernel));
+    }
     let Some(symbol) = symbol(entry) else { return Ok(None) };
     let Kind::Kernel(kernel) = &symbol.kind else { return Err(Error(cudaErrorInvalidDeviceFunction)) };
-    let find = |kernel| driver.cuLibraryGetKernel(kernel, symbol.library(driver)?, symbol.name.as_ptr());
-    Ok(Some(*kernel.get_or_try_init(|| ask(find)).renaming(cudaErrorSymbolNotFound, cudaErrorInvalidDeviceFunction)?))
+    let find = || {
+        let found = ask(|kernel| driver.cuLibraryGetKernel(kernel, symbol.library(driver)?, symbol.name.as_ptr()))?;
+        let mut used = USED.write();
+        let namesakes = used.entry(symbol.name.clone()).or_default();
+        if !namesakes.contains(&(entry as usize)) {
+            namesakes.push(entry as usize);
+        }
+        Ok(found)
+    };
+    Ok(Some(*kernel.get_or_try_init(find).renaming(cudaErrorSymbolNotFound, cudaErrorInvalidDeviceFunction)?))
 }
 
 /// The function in the current context, for a host function or, from CUDA 12 on, a handle of the driver's.
@@ -142,11 +157,7 @@ pub fn entry_of(driver: &Driver, function: CUfunction) -> *mut c_void {
     // SAFETY: the driver gives a C string that lasts as long as the function.
     let name = name.map(|name| unsafe { CStr::from_ptr(name) });
     // Asking for a function loads its module, so only namesakes that have been used are asked about.
-    let is_candidate = |symbol: &Symbol| {
-        matches!(&symbol.kind, Kind::Kernel(kernel) if kernel.get().is_some()) && name == Some(&symbol.name)
-    };
-    let candidates: Vec<usize> =
-        SYMBOLS.read().iter().filter(|(_, symbol)| is_candidate(symbol)).map(|(&entry, _)| entry).collect();
+    let candidates = name.and_then(|name| USED.read().get(name).cloned()).unwrap_or_default();
     let found = candidates.into_iter().find(|&entry| self::function(driver, entry as *const c_void) == Ok(function));
     found.unwrap_or(function.0) as *mut c_void
 }

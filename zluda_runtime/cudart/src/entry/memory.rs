@@ -139,15 +139,14 @@ pub fn cudaMemPoolImportFromShareableHandle(
 pub fn cudaPointerGetAttributes(call: Call, attributes: Out<cudaPointerAttributes>, address: *const c_void) -> Result {
     let mut found = cudaPointerAttributes::default();
     let (mut kind, mut managed) = (CUmemorytype(0), 0u32);
-    let (mut names, mut places): (Vec<_>, Vec<*mut c_void>) = [
+    let wanted = [
         (CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut kind).cast::<c_void>()),
         (CU_POINTER_ATTRIBUTE_IS_MANAGED, (&raw mut managed).cast()),
         (CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (&raw mut found.device).cast()),
         (CU_POINTER_ATTRIBUTE_DEVICE_POINTER, (&raw mut found.devicePointer).cast()),
         (CU_POINTER_ATTRIBUTE_HOST_POINTER, (&raw mut found.hostPointer).cast()),
-    ]
-    .into_iter()
-    .unzip();
+    ];
+    let (mut names, mut places) = (wanted.map(|(name, _)| name), wanted.map(|(_, place)| place));
     call.cuPointerGetAttributes(names.len() as u32, names.as_mut_ptr(), places.as_mut_ptr(), same(address))?;
     found.type_ = match kind {
         _ if managed != 0 => cudaMemoryTypeManaged,
