@@ -64,6 +64,7 @@ pub fn is_deferred_job() -> bool {
     SERVED.get().is_some()
 }
 
+#[inline]
 pub(crate) fn is_empty() -> bool {
     !ANY.load(Ordering::Acquire)
 }
@@ -92,12 +93,16 @@ impl Stream {
     }
 
     /// Whether work for it must be [deferred](Self::defer), or wait until it has [caught up](Self::catch_up).
+    #[inline]
     pub fn has_backlog(&self) -> bool {
-        !self.jobs_ahead().is_empty()
+        !is_empty() && !self.jobs_ahead().is_empty()
     }
 
+    #[inline]
     pub fn catch_up(&self) {
-        self.jobs_ahead().iter().for_each(Ticket::wait);
+        if !is_empty() {
+            self.jobs_ahead().iter().for_each(Ticket::wait);
+        }
     }
 
     /// Runs `job` on another thread once HIP has all the stream's earlier work. It may wait, and what it gives to this

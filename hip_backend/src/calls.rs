@@ -31,6 +31,7 @@ thread_local! {
 pub(crate) struct Call(&'static Count);
 
 impl Call {
+    #[inline]
     pub fn begin(function: &'static str) -> Result<Self> {
         let call = Self(OWN_COUNT.get().unwrap_or_else(meet_thread));
         call.0.0.fetch_add(1, SeqCst);
@@ -39,6 +40,7 @@ impl Call {
 }
 
 impl Drop for Call {
+    #[inline]
     fn drop(&mut self) {
         self.0.0.fetch_sub(1, SeqCst);
     }

@@ -40,6 +40,7 @@ impl Device {
     }
 
     /// Makes it the calling thread's device, which is where HIP creates things.
+    #[inline]
     pub fn activate(self) -> Result<()> {
         // SAFETY: it takes a number.
         if self.alone { Ok(()) } else { unsafe { raw::hipSetDevice(self.ordinal) } }

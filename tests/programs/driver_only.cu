@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <filesystem>
+#include <thread>
 
 #include "../api/graph.h"
 
@@ -20,6 +21,8 @@ CHILD(use_dead_handles) {
         OK(cuEventCreate(&event, 0));
         OK(cuModuleLoadData(&module, ".version 7.0\n.target sm_80\n.address_size 64\n.entry k() { ret; }"));
         OK(cuModuleGetFunction(&function, module, "k"));
+        // The thread remembers what it has found.
+        OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, 0, 0));
     }
     // New objects take the old ones' places.
     const CUstream live = GET(CUstream, cuStreamCreate, 0);
@@ -31,6 +34,30 @@ CHILD(use_dead_handles) {
     FAILS(CUDA_ERROR_INVALID_HANDLE, cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, live, 0, 0));
     FAILS(CUDA_ERROR_INVALID_HANDLE, cuEventQuery(CUevent(live)));
     FAILS(CUDA_ERROR_INVALID_HANDLE, cuStreamQuery(CUstream(&module)));
+}
+
+CHILD(use_handles_that_another_thread_has_ended) {
+    Context context;
+    const char* ptx = ".version 7.0\n.target sm_80\n.address_size 64\n.entry k() { ret; }";
+    const CUmodule module = GET(CUmodule, cuModuleLoadData, ptx);
+    const CUfunction function = GET(CUfunction, cuModuleGetFunction, module, "k");
+    const CUstream stream = GET(CUstream, cuStreamCreate, 0);
+    const auto launch = [&](CUstream in) { return cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, in, 0, 0); };
+    // The graph keeps the function and the context alive without their handles.
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(launch(stream));
+    GET_LAST(CUgraph, cuStreamEndCapture, stream);
+    OK(launch(stream));
+    std::thread([&] { OK(cuStreamDestroy(stream)); }).join();
+    FAILS(CUDA_ERROR_INVALID_HANDLE, launch(stream));
+    OK(launch(nullptr));
+    std::thread([&] { OK(cuModuleUnload(module)); }).join();
+    FAILS(CUDA_ERROR_INVALID_HANDLE, launch(nullptr));
+    OK(cuCtxSynchronize());
+    OK(cuStreamQuery(nullptr));
+    std::thread([&] { OK(cuCtxDestroy(context)); }).join();
+    FAILS(CUDA_ERROR_CONTEXT_IS_DESTROYED, cuStreamQuery(nullptr));
+    FAILS(CUDA_ERROR_CONTEXT_IS_DESTROYED, cuCtxSynchronize());
 }
 
 CHILD(wait_inside_a_host_function) {
@@ -262,6 +289,30 @@ CHILD(add_before_during_and_after_host_memory) {
     OK(cudaFreeHost(host));
     accumulate<<<1, 32>>>(own);
     EQUAL(to_host<float>(CUdeviceptr(own), 1)[0], 64.f);
+}
+
+// Where HIP says that managed memory was last prefetched to, or a negative number.
+static int prefetched_to(void* memory, size_t size) {
+    const int LAST_PREFETCH_LOCATION = 4;
+    void* hip = dlopen("libamdhip64.so.6", RTLD_NOW | RTLD_NOLOAD);
+    const auto ask = (int (*)(void*, size_t, int, const void*, size_t))dlsym(hip, "hipMemRangeGetAttribute");
+    int device;
+    OK(ask(&device, sizeof device, LAST_PREFETCH_LOCATION, memory, size));
+    return device;
+}
+
+CHILD(launch_on_managed_memory) {
+    const size_t large = 4 << 20, small = 4096;
+    const auto managed = [](size_t size) { return GET(float*, cudaMallocManaged, size); };
+    float *used = managed(large), *unused = managed(large), *placed = managed(large), *flag = managed(small);
+    OK(cudaMemAdvise(placed, large, cudaMemAdviseSetPreferredLocation, {cudaMemLocationTypeHost}));
+    for (float* sum : {placed, flag, used + 1000}) *sum = 0, accumulate<<<1, 32>>>(sum);
+    OK(cudaDeviceSynchronize());
+    EQUAL(used[1000] + *placed + *flag, 96.f);
+    // Nothing waits for the move.
+    for (int waited = 0; waited < 60000 && prefetched_to(used, large) < 0; waited++) usleep(1000);
+    EQUAL(prefetched_to(used, large), 0);
+    CHECK(prefetched_to(unused, large) < 0 && prefetched_to(placed, large) < 0 && prefetched_to(flag, small) < 0);
 }
 
 CHILD(load_text_as_people_save_it) {

@@ -14,6 +14,12 @@ fn emulated(name: &str) -> Outcome {
 #[test]
 fn dead_and_foreign_handles_are_refused() {
     assert!(emulated("use_dead_handles").messages().is_empty());
+    emulated("use_handles_that_another_thread_has_ended");
+}
+
+#[test]
+fn managed_memory_moves_to_the_gpu_whose_kernels_use_it() {
+    emulated("launch_on_managed_memory");
 }
 
 #[test]

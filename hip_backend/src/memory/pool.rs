@@ -2,11 +2,15 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Access, SharedBuffer, allocated_by, pointer, release};
 use crate::error::released;
 use crate::raw::{self, hipMemPool_t, hipMemPoolAttr};
 use crate::{Device, Result, Stream};
+
+static ANY_EXISTS: AtomicBool = AtomicBool::new(false);
 
 pub struct Pool {
     raw: hipMemPool_t,
@@ -19,10 +23,16 @@ impl Pool {
         if shareable {
             properties.handleTypes = raw::hipMemHandleTypePosixFileDescriptor;
         }
+        ANY_EXISTS.store(true, Relaxed);
         let mut raw = hipMemPool_t::default();
         device.activate()?;
         // SAFETY: the pointers lead to a handle and the record.
         unsafe { raw::hipMemPoolCreate(&mut raw, &properties) }.map(|()| Self { raw })
+    }
+
+    /// Or ever has.
+    pub(crate) fn any_exists() -> bool {
+        ANY_EXISTS.load(Relaxed)
     }
 
     pub fn attribute(&self, attribute: hipMemPoolAttr) -> Result<u64> {

@@ -111,6 +111,7 @@ impl Stream {
     }
 
     /// For a call on this thread that adds work. It activates the device.
+    #[inline]
     pub fn enter(&self) -> Result<Entered<'_>> {
         self.device().activate()?;
         let entered = Entered { queue: self.0.binding.enter()?, _turn: Turn(&self.0.role) };

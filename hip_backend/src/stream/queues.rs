@@ -4,12 +4,15 @@
 //! waited for the second. HIP deals queues out when streams are made, and a process cannot afford one for every stream
 //! that it makes. So each of HIP's streams gets a queue to itself, and a stream of ours has one only while it needs it.
 
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::error::{readiness, released};
 use crate::event::Handle;
+use crate::memory::Pool;
 use crate::raw::{self, hipStream_t};
 use crate::threads::lock;
 use crate::{Device, EventOptions, Result, notice};
@@ -55,29 +58,39 @@ struct Queue {
 }
 
 /// Ties a stream to the queue that has its unfinished work.
+///
+/// A call takes no lock: it counts itself, and then reads `offered`. Whoever would take the queue away clears that, and
+/// then reads the counts. So at least one of the two sees the other.
 pub(crate) struct Binding {
     pub(super) class: Class,
     state: Mutex<State>,
+    /// The state's queue, or 0. They differ only while the state is locked.
+    offered: AtomicUsize,
+    /// The calls that add work, and those that only ask or wait.
+    work: Calls,
+    checks: Calls,
+    /// How many of the calls that add work are known to have had it done, and how many were waited for.
+    finished: AtomicU64,
+    awaited: AtomicU64,
 }
 
 #[derive(Default)]
 struct State {
     queue: Option<hipStream_t>,
-    /// The calls that are using the queue, which keep it from being taken.
-    users: usize,
-    /// Counts of the calls that add work: those begun, those returned, and those whose work is known to be done.
-    begun: u64,
-    submitted: u64,
-    finished: u64,
     /// The stream is gone, though its work may not be.
     is_closed: bool,
 }
 
-/// The use of a stream's queue, for one call.
+#[derive(Default)]
+struct Calls {
+    begun: AtomicU64,
+    returned: AtomicU64,
+}
+
+/// The use of a stream's queue, for one call. It keeps the queue from being taken.
 pub(super) struct Use<'a> {
-    binding: &'a Binding,
+    calls: &'a Calls,
     pub raw: hipStream_t,
-    adds_work: bool,
 }
 
 pub(crate) fn set_limits(limits: Limits) {
@@ -90,8 +103,11 @@ fn limits() -> Limits {
 
 /// The streams that may have unfinished work, on any GPU.
 pub(crate) fn busy() -> Vec<Arc<Binding>> {
-    let mut holders: Vec<_> = lock(&QUEUES).iter().flat_map(|queue| queue.holders.clone()).collect();
-    holders.retain(|holder| holder.is_submitting() || !holder.is_idle().unwrap_or(true));
+    let queues = lock(&QUEUES);
+    let mut holders: Vec<_> =
+        queues.iter().flat_map(|queue| &queue.holders).filter(|holder| !holder.is_finished()).cloned().collect();
+    drop(queues);
+    holders.retain(|holder| holder.work.are_under_way() || !holder.is_idle().unwrap_or(true));
     holders
 }
 
@@ -101,7 +117,8 @@ pub(crate) fn any_has_mask() -> bool {
 
 impl Binding {
     pub(super) fn new(class: Class) -> Arc<Self> {
-        Arc::new(Self { class, state: Mutex::default() })
+        let (state, offered, work, checks, finished, awaited) = Default::default();
+        Arc::new(Self { class, state, offered, work, checks, finished, awaited })
     }
 
     pub(super) fn close(&self) {
@@ -109,14 +126,17 @@ impl Binding {
     }
 
     /// For a call that adds work.
+    #[inline]
     pub(super) fn enter(self: &Arc<Self>) -> Result<Use<'_>> {
-        if let Some(entered) = self.begin(&mut lock(&self.state), true) {
-            return Ok(entered);
-        }
+        self.begin(&self.work).map_or_else(|| self.enter_unbound(), Ok)
+    }
+
+    #[cold]
+    fn enter_unbound(self: &Arc<Self>) -> Result<Use<'_>> {
         // Only a thread that has this lock binds a stream or unbinds it.
         let mut queues = lock(&QUEUES);
         loop {
-            if let Some(entered) = self.begin(&mut lock(&self.state), true) {
+            if let Some(entered) = self.begin(&self.work) {
                 return Ok(entered);
             }
             self.bind(&mut queues)?;
@@ -132,51 +152,59 @@ impl Binding {
     fn bind(self: &Arc<Self>, queues: &mut Vec<Queue>) -> Result<()> {
         let mut queue = find(queues, &self.class)?;
         queue.holders.push(Arc::clone(self));
-        lock(&self.state).queue = Some(queue.raw);
+        self.set_queue(&mut lock(&self.state), Some(queue.raw));
         queues.push(queue);
         Ok(())
     }
 
-    fn begin(&self, state: &mut State, adds_work: bool) -> Option<Use<'_>> {
-        let raw = state.queue?;
-        state.users += 1;
-        state.begun += u64::from(adds_work);
-        Some(Use { binding: self, raw, adds_work })
+    fn set_queue(&self, state: &mut State, queue: Option<hipStream_t>) {
+        state.queue = queue;
+        self.offered.store(queue.unwrap_or_default().0, SeqCst);
     }
 
-    fn is_submitting(&self) -> bool {
-        let state = lock(&self.state);
-        state.begun != state.submitted
+    /// None if it has no queue.
+    #[inline]
+    fn begin<'a>(&self, calls: &'a Calls) -> Option<Use<'a>> {
+        calls.begun.fetch_add(1, SeqCst);
+        let mut used = Use { calls, raw: hipStream_t(self.offered.load(SeqCst)) };
+        if used.raw.0 == 0 {
+            used.raw = lock(&self.state).queue?;
+        }
+        Some(used)
     }
 
-    /// Asks HIP whether the work so far is done, or waits for that, and remembers the answer.
-    fn check(&self, is_done: impl FnOnce(hipStream_t) -> Result<bool>) -> Result<bool> {
-        let mut state = lock(&self.state);
-        let (Some(queue), submitted) = (self.begin(&mut state, false), state.submitted) else { return Ok(true) };
-        drop(state);
-        let is_done = is_done(queue.raw)?;
+    fn is_finished(&self) -> bool {
+        self.finished.load(SeqCst) == self.work.begun.load(SeqCst)
+    }
+
+    /// Asks HIP whether the work so far is done, or waits for that, and remembers the answer in each of `counts`.
+    fn check(&self, counts: &[&AtomicU64], is_done: impl FnOnce(hipStream_t) -> Result<bool>) -> Result<bool> {
+        let submitted = self.work.returned.load(SeqCst);
+        let is_done = self.begin(&self.checks).map_or(Ok(true), |queue| is_done(queue.raw))?;
         if is_done {
-            let mut state = lock(&self.state);
-            state.finished = state.finished.max(submitted);
+            counts.iter().for_each(|count| _ = count.fetch_max(submitted, SeqCst));
         }
         Ok(is_done)
     }
 
     pub(super) fn is_idle(&self) -> Result<bool> {
-        let is_known = lock(&self.state).is_finished();
-        Ok(is_known || self.check(query)?)
+        Ok(self.is_finished() || self.check(&[&self.finished], query)?)
     }
 
+    /// A wait is also when HIP's pools give memory up, so a query does not stand in for one.
     pub(super) fn synchronize(&self) -> Result<()> {
+        if self.awaited.load(SeqCst) == self.work.begun.load(SeqCst) && !Pool::any_exists() {
+            return Ok(());
+        }
         // SAFETY: the handle is live.
-        self.check(|queue| unsafe { raw::hipStreamSynchronize(queue) }.map(|()| true)).map(drop)
+        let wait = |queue| unsafe { raw::hipStreamSynchronize(queue) }.map(|()| true);
+        self.check(&[&self.finished, &self.awaited], wait).map(drop)
     }
 
     /// An event after its work, unless that is known to be done.
     pub(crate) fn mark(&self, options: EventOptions) -> Result<Option<Handle>> {
-        let mut state = lock(&self.state);
-        let queue = if state.submitted > state.finished { self.begin(&mut state, false) } else { None };
-        drop(state);
+        let has_work = self.finished.load(SeqCst) < self.work.returned.load(SeqCst);
+        let queue = has_work.then(|| self.begin(&self.checks)).flatten();
         queue.map(|queue| Handle::after(self.class.device, options, queue.raw)).transpose()
     }
 }
@@ -201,17 +229,16 @@ impl Class {
     }
 }
 
-impl State {
-    fn is_finished(&self) -> bool {
-        self.finished == self.begun
+impl Calls {
+    fn are_under_way(&self) -> bool {
+        self.returned.load(SeqCst) != self.begun.load(SeqCst)
     }
 }
 
 impl Drop for Use<'_> {
+    #[inline]
     fn drop(&mut self) {
-        let mut state = lock(&self.binding.state);
-        state.users -= 1;
-        state.submitted += u64::from(self.adds_work);
+        self.calls.returned.fetch_add(1, SeqCst);
     }
 }
 
@@ -263,11 +290,17 @@ impl Queue {
     /// Takes it from its holders if it is idle. Streams that are still open lose it only if `takes_open`.
     fn vacate(&mut self, takes_open: bool) -> bool {
         let mut states: Vec<MutexGuard<State>> = self.holders.iter().map(|holder| lock(&holder.state)).collect();
-        let is_free = states.iter().all(|state| state.users == 0 && (takes_open || state.is_closed))
-            && (states.iter().all(|state| state.is_finished()) || query(self.raw).unwrap_or(false));
+        if !takes_open && !states.iter().all(|state| state.is_closed) {
+            return false;
+        }
+        self.holders.iter().for_each(|holder| holder.offered.store(0, SeqCst));
+        let is_free = !self.holders.iter().any(|holder| holder.work.are_under_way() || holder.checks.are_under_way())
+            && (self.holders.iter().all(|holder| holder.is_finished()) || query(self.raw).unwrap_or(false));
+        for (holder, state) in self.holders.iter().zip(&mut states) {
+            holder.set_queue(state, Some(self.raw).filter(|_| !is_free));
+        }
+        drop(states);
         if is_free {
-            states.iter_mut().for_each(|state| (state.queue, state.finished) = (None, state.submitted));
-            drop(states);
             self.holders.clear();
         }
         is_free

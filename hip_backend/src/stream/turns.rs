@@ -56,6 +56,7 @@ impl Role {
     }
 
     /// Has the stream's queue wait for the work that its next must follow.
+    #[inline]
     pub fn take_turn(&self, queue: hipStream_t) -> Result<()> {
         let follow = |earlier: &Binding| earlier.mark(EventOptions::default())?.map_or(Ok(()), |mark| mark.hold(queue));
         match self {
@@ -80,6 +81,7 @@ impl Role {
     }
 
     /// Comes after the work has been counted, so that the default stream cannot take the stream off the list first.
+    #[inline]
     pub fn note_work(&self) {
         match self {
             Self::Default(turns) => _ = turns.calls.fetch_add(1, Release),
@@ -97,6 +99,9 @@ impl Role {
     /// The other streams whose work counts as this one's.
     pub fn ahead(&self) -> Vec<Arc<Binding>> {
         let Self::Default(turns) = self else { return Vec::new() };
+        if !turns.has_active.load(Acquire) {
+            return Vec::new();
+        }
         lock(&turns.active).iter().map(|stream| Arc::clone(&stream.binding)).collect()
     }
 

@@ -66,15 +66,15 @@ impl Driver {
             compiler: code::start_compiler()?,
             memory: Memory::default(),
             textures: Textures::default(),
-            contexts: Registry::default(),
+            contexts: Registry::remembered(),
             greens: Registry::default(),
-            streams: Registry::default(),
+            streams: Registry::remembered(),
             events: Registry::default(),
             graphs: Graphs::default(),
             libraries: Registry::default(),
-            kernels: Registry::default(),
+            kernels: Registry::remembered(),
             modules: Registry::default(),
-            functions: Registry::default(),
+            functions: Registry::remembered(),
         })
     }
 

@@ -1,22 +1,20 @@
 //! A kernel launch, checked and with its arguments packed.
 //!
 //! This is the path whose speed users notice. After a function's first launch it takes no lock that other objects
-//! share, and allocates only for arguments larger than [`INLINE_ARGUMENT_BYTES`].
+//! share, and allocates only for more arguments than the thread has had before.
 
 use std::sync::Arc;
 
 use cuda_api::*;
 use hip_backend::{Dispatch, Shape};
-use ptx_abi::Arguments;
 use ptx_abi::launch::{MAX_GRID, MAX_PARAMETER_BYTES, ShortBuffer, is_valid_block};
-use smallvec::SmallVec;
+use ptx_abi::{Arguments, Uses};
 
+use crate::argument_buffer::ArgumentBuffer;
 use crate::code::{Function, Variant};
 use crate::device::SHARED_BYTES;
 use crate::error::{Error, Result, ensure};
 use crate::stream::Stream;
-
-const INLINE_ARGUMENT_BYTES: usize = 1024;
 
 #[derive(Clone)]
 pub struct Launch {
@@ -24,9 +22,10 @@ pub struct Launch {
     pub shape: Shape,
     pub mode: Mode,
     variant: Variant,
+    uses: Uses,
     values: ptx_abi::Launch,
     /// The parameters at CUDA's offsets, then `values`, then the references as they are bound now.
-    arguments: SmallVec<[u8; INLINE_ARGUMENT_BYTES]>,
+    arguments: ArgumentBuffer,
 }
 
 /// The attributes of a launch that change what it does.
@@ -58,12 +57,13 @@ impl Launch {
             workspace: if mode.cooperative { context.workspace()? } else { 0 },
         };
         let code = function.code_of(variant)?;
-        let mut arguments = SmallVec::from_elem(0, code.argument_bytes());
+        let mut arguments = ArgumentBuffer::zeros(code.argument_bytes());
         code.pack_arguments(given, &values, &mut arguments)?;
         for (index, symbol) in code.references.iter().enumerate() {
             code.set_reference(index, function.module.reference(symbol)?.descriptor(), &mut arguments)?;
         }
-        Ok(Self { function, shape, mode, variant, values, arguments })
+        context.attract(&arguments[..code.parameter_bytes() as usize]);
+        Ok(Self { uses: code.uses, function, shape, mode, variant, values, arguments })
     }
 
     /// The parameters, at CUDA's offsets.
@@ -74,13 +74,12 @@ impl Launch {
 
     /// See [`ptx_abi::Uses::waits`].
     pub fn may_wait(&self) -> bool {
-        self.function.code_of(self.variant).is_ok_and(|code| code.uses.waits)
+        self.uses.waits
     }
 
     /// Whether HIP gets it in one call, with its shape and arguments as they are.
     fn is_one_call(&self) -> bool {
-        let has_residency = self.function.code_of(self.variant).is_ok_and(|code| code.uses.residency);
-        self.shape.grid[0] <= hip_backend::max_blocks(self.shape.block[0]) && !has_residency
+        self.shape.grid[0] <= hip_backend::max_blocks(self.shape.block[0]) && !self.uses.residency
     }
 
     /// Whether it can be part of a [`hip_backend::Chain`].
@@ -95,7 +94,7 @@ impl Launch {
 
     /// Whether its code changes with [`crate::memory::Foreign`].
     pub fn depends_on_foreign_memory(&self) -> bool {
-        self.function.code_of(self.variant).is_ok_and(|code| code.uses.cheaper_on_device_memory)
+        self.uses.cheaper_on_device_memory
     }
 
     /// True only if they differ in no more than their grid ids.
@@ -122,7 +121,8 @@ impl Launch {
     fn enqueue(&self, stream: &Stream, in_cooperative_queue: bool) -> Result<()> {
         let (function, variant, cooperative) = (&self.function, self.variant, self.mode.cooperative);
         // Occupancy, which a cooperative grid was sized by, is not that of the code for the GPU's own memory.
-        let loaded = if cooperative { function.load(variant) } else { function.fastest(variant) }?;
+        let has_choice = self.depends_on_foreign_memory() && !cooperative;
+        let loaded = if has_choice { function.fastest(variant) } else { function.load(variant) }?;
         if self.is_one_call() {
             return Ok(loaded.launch(&stream.hip, self.shape, &self.arguments, in_cooperative_queue)?);
         }

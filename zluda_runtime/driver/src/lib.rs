@@ -4,6 +4,7 @@
 //! arguments and results. Only those two layers read the program's pointers. Beneath them is the model, in safe Rust:
 //! a [`Driver`] owns the devices and finds every object by its handle, and a context owns what was made in it.
 
+mod argument_buffer;
 mod c_library;
 mod code;
 mod context;
@@ -19,6 +20,7 @@ mod launch;
 mod log;
 mod memory;
 mod process;
+mod recent;
 mod registry;
 mod stream;
 mod texture;

@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{Mutex, RwLock};
 
 use crate::error::{Error, Result};
+use crate::recent;
 
 // Programs keep flags in a handle's low bits, as it is a pointer to them. The kind puts it above all user addresses.
 const SLOT_SHIFT: u32 = 4;
@@ -27,6 +28,8 @@ type Slot<T> = RwLock<Option<(usize, Arc<T>)>>;
 pub struct Registry<H, T> {
     pages: [OnceLock<Box<[Slot<T>]>>; PAGES],
     spare: Mutex<Spare>,
+    /// Threads [remember](recent) what they find in it.
+    is_remembered: bool,
     handle: PhantomData<H>,
 }
 
@@ -42,11 +45,16 @@ impl<H, T> Default for Registry<H, T> {
         static KINDS: AtomicUsize = AtomicUsize::new(1);
         let fresh = KINDS.fetch_add(1, Ordering::Relaxed) << KIND_SHIFT;
         let spare = Mutex::new(Spare { reusable: VecDeque::new(), fresh });
-        Self { pages: [const { OnceLock::new() }; PAGES], spare, handle: PhantomData }
+        Self { pages: [const { OnceLock::new() }; PAGES], spare, is_remembered: false, handle: PhantomData }
     }
 }
 
 impl<H: Copy + From<usize> + Into<usize>, T> Registry<H, T> {
+    /// One whose objects threads may [remember](recent).
+    pub fn remembered() -> Self {
+        Self { is_remembered: true, ..Self::default() }
+    }
+
     /// Adds an object, which is made knowing its handle.
     pub fn insert(&self, make: impl FnOnce(H) -> T) -> Result<Arc<T>> {
         let handle = self.reserve()?;
@@ -69,6 +77,9 @@ impl<H: Copy + From<usize> + Into<usize>, T> Registry<H, T> {
         let handle = handle.into();
         let (_, object) =
             self.slot(handle)?.write().take_if(|(held, _)| *held == handle).ok_or(Error::InvalidHandle)?;
+        if self.is_remembered {
+            recent::forget_all();
+        }
         let next = handle + (1 << GENERATION_SHIFT);
         // A slot that has run out of generations is retired, so no handle is ever given twice.
         if next >> KIND_SHIFT == handle >> KIND_SHIFT {

@@ -1,7 +1,7 @@
 //! A function: a kernel in one context, loaded into HIP with that context's addresses.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
 
 use cuda_api::*;
 use hip_backend::memory::Buffer;
@@ -15,10 +15,12 @@ use super::variables::address_of;
 use super::variants::{Variant, Variants};
 use super::{Kernel, Module};
 use crate::Driver;
-use crate::context::Context;
+use crate::context::{Context, current};
+use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::launch::Pending;
 use crate::memory::Foreign;
+use crate::recent::Recent;
 
 pub struct Function {
     pub handle: CUfunction,
@@ -143,13 +145,22 @@ impl Driver {
         self.functions.get(handle).or_else(|_| self.kernels.get(CUkernel(handle.0))?.function(&self.current_context()?))
     }
 
+    /// The handle of [`Self::function`], which our runtime asks for before each launch.
+    pub fn function_handle(&self, handle: CUfunction) -> Result<CUfunction> {
+        thread_local!(static RECENT: Recent<Option<(CUfunction, &'static Device)>, 256> = const { Recent::new() });
+        let find = || self.function(handle).map(|it| (it.handle, it.context().device)).map(|it| (it, Some(it)));
+        let (function, device) = Recent::answer(&RECENT, [handle.0, current::get().0], |&kept| kept, find)?;
+        crate::process::check_thread().and(device.check()).map(|()| function)
+    }
+
     /// The function to run in `context`, from the handle of a function or a kernel.
     pub fn function_in(&self, context: &Arc<Context>, handle: CUfunction) -> Result<Arc<Function>> {
-        match self.functions.get(handle) {
+        thread_local!(static RECENT: Recent<Weak<Function>, 256> = const { Recent::new() });
+        Recent::object(&RECENT, [handle.0, context.id as usize], || match self.functions.get(handle) {
             Ok(function) if function.context().id == context.id => Ok(function),
             Ok(_) => Err(Error::refused(CUDA_ERROR_INVALID_HANDLE, "the function belongs to another context")),
             Err(_) => self.kernels.get(CUkernel(handle.0))?.function(context),
-        }
+        })
     }
 
     /// The kernel that a handle names, or the kernel of the function that it names.

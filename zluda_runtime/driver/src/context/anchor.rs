@@ -1,6 +1,6 @@
 //! What a context's handle names, and how contexts begin and end.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use cuda_api::*;
 use hip_backend::Wait;
@@ -10,6 +10,7 @@ use super::{Context, Green, current};
 use crate::Driver;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
+use crate::recent::{self, Recent};
 
 pub struct Anchor {
     pub handle: CUcontext,
@@ -74,14 +75,21 @@ impl Anchor {
         let last = usage.references == 0;
         let ended = self.active.write().take_if(|_| last);
         drop(usage);
-        ended.inspect(|context| context.destroy());
+        end(ended);
         Ok(last)
     }
 
     /// Ends the context, whoever still refers to it.
     pub fn reset(&self) {
         let ended = self.active.write().take();
-        ended.inspect(|context| context.destroy());
+        end(ended);
+    }
+}
+
+fn end(context: Option<Arc<Context>>) {
+    if let Some(context) = context {
+        recent::forget_all();
+        context.destroy();
     }
 }
 
@@ -143,8 +151,21 @@ impl Driver {
 
     /// The context that a handle names, if it is active and has not failed. Null means the calling thread's.
     pub fn context(&self, handle: CUcontext) -> Result<Arc<Context>> {
-        let context = self.anchor(handle)?.context()?;
+        let context = self.active_context(handle)?;
         context.check().map(|()| context)
+    }
+
+    /// The same, even if it has failed.
+    pub fn active_context(&self, handle: CUcontext) -> Result<Arc<Context>> {
+        thread_local!(static RECENT: Recent<Weak<Context>, 8> = const { Recent::new() });
+        Recent::object(&RECENT, [current::or(handle).0, 0], || self.anchor(handle)?.context())
+    }
+
+    /// The device of the context that a handle names, active or not. Null means the calling thread's.
+    pub fn device_of(&self, handle: CUcontext) -> Result<CUdevice> {
+        thread_local!(static RECENT: Recent<CUdevice, 8> = const { Recent::new() });
+        let find = || self.anchor(handle).map(|anchor| (anchor.device.ordinal, anchor.device.ordinal));
+        Recent::answer(&RECENT, [current::or(handle).0, 0], |&ordinal| Some(ordinal), find)
     }
 
     /// For what needs some context when the program has given none: the first device's primary one, kept from then on.

@@ -18,6 +18,11 @@ pub fn get() -> CUcontext {
     STACK.with_borrow(|stack| stack.last().copied().unwrap_or_default())
 }
 
+/// The handle, or the top of the stack if that is null.
+pub fn or(handle: CUcontext) -> CUcontext {
+    if handle.is_null() { get() } else { handle }
+}
+
 pub fn push(handle: CUcontext) {
     STACK.with_borrow_mut(|stack| stack.push(handle));
 }

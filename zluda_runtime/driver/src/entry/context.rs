@@ -126,7 +126,7 @@ pub use {
 
 pub fn cuCtxSetCurrent(call: Call, context: CUcontext) -> Result<()> {
     if !context.is_null() {
-        call.anchor(context)?;
+        call.device_of(context)?;
     }
     current::set(context);
     Ok(())
@@ -141,7 +141,7 @@ pub fn cuCtxGetDevice(call: Call, device: Out<CUdevice>) -> Result<()> {
 }
 
 pub fn cuCtxGetDevice_v2(call: Call, device: Out<CUdevice>, context: CUcontext) -> Result<()> {
-    device.give(call.anchor(context)?.device.ordinal)
+    device.give(call.device_of(context)?)
 }
 
 pub fn cuCtxGetApiVersion(call: Call, context: CUcontext, version: Out<u32>) -> Result<()> {

@@ -64,7 +64,7 @@ pub fn cuFuncLoad(call: Call, function: CUfunction) -> Result<()> {
 }
 
 pub fn cuKernelGetFunction(call: Call, function: Out<CUfunction>, kernel: CUkernel) -> Result<()> {
-    function.give(call.function(CUfunction(kernel.0))?.handle)
+    function.give(call.function_handle(CUfunction(kernel.0))?)
 }
 
 pub fn cuKernelGetLibrary(call: Call, library: Out<CUlibrary>, kernel: CUkernel) -> Result<()> {

@@ -141,7 +141,9 @@ impl Executable {
         if let Err(mismatch) = state.plan.update(part, &mut fresh) {
             return Ok(Some(mismatch));
         }
-        state.retire(self.driver);
+        if !state.keeps_schedule() {
+            state.retire(self.driver);
+        }
         state.survey();
         Ok(None)
     }
@@ -197,6 +199,20 @@ impl State {
         let references = self.plan.parts.iter().map(|part| &part.references);
         self.references = references.filter(|references| !references.is_empty()).cloned().collect();
         self.footprint = Footprint::new(self.plan.works());
+    }
+
+    /// After an update: gives the schedule the plan's kernels, and says whether that was all that it needs.
+    fn keeps_schedule(&mut self) -> bool {
+        let Some(Prepared { schedule, conditions }) = &mut self.prepared else { return false };
+        let has_conditions = !conditions.is_empty() || self.plan.parts.iter().any(|part| !part.conditions.is_empty());
+        let is_kernel = |work: &Work| work.task().is_some_and(|task| task.launch().is_some());
+        !has_conditions
+            && self.plan.works().all(is_kernel)
+            && self
+                .plan
+                .works()
+                .enumerate()
+                .all(|(step, work)| matches!(work, Work::Run(task) if schedule.replace(step, task)))
     }
 
     fn prepare(&mut self, driver: &Driver, context: &Arc<Context>) -> Result<&Prepared> {

@@ -12,11 +12,12 @@ use super::storage::Destructor;
 use super::tables::{HANDSHAKE, SERVICES};
 use crate::Driver;
 use crate::code::Module;
-use crate::context::Context;
+use crate::context::{Context, current};
 use crate::device::Device;
 use crate::entry::{prepare_launch, program_at};
 use crate::export::{Out, guard};
 use crate::launch::Mode;
+use crate::recent::Recent;
 use crate::stream::{LibraryCall, Operation, Stream};
 
 /// The handle of a device's primary context, which stays inactive until it is retained.
@@ -57,11 +58,13 @@ pub extern "C" fn event_switches(switches: Out<*const AtomicU32>, count: Out<usi
 }
 
 /// Storage outlasts a sticky error and the start of exit: a runtime that lost its entry would build its state again.
+fn in_context<T>(handle: CUcontext, body: impl FnOnce(Arc<Context>) -> Option<T>) -> Result<T, CUresult> {
+    let context = Driver::started().and_then(|driver| driver.active_context(handle).ok());
+    body(context.ok_or(CUDA_ERROR_INVALID_CONTEXT)?).ok_or(CUDA_ERROR_INVALID_HANDLE)
+}
+
 fn with_context(handle: CUcontext, body: impl FnOnce(Arc<Context>) -> Option<()>) -> CUresult {
-    match Driver::started().and_then(|driver| driver.anchor(handle).and_then(|anchor| anchor.context()).ok()) {
-        Some(context) => body(context).map_or(CUDA_ERROR_INVALID_HANDLE, |()| CUDA_SUCCESS),
-        None => CUDA_ERROR_INVALID_CONTEXT,
-    }
+    in_context(handle, body).err().unwrap_or(CUDA_SUCCESS)
 }
 
 pub unsafe extern "C" fn storage_put(
@@ -81,8 +84,12 @@ pub extern "C" fn storage_remove(context: CUcontext, key: *mut c_void) -> CUresu
     with_context(context, |context| context.storage.remove(key))
 }
 
+/// Nearly every call of the runtime makes this one.
 pub extern "C" fn storage_get(value: Out<*mut c_void>, context: CUcontext, key: *mut c_void) -> CUresult {
-    with_context(context, |context| context.storage.get(key).map(|found| value.set(found)))
+    thread_local!(static RECENT: Recent<*mut c_void, 16> = const { Recent::new() });
+    let find = || in_context(context, |context| context.storage.get(key)).map(|found| (found, found));
+    let found = Recent::answer(&RECENT, [current::or(context).0, key.addr()], |&found| Some(found), find);
+    found.map(|found| value.set(found)).err().unwrap_or(CUDA_SUCCESS)
 }
 
 pub extern "C" fn handshake(version: u32, unix_seconds: u64, answer: Out<Answer>) -> CUresult {

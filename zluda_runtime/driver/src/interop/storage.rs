@@ -6,6 +6,8 @@ use std::ptr;
 use cuda_api::CUcontext;
 use parking_lot::RwLock;
 
+use crate::recent;
+
 pub type Destructor = Option<unsafe extern "C" fn(CUcontext, *mut c_void, *mut c_void)>;
 
 struct Entry {
@@ -14,7 +16,7 @@ struct Entry {
     destructor: Destructor,
 }
 
-/// Nearly every runtime call reads this, and it holds an entry or two.
+/// It holds an entry or two, which threads [remember](recent).
 #[derive(Default)]
 pub struct Storage(RwLock<Vec<Entry>>);
 
@@ -25,6 +27,7 @@ impl Storage {
         let mut entries = self.0.write();
         entries.retain(|entry| entry.key != key.addr());
         entries.push(Entry { key: key.expose_provenance(), value: value.expose_provenance(), destructor });
+        recent::forget_all();
     }
 
     pub fn get(&self, key: *mut c_void) -> Option<*mut c_void> {
@@ -34,7 +37,8 @@ impl Storage {
 
     /// Does not run the destructor.
     pub fn remove(&self, key: *mut c_void) -> Option<()> {
-        self.0.write().extract_if(.., |entry| entry.key == key.addr()).next().map(drop)
+        let removed = self.0.write().extract_if(.., |entry| entry.key == key.addr()).next();
+        removed.map(|_| recent::forget_all())
     }
 
     /// Runs the destructors, which call back into the driver: the caller must hold no lock.

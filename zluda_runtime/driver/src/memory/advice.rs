@@ -43,6 +43,11 @@ impl Advice {
 pub struct Pages(BTreeMap<usize, Advice>);
 
 impl Pages {
+    /// Whether the program has said where any should be, or that it should stay there.
+    pub fn are_placed(&self) -> bool {
+        self.0.values().any(|advice| advice.preferred.is_some() || !advice.accessed_by.is_empty())
+    }
+
     fn at(&self, page: usize) -> Advice {
         self.0.range(..=page).next_back().map(|(_, advice)| advice.clone()).unwrap_or_default()
     }

@@ -75,15 +75,7 @@ impl Held {
 
     /// Managed memory that belongs to no context.
     pub fn managed(space: &'static AddressSpace, device: &'static Device, buffer: Buffer) -> Self {
-        Self::hold(
-            space,
-            Allocation::new(
-                buffer.address(),
-                buffer.size(),
-                device,
-                Kind::Managed { _buffer: buffer, pages: Default::default() },
-            ),
-        )
+        Self::hold(space, Allocation::new(buffer.address(), buffer.size(), device, Kind::managed(buffer)))
     }
 
     fn hold(space: &'static AddressSpace, allocation: Allocation) -> Self {
@@ -107,5 +99,5 @@ fn device(context: &Context, buffer: Buffer) -> Allocation {
 
 fn managed(context: &Context, buffer: Buffer) -> Allocation {
     let (start, size) = (buffer.address(), buffer.size());
-    Allocation::owned_by(context, start, size, Kind::Managed { _buffer: buffer, pages: Default::default() })
+    Allocation::owned_by(context, start, size, Kind::managed(buffer))
 }

@@ -11,6 +11,7 @@ mod fill;
 mod foreign;
 mod host_pages;
 mod ipc;
+mod migration;
 mod place;
 mod pool;
 mod pool_sharing;

@@ -4,6 +4,7 @@
 //! for the GPU, so it never happens under the map's lock.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -12,6 +13,7 @@ use hip_backend::memory::{Access, Buffer, Registration, Rows};
 use parking_lot::{Mutex, RwLock};
 
 use super::advice::Pages;
+use super::migration::Migrant;
 use super::pool::Lease;
 use super::virtual_memory::Mapping;
 use super::{Foreign, HostPages};
@@ -51,6 +53,7 @@ pub enum Kind {
     Managed {
         _buffer: Buffer,
         pages: Mutex<Pages>,
+        migrant: Option<Migrant>,
     },
     Imported {
         _buffer: Buffer,
@@ -62,6 +65,16 @@ pub enum Kind {
     Mapped(Mapping),
     /// Not one allocation, but the addresses from which a graph makes its own.
     Graph(Arc<Region>),
+}
+
+impl Kind {
+    pub(super) fn managed(buffer: Buffer) -> Self {
+        Self::Managed {
+            migrant: Migrant::new(buffer.address(), buffer.size()),
+            _buffer: buffer,
+            pages: Mutex::default(),
+        }
+    }
 }
 
 impl Allocation {
@@ -143,6 +156,15 @@ pub enum Residence {
     Pageable,
 }
 
+/// What a [`Span`] takes from the allocation in which it starts.
+struct Outline {
+    residence: Residence,
+    synchronous: bool,
+    device_offset: u64,
+    end: u64,
+    has_seams: bool,
+}
+
 /// Registered memory appears twice if kernels find it at another address than the host.
 #[derive(Default)]
 pub struct AddressSpace(RwLock<BTreeMap<u64, Arc<Allocation>>>);
@@ -156,10 +178,19 @@ impl AddressSpace {
     }
 
     pub fn find(&self, address: u64) -> Option<Found> {
+        self.look_up(address, |allocation, offset| Found { allocation: allocation.clone(), offset })
+    }
+
+    /// Shows `read` the allocation that holds an address, and the offset in it. The map is locked meanwhile.
+    pub fn peek<T>(&self, address: u64, read: impl FnOnce(&Allocation, usize) -> T) -> Option<T> {
+        self.look_up(address, |allocation, offset| read(allocation, offset))
+    }
+
+    fn look_up<T>(&self, address: u64, read: impl FnOnce(&Arc<Allocation>, usize) -> T) -> Option<T> {
         let map = self.0.read();
         let (start, allocation) = map.range(..=address).next_back()?;
         let offset = (address - start) as usize;
-        (offset < allocation.size).then(|| Found { allocation: allocation.clone(), offset })
+        (offset < allocation.size).then(|| read(allocation, offset))
     }
 
     /// The allocation that holds an address, which is an invalid value if there is none.
@@ -168,7 +199,7 @@ impl AddressSpace {
     }
 
     pub fn is_of_graph(&self, address: u64) -> bool {
-        self.find(address).is_some_and(|found| matches!(found.allocation.kind, Kind::Graph(_)))
+        self.peek(address, |allocation, _| matches!(allocation.kind, Kind::Graph(_))) == Some(true)
     }
 
     /// Those that have a byte in the range, in order.
@@ -203,36 +234,54 @@ impl AddressSpace {
     pub fn span(&self, address: u64, size: usize, access: Access) -> Result<Span> {
         ensure(address != 0)?;
         let end = end_of(address, size)?;
-        let Some(Found { mut allocation, offset }) = self.find(address) else {
+        let Some(Outline { residence, synchronous, device_offset, end: reach, has_seams }) = self.outline(address)
+        else {
             return Ok(Span { residence: Residence::Pageable, synchronous: true, ..Span::default() });
         };
-        let synchronous = allocation.is_host() || allocation.synchronous.load(Ordering::Relaxed);
-        let residence = match allocation.kind {
-            Kind::Device(_) | Kind::Pooled(_) | Kind::Graph(_) => Residence::Device(allocation.device.ordinal),
-            Kind::Imported { .. } | Kind::PoolImport { .. } | Kind::Mapped(_) => Residence::Mapped,
-            Kind::Managed { .. } => Residence::Managed,
-            Kind::Pinned { .. } | Kind::Registered { .. } => Residence::Host,
-        };
-        let device_offset = (allocation.device_start() + offset as u64).wrapping_sub(address);
         let mut span = Span { residence, device_offset, synchronous, seams: Vec::new() };
-        if let Kind::Graph(region) = &allocation.kind {
-            span.seams = region.seams(address, size)?;
+        let reach = if has_seams { self.find_seams(address..end, access, &mut span.seams)? } else { reach };
+        if reach < end {
+            return Err(Error::invalid(format!("{size} bytes at {address:#x} pass the end of the allocation")));
         }
-        let mut reach = address + (allocation.size - offset) as u64;
+        Ok(span)
+    }
+
+    fn outline(&self, address: u64) -> Option<Outline> {
+        self.peek(address, |allocation, offset| {
+            let residence = match allocation.kind {
+                Kind::Device(_) | Kind::Pooled(_) | Kind::Graph(_) => Residence::Device(allocation.device.ordinal),
+                Kind::Imported { .. } | Kind::PoolImport { .. } | Kind::Mapped(_) => Residence::Mapped,
+                Kind::Managed { .. } => Residence::Managed,
+                Kind::Pinned { .. } | Kind::Registered { .. } => Residence::Host,
+            };
+            Outline {
+                residence,
+                synchronous: allocation.is_host() || allocation.synchronous.load(Ordering::Relaxed),
+                device_offset: (allocation.device_start() + offset as u64).wrapping_sub(address),
+                end: address + (allocation.size - offset) as u64,
+                has_seams: matches!(allocation.kind, Kind::Graph(_) | Kind::Mapped(_)),
+            }
+        })
+    }
+
+    /// Gives the end of the last allocation that the range can reach.
+    fn find_seams(&self, Range { start, end }: Range<u64>, access: Access, seams: &mut Vec<u64>) -> Result<u64> {
+        let mut allocation = self.get(start)?.allocation;
+        if let Kind::Graph(region) = &allocation.kind {
+            *seams = region.seams(start, (end - start) as usize)?;
+        }
+        let mut reach = allocation.end();
         while let Kind::Mapped(mapping) = &allocation.kind {
             if !mapping.allows(access) {
                 return Err(Error::invalid(format!("the mapping at {:#x} does not allow this", allocation.start)));
             }
             let is_mapping = |next: &Found| matches!(next.allocation.kind, Kind::Mapped(_));
             let Some(next) = self.find(reach).filter(|next| reach < end && is_mapping(next)) else { break };
-            span.seams.push(reach);
+            seams.push(reach);
             allocation = next.allocation;
             reach = allocation.end();
         }
-        if reach < end {
-            return Err(Error::invalid(format!("{size} bytes at {address:#x} pass the end of the allocation")));
-        }
-        Ok(span)
+        Ok(reach)
     }
 }
 

@@ -15,7 +15,6 @@ use crate::memory::{Copy, Fill, Prefetch};
 use crate::process;
 
 #[derive(Clone)]
-#[allow(clippy::large_enum_variant, reason = "a launch must not allocate")]
 pub enum Operation {
     Launch(Launch),
     Copy(Copy),

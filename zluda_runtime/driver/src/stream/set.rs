@@ -12,8 +12,9 @@ use parking_lot::Mutex;
 
 use super::{Group, Kind, Stream};
 use crate::Driver;
-use crate::context::{Context, Green};
+use crate::context::{Context, Green, current};
 use crate::error::Result;
+use crate::recent::Recent;
 use crate::registry::unique_id;
 
 #[derive(Default)]
@@ -68,9 +69,17 @@ impl Streams {
 impl Driver {
     /// The stream that a handle names, if its context has not failed. Null is the legacy stream.
     pub fn stream(&self, handle: CUstream) -> Result<Arc<Stream>> {
-        if !matches!(handle, CUstream::NULL | CU_STREAM_LEGACY | CU_STREAM_PER_THREAD) {
-            return self.streams.get(handle).and_then(|stream| stream.context.check().map(|()| stream));
-        }
+        thread_local!(static RECENT: Recent<Weak<Stream>, 32> = const { Recent::new() });
+        let stream = if matches!(handle, CUstream::NULL | CU_STREAM_LEGACY | CU_STREAM_PER_THREAD) {
+            Recent::object(&RECENT, [current::get().0, handle.0 << 4], || self.default_stream(handle))
+        } else {
+            Recent::object(&RECENT, [handle.0, usize::MAX], || self.streams.get(handle))
+        }?;
+        stream.context.check()?;
+        Ok(stream)
+    }
+
+    fn default_stream(&self, handle: CUstream) -> Result<Arc<Stream>> {
         let anchor = self.anchor(CUcontext::NULL)?;
         let context = anchor.context()?;
         context.check()?;

@@ -48,7 +48,7 @@ pub fn cuMemFree_v2(call: Call, address: CUdeviceptr) -> Result<()> {
 
 /// Freeing needs no context. But it waits for the one that owns the memory, and reports what has happened meanwhile.
 fn free(call: Call, address: u64, is_right_kind: fn(&Allocation) -> bool) -> Result<()> {
-    let current = call.anchor(CUcontext::NULL).and_then(|anchor| anchor.context()).ok();
+    let current = call.active_context(CUcontext::NULL).ok();
     current.as_ref().map_or(Ok(()), |context| context.check())?;
     if address != 0 {
         call.graphs.captures.forbid_side_effect()?;
