@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use anyhow::{Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
 use ptx_abi::{Kernel, Options, Target};
-use ptx_jit::{BUILTIN_PTX, Compiler, Error, Program, WorkerError};
+use ptx_jit::{BUILTIN_PTX, Compiler, Error, Order, Program, WorkerError};
 use rayon::prelude::*;
 
 use crate::installation::Installation;
@@ -122,14 +122,17 @@ impl Job<'_> {
     }
 
     fn form(&self, program: &Program, name: &str, target: Target, options: Options) -> Result<(Kernel, PathBuf)> {
-        let (message, is_fatal) = match self.compiler.compile_and_store(program, name, target, options) {
-            Ok((code, Ok(entry))) => return Ok((code, entry)),
-            Ok((_, Err(cause))) if cause.kind() == io::ErrorKind::Interrupted => {
-                (format!("kernel `{name}` was not kept: {cause}"), false)
-            }
-            Ok((_, Err(cause))) => (format!("cannot write to {}: {cause}", self.folder.display()), true),
-            Err(error) => (error.to_string(), matches!(error, Error::Worker { error: WorkerError::Start { .. }, .. })),
-        };
+        let (message, is_fatal) =
+            match self.compiler.compile_and_store(Order { program, kernel: name, target, options }) {
+                Ok((code, Ok(entry))) => return Ok((code, entry)),
+                Ok((_, Err(cause))) if cause.kind() == io::ErrorKind::Interrupted => {
+                    (format!("kernel `{name}` was not kept: {cause}"), false)
+                }
+                Ok((_, Err(cause))) => (format!("cannot write to {}: {cause}", self.folder.display()), true),
+                Err(error) => {
+                    (error.to_string(), matches!(error, Error::Worker { error: WorkerError::Start { .. }, .. }))
+                }
+            };
         if is_fatal {
             self.fatal.get_or_init(|| message.clone());
         }

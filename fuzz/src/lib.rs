@@ -65,7 +65,7 @@ pub fn cache(bytes: &[u8]) -> bool {
     let answer = wire::receive::<Response>(&mut &bytes[..]);
     let is_hit = ENTRY.with(|entry| {
         fs::write(entry.cache.path(entry.key), bytes).expect("the folder is writable");
-        entry.cache.get(entry.key).inspect(|found| assert_eq!(*found, entry.kernel)).is_some()
+        entry.cache.get(entry.key).inspect(|found| assert_eq!(found.as_ref(), Ok(&entry.kernel))).is_some()
     });
     is_hit || answer.is_ok()
 }
@@ -119,7 +119,7 @@ impl Entry {
         let folder = TempDir::new().expect("there is a folder for temporary files");
         let cache = Cache { folder: folder.path().to_owned(), max_bytes: 1 << 30 };
         let kernel = Kernel { name: "k".into(), code: (0..200).collect(), ..Kernel::default() };
-        cache.put(key, &kernel).expect("the temporary folder is writable");
+        cache.put(key, &Ok(kernel.clone())).expect("the temporary folder is writable");
         Self { cache, key, kernel, _folder: folder }
     }
 }

@@ -52,7 +52,9 @@ impl Launch {
             command.env_remove(name);
         }
         let files = TempDir::new().expect("there is a folder for temporary files");
-        Self { command, files }.env("CARMINE_CACHE_DIR", work_folder("cache")).rocm(Rocm::V6)
+        // With these two, which code runs and what is said would depend on the machine's speed.
+        let launch = Self { command, files }.env("CARMINE_COMPILE_AHEAD", "0").env("CARMINE_PROGRESS", "0");
+        launch.env("CARMINE_CACHE_DIR", work_folder("cache")).rocm(Rocm::V6)
     }
 
     /// Ends a launcher's command line: the GPUs, `--stats`, and the program.

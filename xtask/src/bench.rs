@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use crate::setup::{self, Component, Need, Source};
 use crate::shell::{CommandExt, cargo};
 use crate::tree::{self, Profile};
-use crate::{corpus, programs};
+use crate::{corpus, programs, waiting};
 
 /// One install holds both back ends, so that they are of one version. The HIP back end brings its own ROCm.
 const LLAMA_BACK_ENDS: Component = Component {
@@ -31,6 +31,8 @@ pub struct Args {
     /// Have `code` write nothing, and fail if Carmine's code costs more than the published figures say
     #[arg(long)]
     check: bool,
+    #[command(flatten)]
+    waiting: waiting::Args,
 }
 
 const SUITES: [&str; 4] = ["triton", "llama", "llama-cut", "kernels"];
@@ -45,6 +47,8 @@ enum Benchmark {
     Compile,
     /// Kernels on the emulator against C loops
     Emulator,
+    /// How long llama.cpp and transformers wait on their first run, against another build
+    Waiting,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -55,6 +59,9 @@ pub fn run(args: &Args) -> Result<()> {
 
 impl Benchmark {
     fn run(self, args: &Args) -> Result<()> {
+        if matches!(self, Self::Waiting) {
+            return waiting::run(&args.waiting);
+        }
         // Cycles and instructions are the same in either profile.
         let tree = tree::build(if matches!(self, Self::Code) { Profile::Development } else { Profile::Release }, &[])?;
         let mut command = cargo(if matches!(self, Self::Code | Self::Compile) { "run" } else { "bench" });
@@ -68,6 +75,7 @@ impl Benchmark {
             }
             Self::Calls => command.args(["--package", "carmine-tests", "--bench", "calls"]),
             Self::Emulator => command.args(["--package", "carmine-tests", "--bench", "emulator"]),
+            Self::Waiting => unreachable!("it is no command of cargo's"),
             Self::Compile => {
                 setup::install_all([&corpus::LLAMA])?;
                 command

@@ -14,6 +14,7 @@ mod setup;
 mod shell;
 mod stats;
 mod tree;
+mod waiting;
 
 use std::path::PathBuf;
 

@@ -21,6 +21,8 @@ pub struct Kernel {
     pub references: Vec<Symbol>,
     pub resources: Resources,
     pub uses: Uses,
+    /// Its instructions are those of the tuned code, but less care went into their order and their registers.
+    pub is_quick: bool,
 }
 
 /// A kernel parameter, placed as CUDA places it.
@@ -105,6 +107,11 @@ pub struct Uses {
 }
 
 impl Kernel {
+    /// A copy that serves as its [outline](crate::Emit::Outline).
+    pub fn without_code(&self) -> Self {
+        Self { code: Vec::new(), ..self.clone() }
+    }
+
     /// The code object with its table filled in, ready to load. `variable` gives the device address of a variable.
     pub fn bind<E>(
         &self,

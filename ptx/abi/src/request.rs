@@ -21,6 +21,17 @@ pub struct Request {
     pub emit: Emit,
 }
 
+impl Request {
+    /// Whether this asks for the code of what an earlier request had outlined.
+    pub fn continues(&self, outlined: &Self) -> bool {
+        let Self { kernel, units, indirect_targets, target, options, emit } = outlined;
+        (*emit, self.emit) == (Emit::Outline, Emit::Code)
+            && (kernel, indirect_targets, target) == (&self.kernel, &self.indirect_targets, &self.target)
+            && Options { quick: options.quick, ..self.options } == *options
+            && *units == self.units
+    }
+}
+
 /// Some or all of one PTX file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Unit {
@@ -96,6 +107,8 @@ pub struct Options {
     pub stack_bytes: Option<u32>,
     /// Keep that stack out of scratch memory, even if it would fit.
     pub stack_in_memory: bool,
+    /// The answer may be [quick code](Kernel::is_quick), if that saves time and is safe.
+    pub quick: bool,
 }
 
 impl Options {
@@ -135,6 +148,9 @@ pub enum Emit {
     /// The kernel as PTX again, through LLVM's NVPTX back end, as [`Output::Text`]. Only its body is of use, under
     /// the original heading and beside the original variables. The target plays no part.
     Nvidia,
+    /// Stop before LLVM's optimiser, with an [`Output::Kernel`] that has no code, and zeros for its registers and scratch
+    /// memory. It tells which options matter, and how to launch the code that the same options give.
+    Outline,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

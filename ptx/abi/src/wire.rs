@@ -5,6 +5,9 @@ use std::io::{self, Read, Write};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+/// The argument of a worker for which no program waits.
+pub const BACKGROUND: &str = "--background";
+
 /// Writes one message and flushes it.
 pub fn send(writer: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
     let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;

@@ -7,7 +7,7 @@ use ptx_abi::{CompileError, Kernel, Resources, Slot};
 use ptx_ir::Result;
 
 use crate::emit::{Emitter, TABLE};
-use crate::llvm;
+use crate::{llvm, quick};
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -15,37 +15,60 @@ type Elf<'a> = ElfFile64<'a, LittleEndian>;
 const SCRATCH_BYTES: usize = 4;
 const USES_DYNAMIC_STACK: (usize, u8) = (57, 1 << 3);
 
-pub fn describe(mut code: Vec<u8>, table: Vec<Slot>, frame_bytes: u32, emitter: &Emitter) -> Result<Kernel> {
+/// What is known of a kernel once it has been lowered.
+pub fn outline(table: Vec<Slot>, emitter: &Emitter) -> Kernel {
+    let program = emitter.program;
+    let resources = Resources {
+        lds_bytes: emitter.shared.lds_bytes,
+        shared_bytes: emitter.shared.declared_bytes,
+        program_shared_bytes: emitter.shared.program_bytes,
+        shared_form: emitter.shared.form,
+        dynamic_stack: emitter.stack.is_dynamic() || program.explicit_stack.is_some(),
+        block_memory_bytes: emitter.block_memory_bytes(),
+        thread_memory_bytes: emitter.stack.memory_bytes,
+        max_threads: program.most_threads(),
+        row_multiple: program.row_multiple,
+        needs_small_grid: program.needs_small_grid,
+        required_threads: program.tuning.required_threads,
+        ..Resources::default()
+    };
+    Kernel {
+        name: program.kernel().name.clone(),
+        table,
+        parameters: program.parameters.clone(),
+        references: emitter.references().map(|(_, symbol)| symbol.clone()).collect(),
+        resources,
+        uses: *emitter.uses.borrow(),
+        ..Kernel::default()
+    }
+}
+
+/// Completes an outline.
+pub fn describe(mut code: Vec<u8>, outline: Kernel, frame_bytes: u32, emitter: &Emitter) -> Result<Kernel> {
     let lacks = |what: &str| CompileError::internal(format!("the code object has no {what}"));
     let elf = Elf::parse(code.as_slice()).map_err(CompileError::internal)?;
     let metadata = metadata(&elf).ok_or_else(|| lacks("metadata"))?;
     let property = |key| llvm::kernel_property(metadata, key).ok_or_else(|| lacks(key));
-    let (program, name) = (emitter.program, emitter.program.kernel().name.clone());
+    // The driver chooses a form by the outline, before there is any code.
+    if property(".group_segment_fixed_size")? != outline.resources.lds_bytes {
+        return Err(CompileError::internal("LLVM has changed the size of the LDS"));
+    }
     let scratch_bytes = property(".private_segment_fixed_size")?;
     let scratch = emitter.stack.scratch(scratch_bytes, frame_bytes)?;
     let sizes_its_stack = property(".uses_dynamic_stack")? != 0;
     let resources = Resources {
         vector_registers: property(".vgpr_count")?,
         scalar_registers: property(".sgpr_count")?,
-        lds_bytes: property(".group_segment_fixed_size")?,
-        shared_bytes: emitter.shared.declared_bytes,
-        program_shared_bytes: emitter.shared.program_bytes,
-        shared_form: emitter.shared.form,
         scratch_bytes,
-        dynamic_stack: emitter.stack.is_dynamic() || program.explicit_stack.is_some(),
         reserved_scratch_bytes: if sizes_its_stack { scratch.bytes } else { scratch_bytes },
         stack_end: scratch.stack_end,
-        block_memory_bytes: emitter.block_memory_bytes(),
-        thread_memory_bytes: emitter.stack.memory_bytes,
-        max_threads: property(".max_flat_workgroup_size")?,
-        row_multiple: program.row_multiple,
-        needs_small_grid: program.needs_small_grid,
-        required_threads: program.tuning.required_threads,
+        ..outline.resources
     };
-    let table_offset = if table.is_empty() { 0 } else { offset_of(&elf, TABLE).ok_or_else(|| lacks("table"))? };
+    let table_offset =
+        if outline.table.is_empty() { 0 } else { offset_of(&elf, TABLE).ok_or_else(|| lacks("table"))? };
     // HIP 6 cuts the scratch memory of a kernel with this flag to 16 KiB, so no kernel keeps it.
     if sizes_its_stack {
-        let descriptor = offset_of(&elf, &format!("{name}.kd")).ok_or_else(|| lacks("descriptor"))?;
+        let descriptor = offset_of(&elf, &format!("{}.kd", outline.name)).ok_or_else(|| lacks("descriptor"))?;
         let (start, length) = (metadata.as_ptr().addr() - code.as_ptr().addr(), metadata.len());
         code[descriptor + SCRATCH_BYTES..][..4].copy_from_slice(&scratch.bytes.to_le_bytes());
         code[descriptor + USES_DYNAMIC_STACK.0] &= !USES_DYNAMIC_STACK.1;
@@ -53,9 +76,7 @@ pub fn describe(mut code: Vec<u8>, table: Vec<Slot>, frame_bytes: u32, emitter: 
             return Err(lacks("room for the size of its stack"));
         }
     }
-    let references = emitter.references().map(|(_, symbol)| symbol.clone()).collect();
-    let (parameters, uses) = (program.parameters.clone(), *emitter.uses.borrow());
-    Ok(Kernel { name, code, table, table_offset, parameters, references, resources, uses })
+    Ok(Kernel { code, table_offset, resources, is_quick: quick::is_chosen(emitter), ..outline })
 }
 
 /// This may also be asked of an object that has not been linked.

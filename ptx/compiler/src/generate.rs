@@ -4,6 +4,7 @@
 //! overshoot, and the other mostly does not then.
 
 use inkwell::targets::FileType;
+use ptx_abi::CompileError;
 use ptx_ir::Result;
 
 use crate::code_object;
@@ -20,6 +21,10 @@ const MANY_SCALAR_PRODUCTS: usize = 128;
 pub fn generate(e: &Emitter, backend: &Backend, form: FileType) -> Result<Generated> {
     if e.stack.is_dynamic() {
         Backend::measure_frames(&e.module);
+    }
+    if crate::quick::is_chosen(e) {
+        // This error ends the worker, whose schedulers are still off, and has the next one make the tuned code.
+        return backend.generate(&e.module, form, Counting::Skipped).map_err(CompileError::internal);
     }
     if !e.program.has_fragments() {
         return backend.generate(&e.module, form, Counting::Exact);

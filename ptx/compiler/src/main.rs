@@ -15,6 +15,9 @@ const IDLE_MILLISECONDS: i32 = 30_000;
 /// LLVM recurses along chains of instructions, and kernels of 100,000 instructions exist.
 const STACK_BYTES: usize = 256 << 20;
 
+/// Gives way to the program, but keeps a tenth of a core on a busy machine, or quick code might never be replaced.
+const BACKGROUND_NICENESS: i32 = 10;
+
 /// The standard output that the worker was started with; the linker takes over descriptor 1.
 static ANSWERS: OnceLock<File> = OnceLock::new();
 
@@ -53,20 +56,36 @@ fn silence_llvm() {
 }
 
 fn serve() -> io::Result<()> {
-    let mut input = io::stdin().lock();
-    // The client sends a request only after the last answer, so none can be hiding in the buffer.
-    while wait_for([(libc::STDIN_FILENO, libc::POLLIN)], IDLE_MILLISECONDS) && !input.fill_buf()?.is_empty() {
-        let response = match wire::receive::<Request>(&mut input) {
-            Ok(Some(request)) => ptx_compiler::compile(&request),
-            Ok(None) => break,
-            Err(error) => Err(CompileError::internal(format!("the request is unreadable: {error}"))),
+    if std::env::args_os().any(|argument| argument == wire::BACKGROUND) {
+        // SAFETY: it takes a number. On Linux it affects only this thread, so the one that ends the process stays prompt.
+        unsafe { libc::nice(BACKGROUND_NICENESS) };
+    }
+    let mut next = receive()?;
+    while let Some(request) = next {
+        let mut received = Ok(None);
+        let outcome = ptx_compiler::compile(&request, |outline| {
+            received = answer(&Ok(outline)).and_then(|()| receive());
+            Some(received.as_ref().ok()?.as_ref().filter(|next| next.continues(&request))?.options)
+        });
+        next = match outcome.transpose() {
+            None => received?,
+            Some(response) => {
+                answer(&response)?;
+                if response.is_err_and(|error| error.kind == ErrorKind::Internal) { None } else { receive()? }
+            }
         };
-        answer(&response)?;
-        if response.is_err_and(|error| error.kind == ErrorKind::Internal) {
-            break;
-        }
     }
     Ok(())
+}
+
+/// `None` once the client has closed the socket, or stayed quiet.
+fn receive() -> io::Result<Option<Request>> {
+    let mut input = io::stdin().lock();
+    // The client sends a request only after the last answer, so none can be hiding in the buffer.
+    if !wait_for([(libc::STDIN_FILENO, libc::POLLIN)], IDLE_MILLISECONDS) || input.fill_buf()?.is_empty() {
+        return Ok(None);
+    }
+    wire::receive(&mut input).inspect_err(|error| fail(format!("the request is unreadable: {error}")))
 }
 
 fn answer(response: &Response) -> io::Result<()> {

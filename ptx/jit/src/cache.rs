@@ -1,4 +1,4 @@
-//! Compiled kernels on disk.
+//! Compiled kernels, outlines and refusals on disk.
 //!
 //! The cache never fails a run: whatever goes wrong is a miss, or a kernel not stored. Processes share it without
 //! locks, because an entry appears by rename and carries a checksum. It is split into shards, each with its share of
@@ -8,11 +8,15 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use ptx_abi::{Kernel, Request};
+use parking_lot::RwLock;
+use ptx_abi::{CompileError, Kernel, Request};
 
 const SHARDS: u8 = 32;
+
+/// Part of each key, so that an entry of another layout is never read.
+const FORMAT: u8 = 2;
 
 /// A kernel of 100,000 instructions takes about one MiB.
 const MAX_ENTRY_BYTES: u64 = 128 << 20;
@@ -20,13 +24,32 @@ const MAX_ENTRY_BYTES: u64 = 128 << 20;
 /// Starts the name of an entry that is still being written.
 const UNFINISHED: &str = "unfinished-";
 
+/// Whether entries may still be written. It is held for reading while one is.
+static IS_OPEN: RwLock<bool> = RwLock::new(true);
+
+/// What a worker would answer every time.
+pub type Verdict = Result<Kernel, CompileError>;
+
+/// For a process that is about to end: lets the entries that other threads are writing be finished, and no more be begun.
+pub fn stop_writing() {
+    // The writer may be this very thread, if the program exits from a signal handler.
+    if let Some(mut is_open) = IS_OPEN.try_write_for(Duration::from_secs(1)) {
+        *is_open = false;
+    }
+}
+
 /// Covers everything that a kernel's code depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key(blake3::Hash);
 
 impl Key {
     pub fn new(worker_identity: &[u8], request: &Request) -> postcard::Result<Self> {
-        Ok(Self(blake3::hash(&postcard::to_stdvec(&(worker_identity, request))?)))
+        Ok(Self(blake3::hash(&postcard::to_stdvec(&(FORMAT, worker_identity, request))?)))
+    }
+
+    /// The key of something that goes with this one's entry.
+    pub(crate) fn derived(self, what: &str) -> Self {
+        Self(blake3::keyed_hash(self.0.as_bytes(), what.as_bytes()))
     }
 
     /// Being keyed, it also catches an entry under the wrong name.
@@ -80,7 +103,7 @@ impl Cache {
         self.folder.join(format!("{number:02x}"))
     }
 
-    pub fn get(&self, key: Key) -> Option<Kernel> {
+    pub fn get(&self, key: Key) -> Option<Verdict> {
         let report = |error: &io::Error| {
             if error.kind() != io::ErrorKind::NotFound {
                 tracing::warn!(path = %self.path(key).display(), %error, "ignoring a cache entry");
@@ -89,9 +112,13 @@ impl Cache {
         self.read(key).inspect_err(report).ok()
     }
 
-    pub fn put(&self, key: Key, kernel: &Kernel) -> io::Result<()> {
+    pub fn put(&self, key: Key, verdict: &Verdict) -> io::Result<()> {
         let report = |error: &_| tracing::warn!(folder = %self.folder.display(), %error, "cannot write to the cache");
-        self.write(key, kernel).inspect_err(report)
+        self.write(key, verdict).inspect_err(report)
+    }
+
+    pub(crate) fn remove(&self, key: Key) {
+        _ = fs::remove_file(self.path(key));
     }
 
     fn shard(&self, key: Key) -> PathBuf {
@@ -102,7 +129,7 @@ impl Cache {
         self.shard(key).join(key.0.to_hex().as_str())
     }
 
-    fn read(&self, key: Key) -> io::Result<Kernel> {
+    fn read(&self, key: Key) -> io::Result<Verdict> {
         // Opening a pipe would otherwise wait for a writer.
         let mut file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(self.path(key))?;
         let metadata = file.metadata()?;
@@ -124,8 +151,12 @@ impl Cache {
         postcard::from_bytes(payload).map_err(io::Error::other)
     }
 
-    fn write(&self, key: Key, kernel: &Kernel) -> io::Result<()> {
-        let payload = postcard::to_stdvec(kernel).map_err(io::Error::other)?;
+    fn write(&self, key: Key, verdict: &Verdict) -> io::Result<()> {
+        let is_open = IS_OPEN.read();
+        if !*is_open {
+            return Err(io::Error::other("the program is ending"));
+        }
+        let payload = postcard::to_stdvec(verdict).map_err(io::Error::other)?;
         let size = (blake3::OUT_LEN + payload.len()) as u64;
         if size > MAX_ENTRY_BYTES.min(file_size_limit()) {
             return Err(io::ErrorKind::FileTooLarge.into());

@@ -1,126 +1,142 @@
 //! The way from a kernel's name to its code: slice, look in the cache, ask a worker, store.
 
-use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
-use std::{env, io, path, thread};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use ptx_abi::{CompileError, Emit, ErrorKind, Kernel, Options, Output, Request, Target};
 
-use crate::cache::{Cache, Key};
+use crate::cache::{Cache, Key, Verdict};
 use crate::pool::Pool;
-use crate::{Error, Program, WorkerError, identity};
+use crate::spawn::Recipe;
+use crate::{Error, Patience, Program, Settings, WorkerError, identity};
 
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The `carmine-compiler` executable.
-    pub worker: PathBuf,
-    pub max_workers: NonZeroUsize,
-    /// For each attempt at a kernel.
-    pub time_limit: Duration,
-    /// `None` turns the cache off.
-    pub cache_folder: Option<PathBuf>,
-    pub max_cache_bytes: u64,
+/// One form of one kernel.
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub program: &'a Program,
+    pub kernel: &'a str,
+    pub target: Target,
+    pub options: Options,
 }
 
-impl Settings {
-    pub fn cache(&self) -> Option<Cache> {
-        self.cache_folder.clone().map(|folder| Cache { folder, max_bytes: self.max_cache_bytes })
-    }
+/// The file of the cache that holds an answer, or the reason why none does.
+type Stored = io::Result<PathBuf>;
 
-    /// The user's settings, for a Carmine whose libraries are in the folder `lib`.
-    pub fn from_environment(lib: &Path) -> Result<Self, Error> {
-        let worker = path_variable("CARMINE_COMPILER").unwrap_or_else(|| lib.join("carmine/carmine-compiler"));
-        let cache_is_off = env::var_os("CUDA_CACHE_DISABLE").is_some_and(|value| value == "1");
-        Ok(Self {
-            worker,
-            max_workers: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
-            time_limit: Duration::from_secs(number_variable("CARMINE_COMPILE_TIMEOUT")?.unwrap_or(600)),
-            cache_folder: path_variable("CARMINE_CACHE_DIR").or_else(default_cache_folder).filter(|_| !cache_is_off),
-            max_cache_bytes: number_variable("CARMINE_CACHE_MB")?.unwrap_or(2048).saturating_mul(1 << 20),
-        })
-    }
-}
-
-fn default_cache_folder() -> Option<PathBuf> {
-    // By XDG's rules a relative path counts as none.
-    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let root = chosen.or_else(|| Some(path_variable("HOME")?.join(".cache")))?;
-    Some(root.join("carmine/kernels"))
-}
-
-/// Made absolute, since the program may change its directory later. An empty value counts as none.
-fn path_variable(name: &str) -> Option<PathBuf> {
-    path::absolute(env::var_os(name)?).ok()
-}
-
-fn number_variable(name: &'static str) -> Result<Option<u64>, Error> {
-    let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else { return Ok(None) };
-    let value = value.to_string_lossy().into_owned();
-    value.parse().map(|number: NonZeroU64| Some(number.get())).map_err(|_| Error::Setting { name, value })
-}
-
-/// One serves a whole process, from any number of threads. Making it starts nothing and touches no file.
+/// One serves a whole process, from any number of threads. Making it starts nothing and touches no file. Nothing is
+/// kept in memory, so the caller should keep what it gets.
 pub struct Compiler {
     pool: Pool,
     cache: Option<Cache>,
+    /// The last attempt to store an answer failed.
+    is_cache_closed: AtomicBool,
     worker_identity: OnceLock<Option<Vec<u8>>>,
 }
 
 impl Compiler {
     pub fn new(settings: Settings) -> Self {
+        Self::with_argument(settings, None)
+    }
+
+    pub(crate) fn with_argument(settings: Settings, argument: Option<&'static str>) -> Self {
         Self {
-            pool: Pool::new(settings.worker, settings.max_workers, settings.time_limit),
-            cache: settings.cache_folder.map(|folder| Cache { folder, max_bytes: settings.max_cache_bytes }),
+            cache: settings.cache(),
+            pool: Pool::new(Recipe::new(settings.worker, argument), settings.max_workers, settings.time_limit),
+            is_cache_closed: AtomicBool::new(false),
             worker_identity: OnceLock::new(),
         }
     }
 
-    /// A kernel's code, from the disk cache or a worker. Nothing is kept in memory, so the caller should keep it.
+    /// Whether code that is compiled now is likely to be found later.
+    pub fn keeps_code(&self) -> bool {
+        self.cache.is_some() && !self.is_cache_closed.load(Ordering::Relaxed)
+    }
+
+    /// A kernel's code, however long that takes.
     pub fn compile(&self, program: &Program, kernel: &str, target: Target, options: Options) -> Result<Kernel, Error> {
-        self.compile_and_store(program, kernel, target, options).map(|(code, _)| code)
+        self.code(Order { program, kernel, target, options }, &mut endless)
     }
 
     /// As [`Self::compile`], with the file of the cache that now holds the code, or the reason why none does.
-    pub fn compile_and_store(
+    pub fn compile_and_store(&self, order: Order) -> Result<(Kernel, Stored), Error> {
+        self.obtain(order, Emit::Code, &mut endless)
+    }
+
+    /// From the cache or a worker. Quick code is given only if the cache lacks the tuned code.
+    pub fn code(&self, order: Order, patience: &mut Patience) -> Result<Kernel, Error> {
+        self.obtain(order, Emit::Code, patience).map(|(code, _)| code)
+    }
+
+    /// An [outline](Emit::Outline), or the tuned code if the cache has that.
+    pub fn outline(&self, order: Order, patience: &mut Patience) -> Result<Kernel, Error> {
+        self.obtain(order, Emit::Outline, patience).map(|(outline, _)| outline)
+    }
+
+    fn obtain(&self, order: Order, emit: Emit, patience: &mut Patience) -> Result<(Kernel, Stored), Error> {
+        let Order { program, kernel, target, options } = order;
+        let mut request = program.request(kernel, target, options, emit)?;
+        let shelf = Shelf::of(self, &mut request);
+        let (verdict, stored) = match shelf.as_ref().and_then(Shelf::find) {
+            Some((verdict, path)) => {
+                tracing::debug!(kernel, %target, "found in the cache");
+                (verdict, Ok(path))
+            }
+            None => self.make(request, shelf.as_ref(), patience)?,
+        };
+        verdict.map(|code| (code, stored)).map_err(|error| Error::Compile { kernel: kernel.to_owned(), error })
+    }
+
+    /// Asks a worker, until it answers or the answer appears in the cache. So the caller gains from work that another
+    /// process or the background began earlier, and never depends on how fast that goes.
+    fn make(
         &self,
-        program: &Program,
-        kernel: &str,
-        target: Target,
-        options: Options,
-    ) -> Result<(Kernel, io::Result<PathBuf>), Error> {
-        let request = program.request(kernel, target, options, Emit::Code)?;
-        let entry = self.cache.as_ref().and_then(|cache| Some((cache, self.key(&request)?)));
-        if let Some((code, path)) = entry.and_then(|(cache, key)| Some((cache.get(key)?, cache.path(key)))) {
-            tracing::debug!(kernel, %target, "found in the cache");
-            return Ok((code, Ok(path)));
+        request: Request,
+        shelf: Option<&Shelf>,
+        patience: &mut Patience,
+    ) -> Result<(Verdict, Stored), Error> {
+        let mut found = None;
+        let outcome = self.run_with_retry(request, &mut || {
+            found = shelf.and_then(Shelf::find);
+            if found.is_some() { ControlFlow::Break(()) } else { patience() }
+        });
+        if let Some((verdict, path)) = found {
+            return Ok((verdict, Ok(path)));
         }
-        let (Output::Kernel(code), is_repeatable) = self.run_with_retry(request)? else {
-            let error = CompileError::internal("the worker answered with something other than code");
-            return Err(Error::Compile { kernel: kernel.to_owned(), error });
+        let (verdict, is_repeatable) = match outcome {
+            Ok((Output::Kernel(code), is_repeatable)) => (Ok(*code), is_repeatable),
+            Ok(_) => (Err(CompileError::internal("the worker answered with something other than code")), false),
+            // A fault of ours may have been for lack of memory or of descriptors.
+            Err(Error::Compile { error, .. }) if error.kind != ErrorKind::Internal => (Err(error), true),
+            Err(error) => return Err(error),
         };
-        let stored = match entry {
-            _ if !is_repeatable => Err(io::Error::new(
-                io::ErrorKind::Interrupted,
-                "the compiler was stopped, so the code is not optimised",
-            )),
-            Some((cache, key)) => cache.put(key, &code).map(|()| cache.path(key)),
-            None => Err(io::Error::other("the cache is off, or the compiler's file cannot be read")),
-        };
-        Ok((*code, stored))
+        if !is_repeatable {
+            let reason = "the compiler was stopped, so the code is not optimised";
+            return Ok((verdict, Err(io::Error::new(io::ErrorKind::Interrupted, reason))));
+        }
+        let nowhere = || Err(io::Error::other("the cache is off, or the compiler's file cannot be read"));
+        let stored = shelf.map_or_else(nowhere, |shelf| shelf.store(&verdict));
+        self.is_cache_closed.store(stored.is_err(), Ordering::Relaxed);
+        Ok((verdict, stored))
     }
 
     /// Has a worker answer a request, with no cache. If LLVM fails, crashes or hangs, there is a second try without
     /// optimisation; if that fails too, the first error is the one reported.
     pub fn run(&self, request: Request) -> Result<Output, Error> {
-        self.run_with_retry(request).map(|(output, _)| output)
+        self.run_with_retry(request, &mut endless).map(|(output, _)| output)
     }
 
     /// Also says whether another run would end the same way. A worker that was lost or too slow may only have been
     /// short of memory or of a processor.
-    fn run_with_retry(&self, mut request: Request) -> Result<(Output, bool), Error> {
-        let first = match self.attempt(&request) {
+    fn run_with_retry(&self, mut request: Request, patience: &mut Patience) -> Result<(Output, bool), Error> {
+        let first = match self.attempt(&request, patience) {
+            Err(error) if may_be_llvms_fault(&error) && request.options.quick => {
+                tracing::warn!("{error}; trying again for tuned code");
+                request.options.quick = false;
+                return self.run_with_retry(request, patience);
+            }
             Err(error)
                 if may_be_llvms_fault(&error) && request.emit != Emit::Verify && !request.options.unoptimized =>
             {
@@ -129,32 +145,90 @@ impl Compiler {
             outcome => return outcome.map(|output| (output, true)),
         };
         tracing::warn!("{first}; trying again without optimisation");
-        request.options.unoptimized = true;
         let is_repeatable = matches!(first, Error::Compile { .. });
-        self.attempt(&request).map(|output| (output, is_repeatable)).map_err(|_| first)
+        request.options.unoptimized = true;
+        match self.attempt(&request, patience) {
+            Ok(output) => Ok((output, is_repeatable)),
+            Err(error @ Error::Worker { error: WorkerError::Abandoned, .. }) => Err(error),
+            Err(_) => Err(first),
+        }
     }
 
-    fn attempt(&self, request: &Request) -> Result<Output, Error> {
+    fn attempt(&self, request: &Request, patience: &mut Patience) -> Result<Output, Error> {
         let (kernel, start) = (request.kernel.clone(), Instant::now());
-        let outcome = self.pool.ask(request);
-        tracing::debug!(kernel, target = %request.target, time = ?start.elapsed(), "asked a worker");
+        let outcome = self.pool.ask(request, patience);
+        let what = match &outcome {
+            Ok(Ok(Output::Kernel(code))) if code.is_quick => "got quick code from a worker",
+            _ if request.emit == Emit::Outline => "had a worker outline",
+            _ => "asked a worker",
+        };
+        tracing::debug!(kernel, target = %request.target, time = ?start.elapsed(), "{what}");
         match outcome {
             Ok(response) => response.map_err(|error| Error::Compile { kernel, error }),
             Err(error) => Err(Error::Worker { kernel, error }),
         }
     }
+}
 
-    /// `None` if the worker cannot be read; starting it will then say why.
-    fn key(&self, request: &Request) -> Option<Key> {
-        let identity = self.worker_identity.get_or_init(|| identity::of_executable(&self.pool.executable).ok());
-        Key::new(identity.as_ref()?, request).ok()
+/// The entries of the cache that belong to one form of one kernel.
+struct Shelf<'a> {
+    cache: &'a Cache,
+    tuned: Key,
+    /// These two go once there is tuned code.
+    quick: Key,
+    outline: Key,
+    /// The one of the three that was asked for.
+    wanted: Key,
+}
+
+impl<'a> Shelf<'a> {
+    /// `None` if the cache is off, or the worker cannot be read; starting it will then say why.
+    fn of(compiler: &'a Compiler, request: &mut Request) -> Option<Self> {
+        let (cache, executable) = (compiler.cache.as_ref()?, &compiler.pool.recipe.executable);
+        let identity = compiler.worker_identity.get_or_init(|| identity::of_executable(executable).ok()).as_ref()?;
+        let (emit, is_quick) = (request.emit, request.options.quick);
+        (request.emit, request.options.quick) = (Emit::Code, false);
+        let tuned = Key::new(identity, request);
+        (request.emit, request.options.quick) = (emit, is_quick);
+        let tuned = tuned.ok()?;
+        let (quick, outline) = (tuned.derived("quick"), tuned.derived("outline"));
+        let wanted = match emit {
+            Emit::Outline => outline,
+            _ if is_quick => quick,
+            _ => tuned,
+        };
+        Some(Self { cache, tuned, quick, outline, wanted })
     }
+
+    fn find(&self) -> Option<(Verdict, PathBuf)> {
+        let get = |key| Some((self.cache.get(key)?, self.cache.path(key)));
+        if self.wanted == self.tuned {
+            return get(self.tuned);
+        }
+        // A kernel that only LLVM refuses still has an outline.
+        get(self.tuned).filter(|(verdict, _)| verdict.is_ok() || self.wanted == self.quick).or_else(|| get(self.wanted))
+    }
+
+    fn store(&self, verdict: &Verdict) -> Stored {
+        let is_tuned = self.wanted != self.outline && verdict.as_ref().is_ok_and(|code| !code.is_quick);
+        let key = if is_tuned { self.tuned } else { self.wanted };
+        self.cache.put(key, verdict)?;
+        if is_tuned {
+            [self.quick, self.outline].into_iter().for_each(|key| self.cache.remove(key));
+        }
+        Ok(self.cache.path(key))
+    }
+}
+
+/// The [`Patience`] that never runs out.
+pub fn endless() -> ControlFlow<()> {
+    ControlFlow::Continue(())
 }
 
 fn may_be_llvms_fault(error: &Error) -> bool {
     match error {
         Error::Compile { error, .. } => error.kind == ErrorKind::Internal,
-        Error::Worker { error, .. } => !matches!(error, WorkerError::Start { .. }),
+        Error::Worker { error, .. } => matches!(error, WorkerError::Lost(_) | WorkerError::TimedOut(_)),
         _ => false,
     }
 }

@@ -44,6 +44,8 @@ pub enum WorkerError {
     Lost(#[source] io::Error),
     #[error("the compiler took more than {} s; CARMINE_COMPILE_TIMEOUT sets the limit", .0.as_secs())]
     TimedOut(Duration),
+    #[error("the compilation was interrupted")]
+    Abandoned,
 }
 
 impl From<ptx_container::Error> for Error {

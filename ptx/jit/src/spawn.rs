@@ -5,34 +5,65 @@
 //! itself, and there the intermediate process stays until the real one ends. It shares the program's memory, since a
 //! fork would copy the page tables of a huge process, and borrows the thread-locals of a thread that does nothing else.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{OsString, c_int, c_void};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{self, Child, Command};
 use std::sync::mpsc::{Sender, channel};
-use std::{io, mem, ptr, thread};
+use std::{env, io, mem, ptr, thread};
 
 const STACK_BYTES: usize = 256 << 10;
 
+/// What to start.
+#[derive(Clone)]
+pub(crate) struct Recipe {
+    pub executable: PathBuf,
+    argument: Option<&'static str>,
+    /// A copy, since a thread of ours must not read the program's while that may be changing it.
+    environment: Vec<(OsString, OsString)>,
+}
+
+impl Recipe {
+    pub fn new(executable: PathBuf, argument: Option<&'static str>) -> Self {
+        let environment = env::vars_os().filter(|(name, _)| name != "LD_PRELOAD" && name != "LD_AUDIT").collect();
+        Self { executable, argument, environment }
+    }
+}
+
 struct Job {
-    executable: PathBuf,
+    recipe: Recipe,
     socket: RawFd,
     stays: bool,
     started: Sender<io::Result<()>>,
 }
 
 /// The socket becomes the process's standard input and output.
-pub(crate) fn detached(executable: &Path, socket: BorrowedFd) -> io::Result<()> {
+pub(crate) fn detached(recipe: &Recipe, socket: BorrowedFd) -> io::Result<()> {
     let (started, outcome) = channel();
-    let job = Job { executable: executable.to_owned(), socket: socket.as_raw_fd(), stays: adopts_orphans(), started };
-    thread::Builder::new().name("carmine".into()).spawn(move || {
+    let job = Job { recipe: recipe.clone(), socket: socket.as_raw_fd(), stays: adopts_orphans(), started };
+    quiet_thread(move || {
         if let Err(error) = run_intermediate(&job) {
             _ = job.started.send(Err(error));
         }
     })?;
     // Valgrind gives the intermediate process a copy of the memory, so that nothing is heard of it.
     outcome.recv().unwrap_or(Ok(()))
+}
+
+/// Starts a thread that takes none of the program's signals.
+pub(crate) fn quiet_thread(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    // A stated size also keeps `spawn` from looking for one in the environment.
+    let builder = thread::Builder::new().name("carmine".into()).stack_size(2 << 20);
+    // SAFETY: a set of signals is plain bits, and this thread gets its own back.
+    unsafe {
+        let (mut all, mut own) = (mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut own);
+        let started = builder.spawn(body);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &own, ptr::null_mut());
+        started.map(drop)
+    }
 }
 
 fn adopts_orphans() -> bool {
@@ -49,9 +80,6 @@ fn run_intermediate(job: &Job) -> io::Result<()> {
     // SAFETY: the stack and the job outlive the process. It runs no handler of the program's, and this thread leaves
     // its thread-locals alone meanwhile.
     unsafe {
-        let mut all = mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, ptr::null_mut());
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
         let id = libc::clone(intermediate, top.cast(), flags, ptr::from_ref(job).cast_mut().cast());
         if id < 0 {
@@ -73,7 +101,7 @@ extern "C" fn intermediate(job: *mut c_void) -> c_int {
         let job = &*job.cast::<Job>();
         (job, BorrowedFd::borrow_raw(job.socket))
     };
-    let child = start(&job.executable, socket);
+    let child = start(&job.recipe, socket);
     if job.stays {
         close_all_descriptors();
     }
@@ -87,12 +115,13 @@ extern "C" fn intermediate(job: *mut c_void) -> c_int {
     0
 }
 
-fn start(executable: &Path, socket: BorrowedFd) -> io::Result<Child> {
+fn start(recipe: &Recipe, socket: BorrowedFd) -> io::Result<Child> {
     // These options keep `Command` on posix_spawn. The group of its own spares the process a Ctrl-C that the program
     // survives.
-    Command::new(executable)
-        .env_remove("LD_PRELOAD")
-        .env_remove("LD_AUDIT")
+    Command::new(&recipe.executable)
+        .args(recipe.argument)
+        .env_clear()
+        .envs(recipe.environment.iter().map(|(name, value)| (name, value)))
         .stdin(socket.try_clone_to_owned()?)
         .stdout(socket.try_clone_to_owned()?)
         .process_group(0)

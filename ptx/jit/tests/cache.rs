@@ -3,13 +3,15 @@
 mod scripted;
 
 use std::fs::{self, File, Permissions};
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
 use ptx_abi::Options;
-use ptx_jit::{Compiler, Settings};
+use ptx_jit::{Background, Compiler, Order, Settings, Urgency, endless};
 use scripted::{Scripted, compile, program};
 
 fn settings(worker: &Scripted) -> Settings {
@@ -108,4 +110,51 @@ fn the_entries_unused_for_longest_make_room() {
     // Each of the 32 shards has room for two entries.
     compile(&Compiler::new(Settings { max_cache_bytes: 32 * 2500, ..settings(&worker) }), "").unwrap();
     assert_eq!([old, recent, foreign, entry].map(|path| path.exists()), [false, true, true, true]);
+}
+
+#[test]
+fn a_refusal_is_kept_but_not_a_fault() {
+    for (answer, starts) in [("cat unsupported", 1), ("cat internal", 4)] {
+        let worker = Scripted::new(&[answer; 4]);
+        let [first, second] = [(); 2].map(|()| compile(&Compiler::new(settings(&worker)), "").unwrap_err().to_string());
+        assert_eq!((first, worker.starts()), (second, starts));
+    }
+}
+
+fn order(program: &ptx_jit::Program, quick: bool) -> Order<'_> {
+    Order { program, kernel: "k", target: "gfx1100".parse().unwrap(), options: Options { quick, ..Options::default() } }
+}
+
+#[test]
+fn tuned_code_takes_the_place_of_the_outline_and_of_quick_code() {
+    let (worker, program) = (Scripted::new(&["cat outline", "cat quick", "cat code"]), program(""));
+    let compiler = Compiler::new(settings(&worker));
+    let outline = || compiler.outline(order(&program, false), &mut endless).unwrap();
+    let code = |quick| compiler.code(order(&program, quick), &mut endless).unwrap();
+    (0..2).for_each(|_| assert!(outline().code.is_empty() && code(true).is_quick));
+    let tuned = code(false);
+    assert!(!tuned.is_quick);
+    assert_eq!((outline(), code(true), entries(&worker).len()), (tuned.clone(), tuned, 1));
+}
+
+#[test]
+fn a_wait_ends_when_the_background_gets_there_first() {
+    let worker = Scripted::new(&["read -r never", r#"echo "$1" > argument; cat code"#]);
+    let background = Background::new(&Settings { max_workers: NonZeroUsize::new(2).unwrap(), ..settings(&worker) });
+    let mut task = None;
+    let mut patience = || {
+        if worker.path("request-1").exists() && task.is_none() {
+            task = Some(background.as_ref().unwrap().add(Urgency::Guess, |compiler| _ = compile(compiler, "")));
+        }
+        ControlFlow::Continue(())
+    };
+    let code = Compiler::new(settings(&worker)).code(order(&program(""), false), &mut patience).unwrap();
+    assert_eq!((code.code.len(), &*fs::read_to_string(worker.path("argument")).unwrap()), (1000, "--background\n"));
+}
+
+#[test]
+fn there_is_no_background_without_a_second_core_or_a_cache() {
+    let worker = Scripted::new(&[]);
+    let two_cores = Settings { max_workers: NonZeroUsize::new(2).unwrap(), ..worker.settings() };
+    assert!(Background::new(&settings(&worker)).is_none() && Background::new(&two_cores).is_none());
 }

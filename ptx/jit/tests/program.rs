@@ -183,3 +183,14 @@ proptest! {
         prop_assert_eq!(BTreeSet::from_iter(definitions(&request(&program, "k"))), reached);
     }
 }
+
+#[test]
+fn static_shared_memory_is_ruled_out_only_where_none_is_declared() {
+    let declares = |outer: &str, inner: &str| {
+        let text = unit(&format!("{outer} .entry k() {{ .reg .b32 %r; {inner} ld.shared.b32 %r, [s]; }}"));
+        Program::new(&ptx_container::bundle::write(&[&text])).unwrap().may_declare_shared("k").unwrap()
+    };
+    assert!(!declares(".extern .shared .b8 s[]; .shared .b32 unused;", ""));
+    assert!([".shared .b32 s;", ".weak.shared .b32 s;"].iter().all(|outer| declares(outer, "")));
+    assert!([".shared .b32 s;", "here:.shared .b32 s;"].iter().all(|inner| declares("", inner)));
+}

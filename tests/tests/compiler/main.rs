@@ -10,6 +10,7 @@ mod refusals;
 mod residency;
 mod subnormals;
 mod timer;
+mod waiting;
 
 use std::fs;
 

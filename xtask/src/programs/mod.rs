@@ -17,8 +17,8 @@ use crate::setup::{self, Component};
 use crate::shell::announce;
 use crate::stats::Kernels;
 use crate::tree::{self, Profile};
-use jobs::{Job, PROGRAMS, Program, ROCM_WITH_LIBRARIES};
-pub use jobs::{LLAMA, LLAMA_PACKAGES};
+use jobs::Job;
+pub use jobs::{LLAMA, LLAMA_PACKAGES, PROGRAMS, Program, ROCM_WITH_LIBRARIES};
 use table::{Row, Verdict};
 pub use workplace::{Workplace, script};
 
@@ -92,7 +92,7 @@ fn run_job(
     let mut command = workplace.command("timeout")?;
     command.arg(TIME_LIMIT).arg(carmine).args(["run", "--emulate", gpu, "--stats"]).arg(&stats);
     command.args(["--", "python3"]).arg(script(&format!("{}_job.py", program.name))).args(job.args);
-    command.env("CARMINE_ROCM", setup::component(rocm.name).canonicalize()?);
+    command.env("CARMINE_ROCM", setup::component(rocm.name).canonicalize()?).env("CARMINE_PROGRESS", "0");
     let start = Instant::now();
     let status = command.current_dir(&folder).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).status()?;
 

@@ -1,6 +1,6 @@
 //! The root of the model: the devices, and every object that has a handle.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use cuda_api::*;
 
@@ -24,6 +24,8 @@ pub struct Driver {
     /// `CUDA_LAUNCH_BLOCKING`: every launch waits for its kernel.
     pub launches_block: bool,
     pub compiler: ptx_jit::Compiler,
+    pub background: Option<Arc<ptx_jit::Background>>,
+    pub shows_progress: bool,
     pub memory: Memory,
     pub textures: Textures,
     pub contexts: Registry<CUcontext, Anchor>,
@@ -60,10 +62,13 @@ impl Driver {
         let devices = device::discover()?;
         process::watch_for_exit();
         let launches_block = std::env::var("CUDA_LAUNCH_BLOCKING").is_ok_and(|value| value.trim() == "1");
+        let settings = code::compiler_settings()?;
         Ok(Self {
             devices,
             launches_block,
-            compiler: code::start_compiler()?,
+            background: ptx_jit::Background::new(&settings),
+            shows_progress: settings.shows_progress,
+            compiler: ptx_jit::Compiler::new(settings),
             memory: Memory::default(),
             textures: Textures::default(),
             contexts: Registry::remembered(),

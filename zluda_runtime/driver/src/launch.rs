@@ -41,12 +41,12 @@ impl Launch {
         let own = function.variant_for(shape.block)?;
         check_shared(&function, own, shape.dynamic_shared, mode.shared_memory)?;
         let variant = if mode.cooperative {
-            function.cooperative_variant(own, shape)?
+            function.suited(function.cooperative_variant(own, shape)?, shape)?
         } else {
-            function.sparing_scratch(function.plain_variant(own, shape)?, shape)?
+            function.sparing_scratch(function.suited(function.plain_variant(own, shape)?, shape)?, shape)?
         };
-        let variant = function.for_shape(function.fitted(variant, shape.dynamic_shared)?, [shape.block, shape.grid])?;
-        function.load(variant)?;
+        let code = function.outline_of(variant)?;
+        code_to_run(&function, variant, code.uses, mode)?;
         let context = function.context();
         let values = ptx_abi::Launch {
             grid: shape.grid,
@@ -56,7 +56,6 @@ impl Launch {
             id: context.next_grid_id(),
             workspace: if mode.cooperative { context.workspace()? } else { 0 },
         };
-        let code = function.code_of(variant)?;
         let mut arguments = ArgumentBuffer::zeros(code.argument_bytes());
         code.pack_arguments(given, &values, &mut arguments)?;
         for (index, symbol) in code.references.iter().enumerate() {
@@ -87,9 +86,15 @@ impl Launch {
         self.is_one_call() && !self.mode.cooperative
     }
 
-    /// What [`Self::dispatch`] would give HIP now, if it can be chained.
+    /// What [`Self::dispatch`] would give HIP now, if it can be chained. A chain lasts, so it gets tuned code.
     pub fn as_dispatch(&self) -> Result<Dispatch<'_>> {
-        Ok(Dispatch { function: self.function.fastest(self.variant)?, shape: self.shape, argument: &self.arguments })
+        let function = self.function.load(self.function.for_memory(self.variant)?)?;
+        Ok(Dispatch { function, shape: self.shape, argument: &self.arguments })
+    }
+
+    /// Whether it would run quick code now, so that [`Self::as_dispatch`] would wait for the compiler.
+    pub fn awaits_tuning(&self) -> bool {
+        self.function.for_memory(self.variant).and_then(|variant| self.function.awaits_tuning(variant)).unwrap_or(false)
     }
 
     /// Whether its code changes with [`crate::memory::Foreign`].
@@ -100,7 +105,7 @@ impl Launch {
     /// True only if they differ in no more than their grid ids.
     pub fn does_the_same_as(&self, other: &Self) -> bool {
         let same_code = Arc::ptr_eq(&self.function, &other.function) && self.variant == other.variant;
-        let has_no_references = || self.function.code_of(self.variant).is_ok_and(|code| code.references.is_empty());
+        let has_no_references = || self.function.outline_of(self.variant).is_ok_and(|code| code.references.is_empty());
         same_code && self.shape == other.shape && self.parameters() == other.parameters() && has_no_references()
     }
 
@@ -120,13 +125,11 @@ impl Launch {
 
     fn enqueue(&self, stream: &Stream, in_cooperative_queue: bool) -> Result<()> {
         let (function, variant, cooperative) = (&self.function, self.variant, self.mode.cooperative);
-        // Occupancy, which a cooperative grid was sized by, is not that of the code for the GPU's own memory.
-        let has_choice = self.depends_on_foreign_memory() && !cooperative;
-        let loaded = if has_choice { function.fastest(variant) } else { function.load(variant) }?;
+        let loaded = code_to_run(function, variant, self.uses, self.mode)?;
         if self.is_one_call() {
             return Ok(loaded.launch(&stream.hip, self.shape, &self.arguments, in_cooperative_queue)?);
         }
-        let (code, mut arguments) = (function.code_of(variant)?, self.arguments.clone());
+        let (code, mut arguments) = (function.outline_of(variant)?, self.arguments.clone());
         let shape = Shape { dynamic_shared: code.dynamic_lds_bytes(self.shape.dynamic_shared), ..self.shape };
         let queue = stream.hip.enter()?;
         for (first_block_x, part) in parts(shape) {
@@ -139,6 +142,14 @@ impl Launch {
         }
         Ok(())
     }
+}
+
+fn code_to_run(function: &Function, variant: Variant, uses: Uses, mode: Mode) -> Result<&hip_backend::Function> {
+    // Occupancy, which a cooperative grid was sized by, is neither that of quick code nor of that for the GPU's own memory.
+    if mode.cooperative {
+        return function.load(variant);
+    }
+    function.earliest(if uses.cheaper_on_device_memory { function.for_memory(variant)? } else { variant })
 }
 
 /// Blocks may run in any order, so a grid too wide for HIP can run in parts. Each comes with its first block.
@@ -154,7 +165,7 @@ fn check_shape(function: &Function, Shape { grid, block, .. }: Shape) -> Result<
     }
     if !function.kernel.info.allows(block) {
         // That a kernel cannot be compiled matters more.
-        function.code()?;
+        function.outline()?;
         return Err(Error::invalid(format!("the kernel's launch bounds exclude blocks of {block:?} threads")));
     }
     Ok(())
@@ -165,7 +176,7 @@ fn check_shared(function: &Function, variant: Variant, dynamic: u32, mut mode: C
         return Ok(());
     }
     let (resources, most) =
-        (&function.code_of(variant)?.resources, function.context().device.target.max_shared_bytes());
+        (&function.outline_of(variant)?.resources, function.context().device.target.max_shared_bytes());
     if mode == CU_SHARED_MEMORY_MODE_DEFAULT {
         mode = CUsharedMemoryMode(function.attribute(CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE)? as u32);
     }

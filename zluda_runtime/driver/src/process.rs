@@ -34,6 +34,7 @@ pub fn watch_for_exit() {
     extern "C" fn exiting() {
         // A forked child has none of the threads whose calls this waits for.
         if PHASE.compare_exchange(RUNNING, EXITING, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
+            ptx_jit::stop_writing();
             hip_backend::close();
         }
     }

@@ -57,6 +57,8 @@ pub enum Counting {
     /// Follows each part of a tuple, which mostly gives better code.
     Exact,
     Generic,
+    /// The schedulers do not run.
+    Skipped,
 }
 
 pub struct Generated {
@@ -156,10 +158,11 @@ impl Backend {
 
     pub fn generate(&self, module: &Module, form: FileType, counting: Counting) -> Result<Generated> {
         FRAME_BYTES.set(0);
-        set_options(&[match counting {
-            Counting::Exact => c"-amdgpu-use-amdgpu-trackers=true",
-            Counting::Generic => c"-amdgpu-use-amdgpu-trackers=false",
-        }]);
+        set_options(match counting {
+            Counting::Exact => &[c"-amdgpu-use-amdgpu-trackers=true"],
+            Counting::Generic => &[c"-amdgpu-use-amdgpu-trackers=false"],
+            Counting::Skipped => &[c"-enable-misched=false", c"-enable-post-misched=false"],
+        });
         let buffer = self.machine.write_to_memory_buffer(module, form).map_err(CompileError::internal)?;
         reported().map(|()| Generated { bytes: buffer.as_slice().to_vec(), frame_bytes: FRAME_BYTES.get() })
     }

@@ -6,6 +6,7 @@ use ptx_parser::index::EntryKind;
 use ptx_parser::{Header, Tuning};
 
 use super::Program;
+use super::slice::Slice;
 use super::symbols::Place;
 use crate::Error;
 
@@ -55,6 +56,20 @@ impl Program {
         let parameters =
             parameters.map(|(&offset, each)| Parameter { offset: offset as u32, size: each.size() as u32 });
         Ok(KernelInfo { parameters: parameters.collect(), tuning: head.tuning, header: unit.index.header })
+    }
+
+    /// False only if the kernel has no static shared memory, which is then known without a worker. It reads all the text
+    /// that the kernel reaches.
+    pub fn may_declare_shared(&self, kernel: &str) -> Result<bool, Error> {
+        let declares = |before: &str| {
+            let word =
+                &before[before.trim_end_matches(|it: char| it.is_ascii_alphanumeric() || "_.:".contains(it)).len()..];
+            let is_modifier = word.starts_with(|it: char| it.is_ascii_alphabetic()) && !word.contains(':');
+            !is_modifier && !before.trim_end().ends_with(".extern")
+        };
+        Ok(Slice::of(self, kernel)?
+            .texts()
+            .any(|text| text.match_indices(".shared").any(|(at, _)| declares(&text[..at]))))
     }
 
     pub(super) fn kernel_place(&self, name: &str) -> Result<Place, Error> {

@@ -13,13 +13,15 @@ use tempfile::TempDir;
 pub struct Scripted(TempDir);
 
 impl Scripted {
-    /// Each line is a shell command. The answers are named `code`, `unsupported` and `internal`.
+    /// Each line is a shell command. The answers are named `code`, `quick`, `outline`, `unsupported` and `internal`.
     pub fn new(script: &[&str]) -> Self {
         let this = Self(TempDir::new().unwrap());
         symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/scripted/worker.sh"), this.path("worker")).unwrap();
         fs::write(this.path("script"), script.join("\n")).unwrap();
         let kernel = Kernel { name: "k".to_owned(), code: vec![7; 1000], ..Kernel::default() };
-        let answers: [(_, Response); 3] = [
+        let answers: [(_, Response); 5] = [
+            ("quick", Ok(Output::Kernel(Box::new(Kernel { is_quick: true, ..kernel.clone() })))),
+            ("outline", Ok(Output::Kernel(Box::new(kernel.without_code())))),
             ("code", Ok(Output::Kernel(Box::new(kernel)))),
             ("unsupported", Err(CompileError::unsupported("no").at(3))),
             ("internal", Err(CompileError::internal("broken"))),
@@ -42,6 +44,8 @@ impl Scripted {
             time_limit: Duration::from_secs(600),
             cache_folder: None,
             max_cache_bytes: u64::MAX,
+            compiles_ahead: true,
+            shows_progress: false,
         }
     }
 

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
 use cuda_api::*;
+use hip_backend::Shape;
 use hip_backend::memory::Buffer;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
@@ -19,7 +20,6 @@ use crate::context::{Context, current};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::launch::Pending;
-use crate::memory::Foreign;
 use crate::recent::Recent;
 
 pub struct Function {
@@ -30,6 +30,8 @@ pub struct Function {
     /// These win over the kernel's.
     choices: Choices,
     loaded: Variants<hip_backend::Function>,
+    /// It stays loaded once the tuned code has taken over, since a launch may still be running it.
+    quick: Variants<hip_backend::Function>,
     /// See [`Function::for_sizing`].
     unbound: Variants<hip_backend::Function>,
     /// The program has been told the occupancy of the general code.
@@ -42,7 +44,7 @@ pub struct Function {
 
 impl Function {
     pub(super) fn register(module: &Arc<Module>, kernel: &Arc<Kernel>) -> Result<Arc<Self>> {
-        let (pending, choices, loaded, unbound, sized_by_general, sized, place_table) = Default::default();
+        let (pending, choices, loaded, quick, unbound, sized_by_general, sized, place_table) = Default::default();
         let (driver, module, kernel) = (module.context.driver, Arc::clone(module), Arc::clone(kernel));
         driver.functions.insert(|handle| Self {
             handle,
@@ -51,6 +53,7 @@ impl Function {
             pending,
             choices,
             loaded,
+            quick,
             unbound,
             sized_by_general,
             sized,
@@ -62,21 +65,26 @@ impl Function {
         &self.module.context
     }
 
-    pub fn code(&self) -> Result<&ptx_abi::Kernel> {
-        self.kernel.code(self.context().device)
+    pub fn outline(&self) -> Result<&ptx_abi::Kernel> {
+        self.kernel.outline(self.context().device)
     }
 
+    pub fn outline_of(&self, variant: Variant) -> Result<&ptx_abi::Kernel> {
+        self.kernel.outline_of(self.context().device, variant)
+    }
+
+    /// Waits for the tuned code, so ask only for what the outline lacks.
     pub fn code_of(&self, variant: Variant) -> Result<&ptx_abi::Kernel> {
-        self.kernel.variant(self.context().device, variant)
+        self.kernel.code_of(self.context().device, variant)
     }
 
     pub fn is_loaded(&self) -> bool {
-        !self.loaded.is_empty()
+        !(self.loaded.is_empty() && self.quick.is_empty())
     }
 
     /// Loads it ahead of any launch.
     pub fn preload(&self) -> Result<()> {
-        self.load(self.kernel.representative(self.context().device)?).map(drop)
+        self.earliest(self.kernel.representative(self.context().device)?).map(drop)
     }
 
     /// Code to ask HIP about, which must not be launched. To load a function fixes the sizes of the buffers that it
@@ -100,7 +108,7 @@ impl Function {
 
     /// The same variant, unless its proofs of convergence rely on something of the shape that this launch lacks.
     pub fn for_shape(&self, variant: Variant, [block, grid]: [[u32; 3]; 2]) -> Result<Variant> {
-        let (resources, large_grid) = (&self.code_of(variant)?.resources, grid[0] > SMALL_GRID);
+        let (resources, large_grid) = (&self.outline_of(variant)?.resources, grid[0] > SMALL_GRID);
         let has_short_rows = resources.row_multiple.is_some_and(|needed| !block[0].is_multiple_of(needed));
         if !(has_short_rows || large_grid && resources.needs_small_grid) {
             return Ok(variant);
@@ -111,23 +119,45 @@ impl Function {
         Ok(Variant { block: variant.block.or(is_tiled.then_some(block)), row_multiple, large_grid, ..variant })
     }
 
-    /// The fastest form of a variant that is right for a launch made now.
-    pub fn fastest(&self, variant: Variant) -> Result<&hip_backend::Function> {
-        let own_memory = self.code_of(variant)?.uses.cheaper_on_device_memory && !Foreign::exists();
-        self.load(Variant { own_memory, ..variant })
+    /// The variant that a launch of this shape needs, from the one for its block.
+    pub fn suited(&self, variant: Variant, shape: Shape) -> Result<Variant> {
+        self.fitted(self.for_shape(variant, [shape.block, shape.grid])?, shape.dynamic_shared)
     }
 
-    /// Compiles and loads it, unless that has been done. None of the program's streams takes part.
+    /// The same variant, with the fastest atomics that are right for a launch made now.
+    pub fn for_memory(&self, variant: Variant) -> Result<Variant> {
+        self.kernel.for_memory(self.context().device, variant)
+    }
+
+    /// The best code that there is for a variant, which is compiled and loaded if there is none.
+    pub fn earliest(&self, variant: Variant) -> Result<&hip_backend::Function> {
+        if let Some(tuned) = self.loaded.get(variant) {
+            return Ok(tuned);
+        }
+        match self.kernel.quick_code(self.context().device, variant)? {
+            Some(code) => self.quick.get_or_try_init(variant, || self.bind(code)),
+            None => self.load(variant),
+        }
+    }
+
+    /// Whether [`Self::earliest`] is quick code, so that [`Self::load`] would wait.
+    pub fn awaits_tuning(&self, variant: Variant) -> Result<bool> {
+        Ok(self.kernel.quick_code(self.context().device, variant)?.is_some())
+    }
+
+    /// Compiles and loads the tuned code, unless that has been done.
     pub fn load(&self, variant: Variant) -> Result<&hip_backend::Function> {
-        self.loaded.get_or_try_init(variant, || {
-            let (context, code) = (self.context(), self.code_of(variant)?);
-            let variables = code.table.iter().filter_map(|slot| match slot {
-                Slot::Variable(symbol) => Some(symbol.clone()),
-                _ => None,
-            });
-            let places = self.module.place(variables.collect())?;
-            self.upload(code.bind(&context.provide(code.uses)?, |symbol| address_of(&places, symbol))?)
-        })
+        self.loaded.get_or_try_init(variant, || self.bind(self.code_of(variant)?))
+    }
+
+    /// None of the program's streams takes part.
+    fn bind(&self, code: &ptx_abi::Kernel) -> Result<hip_backend::Function> {
+        let variables = code.table.iter().filter_map(|slot| match slot {
+            Slot::Variable(symbol) => Some(symbol.clone()),
+            _ => None,
+        });
+        let places = self.module.place(variables.collect())?;
+        self.upload(code.bind(&self.context().provide(code.uses)?, |symbol| address_of(&places, symbol))?)
     }
 
     pub fn attribute(&self, which: CUfunction_attribute) -> Result<i32> {
@@ -148,7 +178,12 @@ impl Driver {
     /// The handle of [`Self::function`], which our runtime asks for before each launch.
     pub fn function_handle(&self, handle: CUfunction) -> Result<CUfunction> {
         thread_local!(static RECENT: Recent<Option<(CUfunction, &'static Device)>, 256> = const { Recent::new() });
-        let find = || self.function(handle).map(|it| (it.handle, it.context().device)).map(|it| (it, Some(it)));
+        let find = || {
+            let function = self.function(handle)?;
+            let found = (function.handle, function.context().device);
+            function.kernel.expect_launch(found.1);
+            Ok::<_, Error>((found, Some(found)))
+        };
         let (function, device) = Recent::answer(&RECENT, [handle.0, current::get().0], |&kept| kept, find)?;
         crate::process::check_thread().and(device.check()).map(|()| function)
     }

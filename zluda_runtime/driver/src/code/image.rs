@@ -6,7 +6,7 @@ use std::path::Path;
 use cuda_api::*;
 use ptx_abi::ErrorKind;
 use ptx_container::Format;
-use ptx_jit::{Compiler, Program, Settings, WorkerError};
+use ptx_jit::{Program, Settings, WorkerError};
 
 use crate::c_library;
 use crate::error::{Error, Result};
@@ -14,10 +14,10 @@ use crate::error::{Error, Result};
 /// The PTX of the CUDA release that we report.
 const NEWEST_PTX: (u32, u32) = (9, 5);
 
-pub fn start_compiler() -> Result<Compiler> {
+pub fn compiler_settings() -> Result<Settings> {
     let library =
-        c_library::file_holding(start_compiler as *const () as usize).and_then(|file| file.canonicalize().ok());
-    Ok(Compiler::new(Settings::from_environment(library.as_deref().and_then(Path::parent).unwrap_or(Path::new("")))?))
+        c_library::file_holding(compiler_settings as *const () as usize).and_then(|file| file.canonicalize().ok());
+    Ok(Settings::from_environment(library.as_deref().and_then(Path::parent).unwrap_or(Path::new("")))?)
 }
 
 /// Loads images that lie in the program's memory.
@@ -90,6 +90,12 @@ impl From<ptx_jit::Error> for Error {
             Jit::Image(_) => CUDA_ERROR_INVALID_IMAGE,
             Jit::Setting { .. } => CUDA_ERROR_INVALID_VALUE,
             Jit::Worker { error: WorkerError::Start { .. }, .. } => CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
+            Jit::Worker { error: WorkerError::Abandoned, .. } => {
+                return Self::unable(
+                    CUDA_ERROR_OPERATING_SYSTEM,
+                    "Ctrl-C ended a wait for the compiler, so the call failed",
+                );
+            }
             Jit::Compile { error: cause, .. } if cause.kind == ErrorKind::Unsupported => {
                 let advice = "the module's other kernels still run, and `carmine check` lists those that cannot";
                 return Self::unable(CUDA_ERROR_NOT_SUPPORTED, format!("{error}; {advice}"));

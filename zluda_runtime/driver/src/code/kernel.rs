@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use ptx_abi::{Parameter, Slot};
 use ptx_jit::{Blocks, KernelInfo, VariableKind};
 
-use super::variants::{Variant, Variants};
+use super::forms::Forms;
 use super::{Function, Library};
 use crate::context::Context;
 use crate::device::{CAPABILITY, Device, SHARED_BYTES};
@@ -22,6 +22,7 @@ pub struct Kernel {
     pub name: CString,
     pub info: KernelInfo,
     blocks: OnceCell<Blocks>,
+    static_shared_bytes: OnceCell<u32>,
     /// By the device's ordinal.
     devices: Box<[OnDevice]>,
     /// With the id of their context.
@@ -30,8 +31,7 @@ pub struct Kernel {
 
 #[derive(Default)]
 struct OnDevice {
-    /// A failure is kept too, or a program that retries would wait for the compiler every time.
-    code: Variants<Result<ptx_abi::Kernel>>,
+    forms: Forms,
     choices: Choices,
 }
 
@@ -57,8 +57,17 @@ impl Kernel {
         let (driver, info) = (library.driver, library.program.kernel(name)?);
         let name = CString::new(name).map_err(|_| Error::InvalidValue)?;
         let devices = driver.devices().iter().map(|_| OnDevice::default()).collect();
-        let (library, blocks, functions) = (Arc::clone(library), OnceCell::new(), RwLock::default());
-        driver.kernels.insert(|handle| Self { handle, library, name, info, blocks, devices, functions })
+        let (library, (blocks, static_shared_bytes, functions)) = (Arc::clone(library), Default::default());
+        driver.kernels.insert(|handle| Self {
+            handle,
+            library,
+            name,
+            info,
+            blocks,
+            static_shared_bytes,
+            devices,
+            functions,
+        })
     }
 
     pub fn function(self: &Arc<Self>, context: &Arc<Context>) -> Result<Arc<Function>> {
@@ -81,33 +90,8 @@ impl Kernel {
         Ok(*self.blocks.get_or_try_init(|| self.library.program.blocks(&self.name.to_string_lossy()))?)
     }
 
-    /// The variant that answers questions about the kernel: that of its first launch, or a guess at that.
-    pub(super) fn representative(&self, device: &Device) -> Result<Variant> {
-        self.on(device).code.first().map_or_else(|| Ok(Variant::for_block(self.blocks()?.guess())), Ok)
-    }
-
-    pub fn code(&self, device: &Device) -> Result<&ptx_abi::Kernel> {
-        self.variant(device, self.representative(device)?)
-    }
-
-    /// Compiles it, unless that has been done.
-    pub(super) fn variant(&self, device: &Device, variant: Variant) -> Result<&ptx_abi::Kernel> {
-        let compile = || {
-            let (library, name) = (&self.library, self.name.to_string_lossy());
-            let compile = |options| library.driver.compiler.compile(&library.program, &name, device.target, options);
-            let may_lose_atomics =
-                |code: &ptx_abi::Kernel| code.uses.global_atomics && !device.has_host_atomics && !variant.own_memory;
-            let code = compile(variant.options()).and_then(|code| match may_lose_atomics(&code) {
-                true => compile(ptx_abi::Options { refuses_host_atomics: true, ..variant.options() }),
-                false => Ok(code),
-            });
-            match code {
-                // A worker that was killed or could not start says nothing about the kernel.
-                Err(error @ ptx_jit::Error::Worker { .. }) => Err(error),
-                answer => Ok(answer.map_err(Error::from)),
-            }
-        };
-        self.on(device).code.get_or_try_init(variant, compile)?.as_ref().map_err(Error::clone)
+    pub(super) fn forms(&self, device: &Device) -> &Forms {
+        &self.on(device).forms
     }
 
     pub fn choices(&self, device: &Device) -> &Choices {
@@ -125,15 +109,17 @@ impl Kernel {
         let resources = || self.code(device).map(|code| code.resources);
         let cluster = self.info.tuning.required_cluster.unwrap_or_default();
         Ok(match which {
-            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.code(device).map(|_| self.info.max_threads())?,
-            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => resources()?.shared_bytes,
+            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.outline(device).map(|_| self.info.max_threads())?,
+            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.static_shared_bytes(device)?,
             CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => self.constant_bytes(device)?,
             CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => resources()?.scratch_bytes,
             // Programs work occupancy out from this, and NVIDIA's formulas go no higher.
             CU_FUNC_ATTRIBUTE_NUM_REGS => resources()?.vector_registers.clamp(1, 255),
             CU_FUNC_ATTRIBUTE_PTX_VERSION => self.info.header.architecture,
             CU_FUNC_ATTRIBUTE_BINARY_VERSION => CAPABILITY,
-            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => SHARED_BYTES.saturating_sub(resources()?.shared_bytes),
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
+                SHARED_BYTES.saturating_sub(self.static_shared_bytes(device)?)
+            }
             CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => return Ok(CU_SHAREDMEM_CARVEOUT_DEFAULT.0),
             CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET => self.info.tuning.explicit_cluster.into(),
             CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH => cluster[0],
@@ -147,7 +133,7 @@ impl Kernel {
     pub fn choose(&self, device: &Device, choices: &Choices, which: CUfunction_attribute, value: i32) -> Result<()> {
         ensure(match which {
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
-                let room = device.target.max_shared_bytes().saturating_sub(self.code(device)?.resources.shared_bytes);
+                let room = device.target.max_shared_bytes().saturating_sub(self.static_shared_bytes(device)?);
                 (0..=room as i32).contains(&value)
             }
             CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => (-1..=100).contains(&value),
@@ -168,10 +154,21 @@ impl Kernel {
         Ok(())
     }
 
+    /// Programs allow more dynamic shared memory to many kernels that they never launch, and those mostly have no other.
+    fn static_shared_bytes(&self, device: &Device) -> Result<u32> {
+        let find = || match self.is_outlined(device)
+            || self.library.program.may_declare_shared(&self.name.to_string_lossy())?
+        {
+            true => Ok(self.outline(device)?.resources.shared_bytes),
+            false => Ok(0),
+        };
+        self.static_shared_bytes.get_or_try_init(find).copied()
+    }
+
     /// The size of the `.const` variables that it reaches.
     fn constant_bytes(&self, device: &Device) -> Result<u32> {
         let mut bytes = 0;
-        for slot in &self.code(device)?.table {
+        for slot in &self.outline(device)?.table {
             if let Slot::Variable(symbol) = slot {
                 let variable = self.library.program.variable(symbol)?;
                 bytes += if variable.kind == VariableKind::Const { variable.size } else { 0 };

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 pub struct Library {
     pub driver: &'static Driver,
     pub handle: CUlibrary,
-    pub program: Program,
+    pub program: Arc<Program>,
     /// It exists only for one module, which the program loaded directly.
     pub is_private: bool,
     /// Managed variables are the same in every context.
@@ -32,7 +32,7 @@ impl Library {
     }
 
     pub(super) fn register(driver: &'static Driver, program: Program, is_private: bool) -> Result<Arc<Self>> {
-        let (managed, kernels, modules) = Default::default();
+        let (program, (managed, kernels, modules)) = (Arc::new(program), Default::default());
         driver.libraries.insert(|handle| Self { driver, handle, program, is_private, managed, kernels, modules })
     }
 

@@ -8,8 +8,10 @@
 //! A module that a program loads directly has a library to itself. Everything is made when first asked for, so the cost
 //! of a large binary is that of the kernels it runs. Objects point at their owners and know their parts by handle.
 
+mod forms;
 mod function;
 mod image;
+mod interrupt;
 mod kernel;
 mod library;
 mod link;
@@ -19,9 +21,10 @@ mod references;
 mod residency;
 mod variables;
 mod variants;
+mod waiting;
 
 pub use function::Function;
-pub use image::{load_file, load_images, start_compiler};
+pub use image::{compiler_settings, load_file, load_images};
 pub use kernel::Kernel;
 pub use library::Library;
 pub use link::Link;

@@ -20,17 +20,18 @@ impl Function {
         self.sized.store(true, Ordering::Relaxed);
         // The question names no shape, and only the general code is sure to keep its answer for all. That is worth a
         // compilation when the guess is of another size, or the kernel waits for its whole grid.
-        let likely = self.kernel.representative(self.context().device)?;
+        let first = self.kernel.representative(self.context().device)?.block;
+        let likely = first.map_or(Ok(Variant::GENERAL), |block| self.variant_for(block))?;
         let is_likely = likely.block.is_some_and(|block| block.iter().product::<u32>() == threads);
         if dynamic_shared > self.shared_room()? || threads > self.kernel.info.max_threads() {
             return Ok(0);
         }
-        if is_likely && !self.code()?.uses.workspace {
+        if is_likely && !self.outline()?.uses.workspace {
             return self.resident_blocks_of(likely, threads, dynamic_shared);
         }
         self.sized_by_general.store(true, Ordering::Relaxed);
         let blocks = self.resident_blocks_of(Variant::GENERAL, threads, dynamic_shared)?;
-        if !self.code_of(Variant::GENERAL)?.uses.waits {
+        if !self.outline_of(Variant::GENERAL)?.uses.waits {
             return Ok(blocks);
         }
         // Its blocks may wait for each other, so the answer must hold for the code that short rows get too.
@@ -43,6 +44,11 @@ impl Function {
 
     pub(super) fn resident_blocks_of(&self, variant: Variant, threads: u32, dynamic_shared: usize) -> Result<u32> {
         let variant = self.fitted(variant, dynamic_shared as u32)?;
+        // A plain launch will take the code for the GPU's own memory, which can be made meanwhile.
+        let fastest = self.for_memory(variant)?;
+        if fastest != variant && !self.kernel.is_compiled(self.context().device) {
+            self.kernel.expect_variant(self.context().device, fastest)?;
+        }
         let code = self.code_of(variant)?;
         let dynamic_lds = code.dynamic_lds_bytes(dynamic_shared as u32);
         let fit = code.resources.resident_blocks(self.context().device.target, threads, dynamic_lds);
@@ -75,13 +81,16 @@ impl Function {
     /// The variant to run any other grid with. Programs also let the blocks of a plain launch wait for each other, so
     /// a grid that they sized by the general code stays with that if the code for its shape would not hold it.
     pub fn plain_variant(&self, own: Variant, shape: Shape) -> Result<Variant> {
-        if own == Variant::GENERAL || !self.sized_by_general.load(Ordering::Relaxed) {
+        if own == Variant::GENERAL
+            || !self.sized_by_general.load(Ordering::Relaxed)
+            || !self.outline_of(own)?.uses.waits
+        {
             return Ok(own);
         }
         let (device, threads) = (self.context().device, shape.block.iter().product());
         let each = block_count(shape).div_ceil(device.multiprocessors()?.into());
         let holds = |variant| -> Result<bool> {
-            let resources = self.code_of(variant)?.resources;
+            let resources = self.code_of(self.suited(variant, shape)?)?.resources;
             Ok(each <= resources.resident_blocks(device.target, threads, shape.dynamic_shared).into())
         };
         Ok(if !holds(own)? && holds(Variant::GENERAL)? { Variant::GENERAL } else { own })

@@ -38,7 +38,7 @@ struct StreamSlots {
 impl Function {
     /// The form of a variant that has room for so much dynamic shared memory, and for the context's stack limit.
     pub fn fitted(&self, mut variant: Variant, dynamic_shared: u32) -> Result<Variant> {
-        let (context, resources) = (self.context(), &self.code_of(variant)?.resources);
+        let (context, resources) = (self.context(), &self.outline_of(variant)?.resources);
         variant.shared = resources.other_shared_form(context.device.target, dynamic_shared).unwrap_or(variant.shared);
         if resources.dynamic_stack {
             variant.stack_bytes =
@@ -50,12 +50,11 @@ impl Function {
     /// The same variant, unless the room for its stack is more scratch memory than a queue can keep, and the grid is so
     /// small that a wait for the host would cost more than a slower stack does.
     pub fn sparing_scratch(&self, variant: Variant, shape: Shape) -> Result<Variant> {
-        let (code, kept) = (self.code_of(variant)?, self.context().device.kept_scratch_bytes);
+        let (code, kept) = (self.outline_of(variant)?, self.context().device.kept_scratch_bytes);
         // Blocks that wait for each other need the occupancy that the program was told.
         if !code.resources.dynamic_stack || code.uses.waits {
             return Ok(variant);
         }
-        let variant = self.fitted(variant, shape.dynamic_shared)?;
         let each = self.code_of(variant)?.resources.reserved_scratch_bytes;
         let block_bytes = u64::from(each) * u64::from(shape.block.iter().product::<u32>());
         if each <= kept || block_count(shape).saturating_mul(block_bytes) > MOST_SPARED_BYTES {
@@ -67,7 +66,7 @@ impl Function {
 
     /// What a dispatch of a kernel with [`ptx_abi::Uses::residency`] is told. It must be made while `queue` lasts.
     pub fn residency(&self, variant: Variant, shape: Shape, cooperative: bool, queue: &Entered) -> Result<Residency> {
-        let (context, code, threads) = (self.context(), self.code_of(variant)?, shape.block.iter().product());
+        let (context, code, threads) = (self.context(), self.outline_of(variant)?, shape.block.iter().product());
         let (device, name) = (context.device, &code.name);
         if !code.uses.slots {
             let slot_table = context.slots.of(context, queue)?.table.address();
@@ -81,7 +80,8 @@ impl Function {
         }
         let multiprocessors = device.multiprocessors()?;
         let most = multiprocessors * MAX_BLOCKS_PER_MULTIPROCESSOR;
-        let places = multiprocessors * self.resident_blocks_of(variant, threads, shape.dynamic_shared as usize)?;
+        let running = if cooperative { variant } else { self.for_memory(variant)? };
+        let places = multiprocessors * self.resident_blocks_of(running, threads, shape.dynamic_shared as usize)?;
         let place_table =
             self.place_table.get_or_try_init(|| context.device_memory(Residency::bitmap_bytes(most), &[]))?;
 

@@ -66,13 +66,30 @@ impl<T> Default for Variants<T> {
 }
 
 impl<T> Variants<T> {
+    #[inline]
+    pub fn get(&self, variant: Variant) -> Option<&T> {
+        let mut entry = self.0.get()?;
+        while entry.variant != variant {
+            entry = entry.rest.0.get()?;
+        }
+        entry.value.get()
+    }
+
+    pub fn get_or_init(&self, variant: Variant, make: impl FnOnce() -> T) -> &T {
+        self.cell(variant).get_or_init(make)
+    }
+
     pub fn get_or_try_init<E>(&self, variant: Variant, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+        self.cell(variant).get_or_try_init(make)
+    }
+
+    fn cell(&self, variant: Variant) -> &OnceCell<T> {
         let mut list = self;
         loop {
             let entry =
                 list.0.get_or_init(|| Box::new(Entry { variant, value: OnceCell::new(), rest: Self::default() }));
             if entry.variant == variant {
-                return entry.value.get_or_try_init(make);
+                return &entry.value;
             }
             list = &entry.rest;
         }

@@ -55,7 +55,9 @@ pub fn cuModuleUnload(call: Call, module: CUmodule) -> Result<()> {
 
 pub fn cuModuleGetFunction(call: Call, function: Out<CUfunction>, module: CUmodule, name: &CStr) -> Result<()> {
     let module = call.modules.get(module)?;
-    function.give(module.function(&module.library.kernel(&name.to_string_lossy())?)?.handle)
+    let kernel = module.library.kernel(&name.to_string_lossy())?;
+    kernel.expect_launch(module.context.device);
+    function.give(module.function(&kernel)?.handle)
 }
 
 pub fn cuModuleGetFunctionCount(call: Call, count: Out<u32>, module: CUmodule) -> Result<()> {

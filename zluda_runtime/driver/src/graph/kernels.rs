@@ -132,6 +132,7 @@ impl Lowered {
                 }
             }
             None if self.delay > 0 => self.delay -= 1,
+            None if tasks.iter().any(|task| task.launch().is_some_and(Launch::awaits_tuning)) => {}
             None => {
                 let launches = tasks.iter().map(|task| dispatch_of(task)).collect::<Result<Vec<_>>>()?;
                 (self.chain, self.delay) = (Chain::new(home(tasks)?, &launches)?, CHAIN_COST);
