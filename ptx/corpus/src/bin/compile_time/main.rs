@@ -2,12 +2,15 @@
 //!
 //! Times are CPU seconds of this process and its children, so that other load on the machine hardly shows.
 
+mod growth;
+mod usage;
+
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 use std::time::Instant;
-use std::{fs, mem, thread};
+use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -15,6 +18,8 @@ use ptx_abi::{Emit, Options, Target};
 use ptx_container::HostBinary;
 use ptx_jit::{Compiler, Program, Settings};
 use ptx_parser::index::Index;
+
+use usage::cpu_seconds;
 
 #[derive(Parser)]
 struct Args {
@@ -29,6 +34,7 @@ struct Args {
 
 fn main() -> Result<()> {
     let args = Args::parse();
+    usage::adopt_workers();
     let file = fs::read(&args.library).with_context(|| format!("cannot read {}", args.library.display()))?;
     println!("| Measure | Carmine | Against | Ratio |\n| --- | --- | --- | --- |");
     let images = index_all(&file)?;
@@ -59,12 +65,29 @@ fn main() -> Result<()> {
     let cores = seconds / start.elapsed().as_secs_f64();
     against_ptxas(&format!("Compiling all its {} kernels, on {cores:.1} cores", kernels.len()), load + seconds);
 
-    let compiler = Compiler::new(settings);
+    let compiler = Compiler::new(settings.clone());
     let from_cache =
         |kernel| compiler.compile(&program, kernel, args.target, program.likely_options(kernel)?).map(drop);
     let (result, seconds) = cpu_seconds(|| kernels.iter().copied().try_for_each(from_cache));
     result?;
     println!("| One of them from the cache, on average | {:.2} ms | | |", seconds * 1e3 / kernels.len() as f64);
+    print_growth(&settings.worker)
+}
+
+fn print_growth(worker: &Path) -> Result<()> {
+    println!("\n| Kernel | GPU | Time | Ten times the kernel: time | Memory |\n| --- | --- | --- | --- | --- |");
+    for (construct, gpu) in growth::CONSTRUCTS.iter().flat_map(|it| ["gfx1100", "gfx942"].map(|gpu| (it, gpu))) {
+        let measure = |count| {
+            let program = Program::new(construct.kernel(count).as_bytes())?;
+            usage::of_worker(worker, &program.request(growth::KERNEL, gpu.parse()?, Options::default(), Emit::Code)?)
+        };
+        let (small, large) = (measure(construct.count)?, measure(10 * construct.count)?);
+        let (time, memory) = (large.seconds / small.seconds, large.peak_bytes / small.peak_bytes);
+        println!(
+            "| {} {} | {gpu} | {:.2} s | {time:.0} | {memory:.1} |",
+            construct.count, construct.name, small.seconds
+        );
+    }
     Ok(())
 }
 
@@ -110,23 +133,11 @@ fn compile(settings: Settings, program: &Program, kernels: &[&str], target: Targ
         kernels
             .try_for_each(|kernel| compiler.compile(program, kernel, target, program.likely_options(kernel)?).map(drop))
     };
-    thread::scope(|scope| {
+    let outcome = thread::scope(|scope| {
         let threads: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
         threads.into_iter().try_for_each(|thread| thread.join().expect("compiling does not panic"))
-    })
-}
-
-fn cpu_seconds<T>(work: impl FnOnce() -> T) -> (T, f64) {
-    let used_by = |whom| {
-        // SAFETY: zeros are a valid `rusage`, and the pointer leads to it.
-        let usage = unsafe {
-            let mut usage: libc::rusage = mem::zeroed();
-            libc::getrusage(whom, &mut usage);
-            usage
-        };
-        [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum::<f64>()
-    };
-    let now = || used_by(libc::RUSAGE_SELF) + used_by(libc::RUSAGE_CHILDREN);
-    let start = now();
-    (work(), now() - start)
+    });
+    drop(compiler);
+    usage::await_workers();
+    outcome
 }
