@@ -12,6 +12,10 @@ const COMPONENTS: [&str; 8] = ["amdgpu", "nvptx", "executionengine", "passes", "
 const COST_SYMBOL: &str =
     "_ZNK4llvm19TargetTransformInfo18getInstructionCostEPKNS_4UserENS_8ArrayRefIPKNS_5ValueEEENS0_14TargetCostKindE";
 
+/// `SITargetLowering::requiresUniformRegister`, which `src/llvm/masks.cpp` defines again.
+const UNIFORM_REGISTER_SYMBOL: &str =
+    "_ZNK4llvm16SITargetLowering23requiresUniformRegisterERNS_15MachineFunctionEPKNS_5ValueE";
+
 fn main() -> Result<()> {
     let llvm = PathBuf::from(env::var("LLVM_SYS_221_PREFIX")?);
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -35,12 +39,14 @@ fn compile_glue(llvm: &Path, out: &Path) -> Result<()> {
     let stand_ins_file = out.join("other_targets.cpp");
     fs::write(&stand_ins_file, stand_ins)?;
 
-    let sources = ["glue", "dots", "facts", "hoisting", "zeros"].map(|name| format!("src/llvm/{name}.cpp"));
+    let sources = ["glue", "dots", "facts", "hoisting", "masks", "zeros"].map(|name| format!("src/llvm/{name}.cpp"));
     sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
     let mut build = cc::Build::new();
     build.cpp(true).cpp_link_stdlib(None).std("c++17").flag("-fno-exceptions").debug(false);
     build.define("COST_SYMBOL", format!("{COST_SYMBOL:?}").as_str());
     println!("cargo::rustc-link-arg=-Wl,--wrap={COST_SYMBOL},--undefined=__wrap_{COST_SYMBOL}");
+    build.define("UNIFORM_REGISTER_SYMBOL", format!("{UNIFORM_REGISTER_SYMBOL:?}").as_str());
+    println!("cargo::rustc-link-arg=-Wl,--allow-multiple-definition");
     build.flag("-isystem").flag(llvm.join("include")).files(sources).file(stand_ins_file);
     Ok(build.try_compile("glue")?)
 }

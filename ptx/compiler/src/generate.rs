@@ -13,6 +13,8 @@ use crate::llvm::{Backend, Counting, Generated};
 
 /// Fewer spilled registers are not worth the time.
 const MANY_SPILLS: u32 = 8;
+/// With more, the kernel is too large for the registers under any schedule.
+const HOPELESS_SPILLS: u32 = 512;
 
 /// More make thousands of instructions that are ready together. The exact count is taken afresh for each, which doubles
 /// the time, and such a kernel spills either way.
@@ -39,7 +41,7 @@ pub fn generate(e: &Emitter, backend: &Backend, form: FileType) -> Result<Genera
         Result::Ok((code_object::spilled_registers(&object.bytes)?, counting, object))
     };
     let mut best = attempt(Counting::Exact)?;
-    if best.0 > MANY_SPILLS {
+    if (MANY_SPILLS + 1..HOPELESS_SPILLS).contains(&best.0) {
         best = std::cmp::min_by_key(best, attempt(Counting::Generic)?, |&(spills, ..)| spills);
     }
     let (_, counting, object) = best;

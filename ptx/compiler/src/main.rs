@@ -9,6 +9,10 @@ use std::{mem, ptr, thread};
 
 use ptx_abi::{CompileError, ErrorKind, Request, Response, wire};
 
+/// It serves LLVM too, and is faster at its many small objects than glibc's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A program compiles in bursts; between them the worker gives its memory back, and is started again on demand.
 const IDLE_MILLISECONDS: i32 = 30_000;
 

@@ -15,7 +15,8 @@ use inkwell::targets::{self, CodeModel, FileType, InitializationConfig, RelocMod
 use inkwell::values::FunctionValue;
 use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::{
-    LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity,
+    LLVMContextSetDiagnosticHandler, LLVMContextSetDiscardValueNames, LLVMDisposeMessage, LLVMGetDiagInfoDescription,
+    LLVMGetDiagInfoSeverity,
 };
 use llvm_sys::error_handling::LLVMInstallFatalErrorHandler;
 use llvm_sys::prelude::LLVMDiagnosticInfoRef;
@@ -25,7 +26,7 @@ use ptx_abi::{CompileError, ErrorKind, Target};
 use ptx_ir::Result;
 use rustc_hash::FxHashMap;
 
-use super::Facts;
+use super::{Facts, Node};
 use crate::gpu::Gpu;
 
 const OPTIONS: &[&CStr] = &[
@@ -33,6 +34,21 @@ const OPTIONS: &[&CStr] = &[
     c"-disable-promote-alloca-to-lds",
     // Shared and local addresses have 32 bits, as they do for AMD.
     c"-nvptx-short-ptr",
+    // With fewer blocks than this, CodeGenPrepare goes over them all again after each change.
+    c"-cgpp-huge-func=200",
+    // A second search for loads that are not needed, after the PTX's own compiler and LLVM's EarlyCSE.
+    c"-enable-gvn-memdep=false",
+];
+
+/// From this many instructions on, the code generator leaves out what costs much time and seldom gains.
+const LARGE: usize = 6000;
+
+/// What is left out then, in LLVM's terms for a small and a large kernel.
+const THRIFT: [[&CStr; 2]; 2] = [
+    // Strength reduction and value numbering, of which our own pass for addresses has done the most.
+    [c"-amdgpu-scalar-ir-passes=true", c"-amdgpu-scalar-ir-passes=false"],
+    // A second schedule for each block that needs many registers.
+    [c"-amdgpu-disable-unclustered-high-rp-reschedule=false", c"-amdgpu-disable-unclustered-high-rp-reschedule=true"],
 ];
 
 thread_local! {
@@ -104,6 +120,8 @@ impl Backend {
     }
 
     pub fn new_module<'c>(&self, context: &'c Context) -> Module<'c> {
+        // SAFETY: the context is live. Passes would spend time on making their values' names unique.
+        unsafe { LLVMContextSetDiscardValueNames(context.raw(), 1) };
         // SAFETY: the context is live, and the handler needs no state. Without one, LLVM exits on an error.
         unsafe { LLVMContextSetDiagnosticHandler(context.raw(), Some(note_diagnostic), std::ptr::null_mut()) };
         let module = context.create_module("kernel");
@@ -163,7 +181,12 @@ impl Backend {
             Counting::Generic => &[c"-amdgpu-use-amdgpu-trackers=false"],
             Counting::Skipped => &[c"-enable-misched=false", c"-enable-post-misched=false"],
         });
-        let buffer = self.machine.write_to_memory_buffer(module, form).map_err(CompileError::internal)?;
+        let size: usize = module.get_functions().map(|function| Node::all_in(function).len()).sum();
+        set_options(&THRIFT.map(|options| options[usize::from(size >= LARGE)]));
+        let buffer = self.machine.write_to_memory_buffer(module, form);
+        // SAFETY: it takes nothing.
+        unsafe { super::carmine_forget_masks() };
+        let buffer = buffer.map_err(CompileError::internal)?;
         reported().map(|()| Generated { bytes: buffer.as_slice().to_vec(), frame_bytes: FRAME_BYTES.get() })
     }
 }

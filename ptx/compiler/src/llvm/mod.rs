@@ -40,6 +40,7 @@ unsafe extern "C" {
     fn carmine_keeps_pinned_loops(module: LLVMModuleRef, mark: *const u8, length: usize) -> bool;
     fn carmine_keep_zeros(module: LLVMModuleRef, names_rounding: bool);
     fn carmine_prevent_dots(module: LLVMModuleRef);
+    fn carmine_forget_masks();
     fn carmine_link(object_path: *const c_char, receiver: *mut c_void, receive: Receive) -> bool;
     fn carmine_frame_bytes(diagnostic: llvm_sys::prelude::LLVMDiagnosticInfoRef) -> u32;
     fn carmine_fix_scratch(metadata: *mut u8, length: usize, bytes: u32) -> bool;

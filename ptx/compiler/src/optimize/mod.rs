@@ -7,6 +7,7 @@ mod address;
 mod advance;
 mod arguments;
 mod folding;
+mod lengths;
 mod linear;
 mod local;
 mod overlap;
@@ -83,6 +84,9 @@ fn after_llvm(e: &Emitter, backend: &Backend) -> Result<()> {
     functions(e).for_each(|function| address::rebuild(e, backend, function));
     // Only now, as the bounds of the launch's values are lost with their loads.
     arguments::load_together(e, kernel(e));
+    if !e.program.has_fragments() {
+        functions(e).for_each(|function| lengths::limit(e, function));
+    }
     // The code generator joins neighbouring accesses too, but only after giving each a pointer of its own.
     backend.run(&e.module, "function(early-cse,loop-mssa(licm),load-store-vectorizer,dce)")?;
     functions(e).for_each(|function| address::sink(e, backend, function));
