@@ -8,6 +8,9 @@ use serde::de::DeserializeOwned;
 /// The argument of a worker for which no program waits.
 pub const BACKGROUND: &str = "--background";
 
+/// The argument of a worker that may use a second core to answer sooner. Its answers are the same.
+pub const URGENT: &str = "--urgent";
+
 /// Writes one message and flushes it.
 pub fn send(writer: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
     let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;

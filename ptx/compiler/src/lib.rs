@@ -2,6 +2,7 @@
 //!
 //! LLVM ends the process when it fails, so this crate only ever runs in the worker, `carmine-compiler`.
 
+mod aside;
 mod code_object;
 mod emit;
 mod generate;
@@ -15,6 +16,7 @@ mod stack;
 mod subnormals;
 mod waits;
 
+pub use aside::use_second_core;
 use inkwell::context::Context;
 use inkwell::targets::FileType;
 pub use llvm::on_fatal_error;

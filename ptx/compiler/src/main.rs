@@ -60,9 +60,13 @@ fn silence_llvm() {
 }
 
 fn serve() -> io::Result<()> {
-    if std::env::args_os().any(|argument| argument == wire::BACKGROUND) {
+    let has_argument = |wanted| std::env::args_os().any(|argument| argument == wanted);
+    if has_argument(wire::BACKGROUND) {
         // SAFETY: it takes a number. On Linux it affects only this thread, so the one that ends the process stays prompt.
         unsafe { libc::nice(BACKGROUND_NICENESS) };
+    }
+    if has_argument(wire::URGENT) {
+        ptx_compiler::use_second_core();
     }
     let mut next = receive()?;
     while let Some(request) = next {

@@ -13,7 +13,10 @@ pub fn is_chosen(e: &Emitter) -> bool {
     let uses = e.uses.borrow();
     // Registers decide how many blocks are resident, and frames how deep the stack can grow.
     let depends_on_resources = uses.waits || uses.workspace || uses.residency || e.stack.is_dynamic();
-    // The schedulers' time grows with the square of a block's length, and it is matrix kernels that have long blocks.
-    let is_long = || e.program.has_fragments() && e.program.instructions().count() >= FEWEST_INSTRUCTIONS;
-    e.options.quick && !depends_on_resources && is_long()
+    e.options.quick && !depends_on_resources && is_long(e)
+}
+
+/// The schedulers' time grows with the square of a block's length, and it is matrix kernels that have long blocks.
+pub fn is_long(e: &Emitter) -> bool {
+    e.program.has_fragments() && e.program.instructions().count() >= FEWEST_INSTRUCTIONS
 }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use ptx_abi::{CompileError, Emit, ErrorKind, Kernel, Options, Output, Request, Target};
+use ptx_abi::{CompileError, Emit, ErrorKind, Kernel, Options, Output, Request, Target, wire};
 
 use crate::cache::{Cache, Key, Verdict};
 use crate::pool::Pool;
@@ -39,6 +39,12 @@ pub struct Compiler {
 impl Compiler {
     pub fn new(settings: Settings) -> Self {
         Self::with_argument(settings, None)
+    }
+
+    /// For a program that stands still while it waits, and so has a core to spare if the settings allow any.
+    pub fn urgent(settings: Settings) -> Self {
+        let argument = (settings.compiles_ahead && settings.max_workers.get() > 1).then_some(wire::URGENT);
+        Self::with_argument(settings, argument)
     }
 
     pub(crate) fn with_argument(settings: Settings, argument: Option<&'static str>) -> Self {

@@ -12,7 +12,7 @@ from pathlib import Path
 
 cuda = ctypes.CDLL("libcuda.so.1")
 GATES = Path(os.environ["GATES"])
-NUM_REGS, SHARED_SIZE, MAX_DYNAMIC_SHARED = 4, 1, 8
+SHARED_SIZE, LOCAL_SIZE, NUM_REGS, MAX_DYNAMIC_SHARED = 1, 3, 4, 8
 WORDS = 32 * 64
 
 # Needs the variants for the GPU's own memory, for short rows and for more shared memory than LDS holds.
@@ -118,6 +118,13 @@ def tiers():
     call("cuCtxSynchronize")
     wait_for(lambda: run_long(function) != quick or has_logged("found in the cache"))
     assert run_long(function) == quick
+
+
+def spills():
+    loads = "".join(f"ld.volatile.global.b32 %k{n}, [%k+{4 * n}];" for n in range(140))
+    stores = "".join(f"st.volatile.global.b32 [%k+{4 * n}], %k{n};" for n in range(140))
+    start = ".reg .b64 %k; .reg .b32 %k<140>; .reg .b32 %t; mov.u32 %t, %tid.x; mad.wide.u32 %k, %t, 1024, %rd;"
+    print(attribute(load(start + loads + long_body() + stores), LOCAL_SIZE))
 
 
 def leave():

@@ -2,6 +2,7 @@
 //! Workers start only once their gate is open, so no test depends on how fast they are.
 
 use std::fs::{self, File};
+use std::path::PathBuf;
 
 use carmine_tests::{Launch, MAIN_TARGETS, Outcome, source, tree};
 use tempfile::TempDir;
@@ -22,6 +23,11 @@ impl Stage {
         let launch =
             launch.env("WORKER", tree("lib/carmine/carmine-compiler")).env("CARMINE_LOG", "ptx_jit,cuda::code");
         launch.env("CARMINE_CACHE_DIR", self.0.path().join("cache"))
+    }
+
+    fn entries(&self) -> Vec<PathBuf> {
+        let list = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        list(self.0.path().join("cache")).flat_map(list).collect()
     }
 
     fn ahead(&self, target: &str, scene: &str) -> Outcome {
@@ -73,10 +79,18 @@ fn a_long_kernel_starts_from_quick_code_and_goes_on_with_tuned_code_of_the_same_
 fn the_background_holds_up_neither_fork_nor_exit() {
     let stage = Stage::with_open(&["foreground"]);
     stage.ahead("gfx1100", "leave");
-    let shards = fs::read_dir(stage.0.path().join("cache")).unwrap();
-    for entry in shards.flat_map(|shard| fs::read_dir(shard.unwrap().path()).unwrap()) {
-        assert!(!entry.unwrap().file_name().to_string_lossy().starts_with("unfinished"));
-    }
+    let entries = stage.entries();
+    assert!(!entries.is_empty() && !entries.iter().any(|entry| entry.to_string_lossy().contains("unfinished")));
+}
+
+#[test]
+fn a_kernel_that_spills_gets_the_same_code_from_two_cores_as_from_one() {
+    let [one, two] = [(); 2].map(|()| Stage::with_open(&["foreground"]));
+    let scratch_bytes = one.scene("gfx1100", "spills").succeeds().stdout;
+    assert!(scratch_bytes.trim().parse::<u32>().unwrap() > 4 * 8, "it does not spill enough: {scratch_bytes}");
+    two.ahead("gfx1100", "spills");
+    let code = |stage: &Stage| Vec::from_iter(stage.entries().iter().map(|entry| fs::read(entry).unwrap()));
+    assert!(code(&one).len() == 1 && code(&one) == code(&two));
 }
 
 #[test]

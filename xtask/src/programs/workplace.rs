@@ -49,6 +49,8 @@ impl Workplace {
         let path = self.prefixes.iter().map(|prefix| prefix.join("bin")).chain(env::split_paths(&path));
         let mut command = Command::new(name);
         command.env("PATH", env::join_paths(path)?).env("JOB_DATA", &self.folder).env_remove("PYTHONPATH");
+        // Cargo has put its own folders there, whose libraries would take the place of another tree's.
+        command.env_remove("LD_LIBRARY_PATH");
         command.env("PYTHONPYCACHEPREFIX", self.folder.join("bytecode"));
         Ok(command)
     }

@@ -68,7 +68,7 @@ impl Driver {
             launches_block,
             background: ptx_jit::Background::new(&settings),
             shows_progress: settings.shows_progress,
-            compiler: ptx_jit::Compiler::new(settings),
+            compiler: ptx_jit::Compiler::urgent(settings),
             memory: Memory::default(),
             textures: Textures::default(),
             contexts: Registry::remembered(),
