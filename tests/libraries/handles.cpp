@@ -1,6 +1,5 @@
 // cuBLAS: a handle's settings, streams, graphs, copies and errors.
 
-#include <atomic>
 #include <thread>
 
 #include "../api/gate.h"
@@ -236,24 +235,4 @@ TEST(vectors_and_matrices_are_copied_with_their_strides) {
     OK(cublasGetMatrix_64(2, 3, 4, R, R.ld, back.data(), 2));
     CHECK(back == std::vector<float>{5, 1, 6, 4, 7, 7});
     FAILS(CUBLAS_STATUS_INVALID_VALUE, cublasGetVector(3, 4, R, 0, back.data(), 1));
-}
-
-CHILD(exit_while_threads_multiply) {
-    static const Array<float> P(sample<float>(16, 16)), R(sample<float>(16, 16));
-    static std::atomic<int> rounds;
-    const auto multiply = [] {
-        cuCtxSetCurrent(context);
-        const cublasHandle_t blas = GET(cublasHandle_t, cublasCreate);
-        const float one = 1, zero = 0;
-        // Each size is one that the library must choose a kernel for.
-        for (int i = 0;; i++, rounds++)
-            cublasSgemm(blas, N, N, 1 + i % 16, 2 + i / 16 % 15, 16, &one, P, P.ld, P, P.ld, &zero, R, R.ld);
-    };
-    for (int i = 0; i < 2; i++) std::thread(multiply).detach();
-    while (rounds < 20) usleep(100);
-}
-
-TEST(a_process_exits_while_other_threads_multiply) {
-    const Output output = run_child("exit_while_threads_multiply");
-    CHECK(output.passed && !output.has("carmine"));
 }

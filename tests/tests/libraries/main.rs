@@ -64,6 +64,15 @@ fn halves_keep_their_subnormals_on_mi200() {
 }
 
 #[test]
+fn a_process_exits_while_other_threads_multiply() {
+    let program = build("tests/libraries/exit.cpp").args(["-lcuda", "-lcublas"]).finish();
+    for _ in 0..4 {
+        let outcome = Launch::cuda("gfx1100", &program).env("CARMINE_ROCM", toolchain(WITH_BLAS_AND_FFT)).succeeds();
+        assert_eq!(outcome.stderr, "", "{outcome}");
+    }
+}
+
+#[test]
 fn some_small_transforms() {
     let cases = ["one_plan_goes_both_ways_in_place_or_not", "wrong_arguments_are_refused"];
     passes("fft", "gfx1100", WITH_BLAS_AND_FFT, &cases).dispatch_of("fft_rtc_fwd");
