@@ -56,3 +56,18 @@ fn each_rewrite_applies_only_where_it_is_right() {
         assert_eq!(code.matches(text).count(), count, "`{text}` in {kernel}:\n{code}");
     }
 }
+
+/// One of LLVM's encodings of this conversion names only the first 128 registers, and LLVM then prints each instruction.
+#[test]
+fn halves_are_made_in_any_register_at_the_first_attempt() {
+    let each = |text: fn(u32) -> String| (0..160).map(text).collect::<String>();
+    let loads = each(|n| format!("ld.volatile.global.f32 f{n}, [%rd0+{}];", 4 * n));
+    let halves = each(|n| format!("mul.f32 %f0, f{n}, f0; cvt.rn.f16.f32 h, %f0; st.volatile.global.b16 [%rd0], h;"));
+    let stores = each(|n| format!("st.volatile.global.f32 [%rd0+{}], f{n};", 4 * n));
+    let start = ".reg .f32 f<160>; .reg .b16 h; mov.u32 %r0, %tid.x; mad.wide.u32 %rd0, %r0, 1024, %rd0;";
+    let body = [start, &loads, &halves, &stores].concat();
+    for target in ["gfx1100", "gfx1201"] {
+        let outcome = crate::compilation(target, "", &body, |launch| launch.env("CARMINE_LOG", "warn"));
+        assert!(outcome.stdout.contains("v_cvt_f16_f32") && outcome.stderr.is_empty(), "{outcome}");
+    }
+}
