@@ -2,10 +2,11 @@
 //! time that the launches would take.
 
 use std::ptr::{null, null_mut};
+use std::sync::OnceLock;
 
 use crate::error::released;
 use crate::raw::{self, hipGraph_t, hipGraphExec_t, hipGraphNode_t};
-use crate::workarounds::GraphPermit;
+use crate::workarounds::{GraphPermit, graphs_end_on_the_host};
 use crate::{Device, Dispatch, Result, Stream};
 
 /// It may be changed or dropped while launches are under way. Their modules must outlive them.
@@ -18,6 +19,12 @@ pub struct Chain {
 }
 
 impl Chain {
+    /// HIP launches fewer kernels as quickly one by one.
+    pub fn shortest() -> usize {
+        static SHORTEST: OnceLock<usize> = OnceLock::new();
+        *SHORTEST.get_or_init(|| if graphs_end_on_the_host().unwrap_or(true) { 16 } else { 6 })
+    }
+
     /// None if HIP has as many graphs as it can afford.
     pub fn new(device: Device, launches: &[Dispatch]) -> Result<Option<Self>> {
         let Some(permit) = GraphPermit::take()? else { return Ok(None) };

@@ -76,6 +76,7 @@ impl Function {
 
     /// Launches a kernel that has a single argument, which must be as long as the code object declares.
     /// A `cooperative` launch has all its blocks resident together.
+    #[inline]
     pub fn launch(&self, stream: &Stream, shape: Shape, argument: &[u8], cooperative: bool) -> Result<()> {
         let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared: shared } = shape;
         let mut arguments = [argument.as_ptr().cast::<c_void>().cast_mut()];

@@ -44,10 +44,14 @@ pub(crate) fn shareable_handle(descriptor: &mut i32) -> crate::Result<*mut std::
     Ok(if version()? < 70_100_000 { std::ptr::from_mut(descriptor).cast() } else { *descriptor as usize as *mut _ })
 }
 
+/// HIP 6 ends each launch of a graph with a callback that the stream waits for.
+pub(crate) fn graphs_end_on_the_host() -> crate::Result<bool> {
+    Ok(version()? < 70_000_000)
+}
+
 /// Leave to have one executable graph.
 ///
-/// HIP 6 gives each a stream, which takes up a hardware queue, so it gets only a few. It also ends each launch with a
-/// callback that the stream waits for.
+/// HIP 6 gives each a stream, which takes up a hardware queue, so it gets only a few.
 pub(crate) struct GraphPermit {
     is_counted: bool,
 }

@@ -52,6 +52,7 @@ impl Pattern {
 impl Stream {
     /// # Safety
     /// Memory that is not HIP's must be the caller's to read or write until the copy is done.
+    #[inline]
     pub unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
         // SAFETY: the handle is live, and the caller vouches for the memory.
         unsafe { raw::hipMemcpyAsync(pointer(to), pointer(from), size, raw::hipMemcpyDefault, *self.enter()?) }
@@ -61,6 +62,7 @@ impl Stream {
     ///
     /// # Safety
     /// As for [`Stream::copy`].
+    #[inline]
     pub unsafe fn copy_rows(&self, to: Rows, from: Rows, width: usize, height: usize) -> Result<()> {
         if height == 1 || (to.pitch == width && from.pitch == width) {
             // SAFETY: these are the same bytes.
@@ -98,6 +100,7 @@ impl Stream {
     ///
     /// # Safety
     /// The memory must be HIP's, and the host must not use it until the fill is done.
+    #[inline]
     pub unsafe fn fill(&self, to: u64, pattern: Pattern, size: usize) -> Result<()> {
         let (to, count, stream) = (pointer(to), size / pattern.size(), self.enter()?);
         // SAFETY: the handle is live, and the caller vouches for the memory.
@@ -114,6 +117,7 @@ impl Stream {
     ///
     /// # Safety
     /// As for [`Stream::fill`].
+    #[inline]
     pub unsafe fn fill_rows(&self, to: Rows, pattern: Pattern, width: usize, height: usize) -> Result<()> {
         if height == 1 || to.pitch == width {
             // SAFETY: these are the same bytes.

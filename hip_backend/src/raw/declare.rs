@@ -59,6 +59,7 @@ macro_rules! hip_api {
             /// # Safety
             /// The arguments must be what HIP documents for this function.
             #[allow(clippy::too_many_arguments, reason = "the signature is HIP's")]
+            #[inline]
             pub unsafe fn $function($($parameter: $type),*) -> $crate::Result<()> {
                 type Pointer = unsafe extern "C" fn($($type),*) -> $crate::raw::hipError_t;
                 static POINTER: once_cell::sync::OnceCell<Pointer> = once_cell::sync::OnceCell::new();

@@ -111,7 +111,7 @@ impl Stream {
     }
 
     /// For a call on this thread that adds work. It activates the device.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&self) -> Result<Entered<'_>> {
         self.device().activate()?;
         let entered = Entered { queue: self.0.binding.enter()?, _turn: Turn(&self.0.role) };
@@ -190,6 +190,7 @@ impl Deref for Entered<'_> {
 }
 
 impl Drop for Turn<'_> {
+    #[inline]
     fn drop(&mut self) {
         self.0.note_work();
     }

@@ -58,16 +58,23 @@ impl Role {
     /// Has the stream's queue wait for the work that its next must follow.
     #[inline]
     pub fn take_turn(&self, queue: hipStream_t) -> Result<()> {
+        let is_behind = match self {
+            Self::NonBlocking => false,
+            Self::Default(turns) => turns.has_active.load(Acquire),
+            Self::Blocking(turns, own) => turns.calls.load(Acquire) > own.seen.load(Acquire),
+        };
+        if is_behind { self.follow_others(queue) } else { Ok(()) }
+    }
+
+    fn follow_others(&self, queue: hipStream_t) -> Result<()> {
         let follow = |earlier: &Binding| earlier.mark(EventOptions::default())?.map_or(Ok(()), |mark| mark.hold(queue));
         match self {
             Self::Blocking(turns, own) => {
                 let calls = turns.calls.load(Acquire);
-                if calls > own.seen.load(Acquire) {
-                    follow(&turns.default)?;
-                    own.seen.fetch_max(calls, Release);
-                }
+                follow(&turns.default)?;
+                own.seen.fetch_max(calls, Release);
             }
-            Self::Default(turns) if turns.has_active.load(Acquire) => {
+            Self::Default(turns) => {
                 let mut active = lock(&turns.active);
                 while let Some(stream) = active.pop() {
                     stream.is_active.store(false, Release);
@@ -75,7 +82,7 @@ impl Role {
                 }
                 turns.has_active.store(false, Release);
             }
-            _ => {}
+            Self::NonBlocking => {}
         }
         Ok(())
     }

@@ -46,9 +46,10 @@ impl Driver {
         DRIVER.get_or_init(Self::start).as_ref().map_err(Error::clone)
     }
 
+    #[inline]
     pub fn get() -> Result<&'static Self> {
         process::check()?;
-        Self::started().ok_or(Error::NotInitialized)
+        if let Some(driver) = Self::started() { Ok(driver) } else { Err(Error::NotInitialized) }
     }
 
     /// The driver even after a fork or during exit, for work that does not call HIP.

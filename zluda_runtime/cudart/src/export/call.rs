@@ -85,14 +85,17 @@ impl<T: Default> Reply<T> for Plain<T> {
     }
 }
 
+/// In a release it is part of each entry point, whose arguments then stay in registers.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn guard<C, T: Reply<C>>(body: &dyn Fn() -> Result<T>) -> C {
     let run = || match body() {
-        Err(Error(cudaErrorContextIsDestroyed | cudaErrorDeviceUninitialized))
-            if Contexts::get().and_then(Contexts::recover) == Ok(true) =>
-        {
-            body()
-        }
+        Err(error @ Error(cudaErrorContextIsDestroyed | cudaErrorDeviceUninitialized)) => retry(body, error),
         result => result,
     };
     T::reply(catch_unwind(AssertUnwindSafe(run)).unwrap_or(Err(Error(cudaErrorUnknown))))
+}
+
+#[cold]
+fn retry<T>(body: &dyn Fn() -> Result<T>, error: Error) -> Result<T> {
+    if Contexts::get().and_then(Contexts::recover) == Ok(true) { body() } else { Err(error) }
 }

@@ -58,12 +58,25 @@ impl Entry for Anytime {
 }
 
 /// Runs the body of a function that C called, and turns its error or panic into a result code.
+///
+/// In a release it is part of each entry point, whose arguments then stay in registers.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn guard(function: &'static str, body: &dyn Fn() -> Result<()>) -> CUresult {
     let run = || {
-        let result = body().map_or_else(|error| error.report(function), |()| CUDA_SUCCESS);
-        tracing::trace!("{function}: {result:?}");
+        let result = match body() {
+            Ok(()) => CUDA_SUCCESS,
+            Err(error) => error.report(function),
+        };
+        if tracing::level_filters::LevelFilter::current() >= tracing::Level::TRACE {
+            trace(function, result);
+        }
         result
     };
     // The panic hook has already said what went wrong.
     catch_unwind(AssertUnwindSafe(run)).unwrap_or(CUDA_ERROR_UNKNOWN)
+}
+
+#[cold]
+fn trace(function: &str, result: CUresult) {
+    tracing::trace!("{function}: {result:?}");
 }

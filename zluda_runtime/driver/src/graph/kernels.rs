@@ -12,9 +12,6 @@ use crate::memory::Foreign;
 use crate::registry::unique_id;
 use crate::stream::{PendingHostFunction, Stream};
 
-/// HIP launches fewer as quickly one by one.
-const SHORTEST_CHAIN: usize = 16;
-
 /// Making a chain costs about this many launches of its kernels. A row that has lost its chain waits as long for a new
 /// one, in case its length keeps changing.
 const CHAIN_COST: usize = 8;
@@ -86,11 +83,11 @@ impl Kernels {
 
     /// Does ahead of time what the first launch would have to.
     pub fn lower(&self) -> Result<()> {
-        if self.tasks.len() < SHORTEST_CHAIN { Ok(()) } else { self.lowered.lock().adjust(self) }
+        if self.tasks.len() < Chain::shortest() { Ok(()) } else { self.lowered.lock().adjust(self) }
     }
 
     pub fn submit(&self, stream: &Stream) -> Result<()> {
-        if self.tasks.len() >= SHORTEST_CHAIN {
+        if self.tasks.len() >= Chain::shortest() {
             let mut lowered = self.lowered.lock();
             lowered.adjust(self)?;
             // A host function that is waiting may be waiting for this launch.

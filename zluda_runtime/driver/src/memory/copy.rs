@@ -56,7 +56,8 @@ impl Layout {
 
     /// The distance from the first byte of a box that is not empty to just after its last.
     pub fn reach(self, extent: Extent) -> Result<usize> {
-        self.offset(extent.width, extent.height - 1, extent.depth - 1).ok_or(Error::InvalidValue)
+        let reach = self.offset(extent.width, extent.height - 1, extent.depth - 1);
+        if let Some(reach) = reach { Ok(reach) } else { Err(Error::InvalidValue) }
     }
 
     fn offset(self, x: usize, y: usize, z: usize) -> Option<usize> {
@@ -91,6 +92,7 @@ struct Side {
 }
 
 impl Side {
+    #[inline(always)]
     fn new(space: &AddressSpace, endpoint: Endpoint, extent: Extent, access: Access) -> Result<Self> {
         let (Endpoint::Any(layout) | Endpoint::Allocated(layout)) = endpoint;
         if extent.is_empty() {
@@ -126,6 +128,7 @@ pub struct Copy {
 impl Copy {
     /// # Safety
     /// An end that is in no allocation must be the caller's to read or write whenever the copy is submitted.
+    #[inline]
     pub unsafe fn new(space: &AddressSpace, to: Endpoint, from: Endpoint, mut extent: Extent) -> Result<Self> {
         let to = Side::new(space, to, extent, Access::ReadWrite)?;
         let from = Side::new(space, from, extent, Access::Read)?;
@@ -178,6 +181,7 @@ impl Copy {
     }
 
     /// Submits it for the call that made it. Only then may its source be read ahead of the stream.
+    #[inline]
     pub fn submit_now(&self, stream: &Stream) -> Result<()> {
         // In an idle stream, one large copy is faster than its parts.
         if self.can_be_staged() && (self.extent.bytes() <= SLOT_BYTES || !stream.hip.is_idle()?) {
@@ -189,6 +193,7 @@ impl Copy {
         }
     }
 
+    #[inline]
     pub fn submit(&self, stream: &Stream) -> Result<()> {
         let Self { to, from, extent, .. } = self;
         if extent.is_empty() {
@@ -269,6 +274,7 @@ impl Copy {
         Ok(())
     }
 
+    #[inline]
     fn submit_to_hip(&self, stream: &Stream) -> Result<()> {
         let Self { to, from, extent, .. } = self;
         let is_unbroken = to.span.seams.is_empty() && from.span.seams.is_empty();

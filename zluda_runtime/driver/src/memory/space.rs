@@ -182,10 +182,12 @@ impl AddressSpace {
     }
 
     /// Shows `read` the allocation that holds an address, and the offset in it. The map is locked meanwhile.
+    #[inline(always)]
     pub fn peek<T>(&self, address: u64, read: impl FnOnce(&Allocation, usize) -> T) -> Option<T> {
         self.look_up(address, |allocation, offset| read(allocation, offset))
     }
 
+    #[inline(always)]
     fn look_up<T>(&self, address: u64, read: impl FnOnce(&Arc<Allocation>, usize) -> T) -> Option<T> {
         let map = self.0.read();
         let (start, allocation) = map.range(..=address).next_back()?;
@@ -231,6 +233,7 @@ impl AddressSpace {
 
     /// Checks that a range stays inside its allocation, or inside adjoining mappings that allow `access`.
     /// A range that starts in no allocation is taken for pageable memory.
+    #[inline(always)]
     pub fn span(&self, address: u64, size: usize, access: Access) -> Result<Span> {
         ensure(address != 0)?;
         let end = end_of(address, size)?;
@@ -246,6 +249,7 @@ impl AddressSpace {
         Ok(span)
     }
 
+    #[inline(always)]
     fn outline(&self, address: u64) -> Option<Outline> {
         self.peek(address, |allocation, offset| {
             let residence = match allocation.kind {
@@ -265,6 +269,7 @@ impl AddressSpace {
     }
 
     /// Gives the end of the last allocation that the range can reach.
+    #[inline(never)]
     fn find_seams(&self, Range { start, end }: Range<u64>, access: Access, seams: &mut Vec<u64>) -> Result<u64> {
         let mut allocation = self.get(start)?.allocation;
         if let Kind::Graph(region) = &allocation.kind {
@@ -307,5 +312,5 @@ impl Span {
 }
 
 pub fn end_of(start: u64, size: usize) -> Result<u64> {
-    start.checked_add(size as u64).ok_or(Error::InvalidValue)
+    if let Some(end) = start.checked_add(size as u64) { Ok(end) } else { Err(Error::InvalidValue) }
 }

@@ -53,14 +53,21 @@ pub enum Kind {
 
 impl Stream {
     /// The one way in for all that happens in a stream's order.
+    #[inline(always)]
     pub fn enqueue(self: &Arc<Self>, operation: Operation) -> Result<()> {
-        if self.captures().intercept(self, &operation)? {
+        self.take(&operation)
+    }
+
+    /// By reference, since a launch or a copy is dear to move just after it has been put together.
+    fn take(self: &Arc<Self>, operation: &Operation) -> Result<()> {
+        if self.captures().intercept(self, operation)? {
             return Ok(());
         }
-        self.note(&operation);
+        self.note(operation);
         match operation {
-            Operation::Launch(launch) if launch.mode.cooperative => self.launch_cooperatively(launch),
-            _ if self.hip.has_backlog() && self.join_backlog(&operation)? => Ok(()),
+            Operation::Launch(launch) if launch.mode.cooperative => self.launch_cooperatively(launch.clone()),
+            _ if self.hip.has_backlog() && self.join_backlog(operation)? => Ok(()),
+            Operation::Launch(launch) => launch.submit(self),
             Operation::Copy(copy) => copy.submit_now(self),
             Operation::Library(call) => call.submit_now(self),
             _ => operation.submit(self),

@@ -21,6 +21,7 @@ pub enum Issue {
 
 impl Issue {
     /// `prepare` says whether a blocking call must wait for the work, and gives it.
+    #[inline(always)]
     pub fn run(self, call: Call, prepare: impl FnOnce() -> Result<(bool, Operation)>) -> Result<()> {
         let stream = call.stream(if let Self::In(stream) = self { stream } else { CUstream::NULL })?;
         let (is_synchronous, operation) = prepare()?;
@@ -30,6 +31,7 @@ impl Issue {
         if waits { stream.synchronize() } else { Ok(()) }
     }
 
+    #[inline(always)]
     pub fn copy(self, call: Call, prepare: impl FnOnce() -> Result<Copy>) -> Result<()> {
         self.run(call, || {
             let copy = prepare()?;
@@ -84,6 +86,7 @@ fn host(pointer: *const c_void) -> Endpoint {
     any(pointer as u64)
 }
 
+#[inline(always)]
 pub(super) unsafe fn linear(call: Call, to: Endpoint, from: Endpoint, size: usize) -> Result<Copy> {
     // SAFETY: the caller vouches for pageable memory.
     unsafe { Copy::new(&call.memory.space, to, from, Extent::linear(size)) }
