@@ -64,28 +64,28 @@ impl Plan {
 
     fn add(&mut self, graph: &Graph) -> Result<usize> {
         let (topology, first) = (graph.topology(), self.steps.len());
-        let nodes: Vec<u32> = topology.vertices().map(|(node, _)| node).collect();
-        let place = |node: u32| first + nodes.partition_point(|&other| other < node);
         let order = topology.order().ok_or_else(|| Error::invalid("the graph has a cycle"))?;
+        let mut places = vec![0; topology.next_index() as usize];
+        self.steps.reserve(order.len());
+        self.indices.reserve(order.len());
+        for (node, vertex) in topology.vertices() {
+            let (handle, work) = (vertex.handle, vertex.work.clone());
+            places[node as usize] = self.steps.len();
+            self.indices.insert(handle, self.steps.len());
+            self.steps.push(Step { handle, work, enabled: true, after: SmallVec::new(), children: Vec::new() });
+        }
+        let place = |node: u32| places[node as usize];
+        let mut is_exit = vec![true; order.len()];
+        for (to, dependency) in topology.edges() {
+            self.steps[place(to)].after.push(place(dependency.on));
+            is_exit[place(dependency.on) - first] = false;
+        }
         self.parts.push(Part {
             order: order.into_iter().map(place).collect(),
-            exits: nodes
-                .iter()
-                .copied()
-                .filter(|&node| topology.dependents(node).next().is_none())
-                .map(place)
-                .collect(),
+            exits: (first..self.steps.len()).filter(|step| is_exit[step - first]).collect(),
             references: graph.references.lock().as_slice().into(),
             conditions: graph.conditions.lock().clone(),
         });
-        self.steps.reserve(nodes.len());
-        self.indices.reserve(nodes.len());
-        for (node, vertex) in topology.vertices() {
-            let after = topology.dependencies(node).map(|dependency| place(dependency.on)).collect();
-            let (handle, work) = (vertex.handle, vertex.work.clone());
-            self.indices.insert(handle, self.steps.len());
-            self.steps.push(Step { handle, work, enabled: true, after, children: Vec::new() });
-        }
         let part = self.parts.len() - 1;
         for (node, vertex) in topology.vertices().filter(|(_, vertex)| !vertex.work.children().is_empty()) {
             let children = vertex.work.children().iter().map(|child| self.add(child)).collect::<Result<_>>()?;

@@ -123,6 +123,9 @@ impl Topology {
 
     /// An order that respects the edges and otherwise that in which nodes were added; none if there is a cycle.
     pub fn order(&self) -> Option<Vec<u32>> {
+        if self.outgoing.keys().all(|(from, to)| from < to) {
+            return Some(self.vertices.keys().copied().collect());
+        }
         let mut waiting = vec![0; self.next_index as usize];
         self.edges().for_each(|(to, _)| waiting[to as usize] += 1);
         let mut ready: BinaryHeap<_> =

@@ -3,7 +3,7 @@
 //! Allocations do not overlap. Each owns its HIP memory, which is freed when the last reference goes. That may wait
 //! for the GPU, so it never happens under the map's lock.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -172,9 +172,13 @@ pub struct AddressSpace(RwLock<BTreeMap<u64, Arc<Allocation>>>);
 impl AddressSpace {
     /// Returns the allocation's start.
     pub fn insert(&self, allocation: Allocation) -> u64 {
-        let allocation = Arc::new(allocation);
-        self.0.write().extend([allocation.start, allocation.device_start()].map(|key| (key, allocation.clone())));
-        allocation.start
+        let (start, device_start, allocation) = (allocation.start, allocation.device_start(), Arc::new(allocation));
+        let mut map = self.0.write();
+        if device_start != start {
+            map.insert(device_start, Arc::clone(&allocation));
+        }
+        map.insert(start, allocation);
+        start
     }
 
     pub fn find(&self, address: u64) -> Option<Found> {
@@ -217,10 +221,13 @@ impl AddressSpace {
     /// Takes out the allocation that starts at `start`, if it is one that the caller may free.
     pub fn remove(&self, start: u64, may_free: impl FnOnce(&Allocation) -> bool) -> Result<Arc<Allocation>> {
         let mut map = self.0.write();
-        let found = map.get(&start).filter(|allocation| allocation.start == start && may_free(allocation)).cloned();
-        let allocation = found.ok_or_else(|| Error::invalid(format!("{start:#x} is not this function's to free")))?;
-        map.remove(&start);
-        map.remove(&allocation.device_start());
+        let allocation = match map.entry(start) {
+            Entry::Occupied(found) if found.get().start == start && may_free(found.get()) => found.remove(),
+            _ => return Err(Error::invalid(format!("{start:#x} is not this function's to free"))),
+        };
+        if allocation.device_start() != start {
+            map.remove(&allocation.device_start());
+        }
         Ok(allocation)
     }
 
