@@ -13,6 +13,7 @@ pub(crate) fn means_no_gpu(error: &Error) -> bool {
 /// The most blocks of `threads` threads that one launch may have along one axis.
 ///
 /// A dispatch counts threads in 32 bits. HIP 6 refuses more, and HIP 7.2 silently drops the high bits.
+#[inline]
 pub fn max_blocks(threads: u32) -> u32 {
     u32::MAX / threads.max(1)
 }

@@ -123,12 +123,18 @@ impl Launch {
         }
     }
 
+    #[inline]
     fn enqueue(&self, stream: &Stream, in_cooperative_queue: bool) -> Result<()> {
-        let (function, variant, cooperative) = (&self.function, self.variant, self.mode.cooperative);
-        let loaded = code_to_run(function, variant, self.uses, self.mode)?;
+        let loaded = code_to_run(&self.function, self.variant, self.uses, self.mode)?;
         if self.is_one_call() {
             return Ok(loaded.launch(&stream.hip, self.shape, &self.arguments, in_cooperative_queue)?);
         }
+        self.enqueue_parts(loaded, stream, in_cooperative_queue)
+    }
+
+    #[inline(never)]
+    fn enqueue_parts(&self, loaded: &hip_backend::Function, stream: &Stream, in_cooperative_queue: bool) -> Result<()> {
+        let (function, variant, cooperative) = (&self.function, self.variant, self.mode.cooperative);
         let (code, mut arguments) = (function.outline_of(variant)?, self.arguments.clone());
         let shape = Shape { dynamic_shared: code.dynamic_lds_bytes(self.shape.dynamic_shared), ..self.shape };
         let queue = stream.hip.enter()?;
@@ -144,6 +150,7 @@ impl Launch {
     }
 }
 
+#[inline(always)]
 fn code_to_run(function: &Function, variant: Variant, uses: Uses, mode: Mode) -> Result<&hip_backend::Function> {
     // Occupancy, which a cooperative grid was sized by, is neither that of quick code nor of that for the GPU's own memory.
     if mode.cooperative {
@@ -159,6 +166,7 @@ fn parts(whole: Shape) -> impl Iterator<Item = (u32, Shape)> {
     (0..width).step_by(most as usize).map(part)
 }
 
+#[inline(always)]
 fn check_shape(function: &Function, Shape { grid, block, .. }: Shape) -> Result<()> {
     if !grid.iter().zip(MAX_GRID).all(|(size, max)| (1..=max).contains(size)) || !is_valid_block(block) {
         return Err(Error::invalid(format!("a grid of {grid:?} blocks of {block:?} threads is beyond CUDA's limits")));
@@ -171,6 +179,7 @@ fn check_shape(function: &Function, Shape { grid, block, .. }: Shape) -> Result<
     Ok(())
 }
 
+#[inline(always)]
 fn check_shared(function: &Function, variant: Variant, dynamic: u32, mut mode: CUsharedMemoryMode) -> Result<()> {
     if dynamic == 0 {
         return Ok(());

@@ -47,6 +47,7 @@ pub fn was_forked() -> bool {
 }
 
 /// Whether HIP may still be called.
+#[inline]
 pub fn check() -> Result<()> {
     match PHASE.load(Ordering::Relaxed) {
         RUNNING => Ok(()),
@@ -63,6 +64,7 @@ pub fn host_function(body: impl FnOnce()) {
 }
 
 /// Refuses work for the GPU from inside a host function, where it could wait for itself.
+#[inline]
 pub fn check_thread() -> Result<()> {
     if IN_HOST_FUNCTION.get() {
         return Err(Error::refused(CUDA_ERROR_NOT_PERMITTED, "a host function may not call CUDA"));

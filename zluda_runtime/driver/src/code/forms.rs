@@ -58,6 +58,7 @@ impl Kernel {
     }
 
     /// The same variant, with the fastest atomics that are right for a launch made now.
+    #[inline(always)]
     pub(super) fn for_memory(&self, device: &Device, variant: Variant) -> Result<Variant> {
         let own_memory = self.outline_of(device, variant)?.uses.cheaper_on_device_memory && !Foreign::exists();
         Ok(Variant { own_memory, ..variant })
@@ -70,8 +71,18 @@ impl Kernel {
     }
 
     /// All that [`ptx_abi::Emit::Outline`] promises. The code, registers and scratch memory are not to be relied on.
+    #[inline(always)]
     pub(super) fn outline_of(&self, device: &Device, variant: Variant) -> Result<&Code> {
-        let (forms, variant) = (self.forms(device), Variant { own_memory: false, ..variant });
+        let variant = Variant { own_memory: false, ..variant };
+        match self.forms(device).outlines.get(variant) {
+            Some(Ok(outline)) => Ok(outline),
+            _ => self.make_outline(device, variant),
+        }
+    }
+
+    #[cold]
+    fn make_outline(&self, device: &Device, variant: Variant) -> Result<&Code> {
+        let forms = self.forms(device);
         let make = || {
             let outline = |options| self.ask(device, options, Compiler::outline);
             let mut answer = outline(variant.options())?;

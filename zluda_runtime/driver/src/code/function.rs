@@ -69,6 +69,7 @@ impl Function {
         self.kernel.outline(self.context().device)
     }
 
+    #[inline(always)]
     pub fn outline_of(&self, variant: Variant) -> Result<&ptx_abi::Kernel> {
         self.kernel.outline_of(self.context().device, variant)
     }
@@ -102,11 +103,13 @@ impl Function {
     }
 
     /// The variant for blocks of this shape.
+    #[inline(always)]
     pub fn variant_for(&self, block: [u32; 3]) -> Result<Variant> {
         Ok(Variant::for_block(self.kernel.blocks()?.for_launch(block)))
     }
 
     /// The same variant, unless its proofs of convergence rely on something of the shape that this launch lacks.
+    #[inline(always)]
     pub fn for_shape(&self, variant: Variant, [block, grid]: [[u32; 3]; 2]) -> Result<Variant> {
         let (resources, large_grid) = (&self.outline_of(variant)?.resources, grid[0] > SMALL_GRID);
         let has_short_rows = resources.row_multiple.is_some_and(|needed| !block[0].is_multiple_of(needed));
@@ -120,20 +123,25 @@ impl Function {
     }
 
     /// The variant that a launch of this shape needs, from the one for its block.
+    #[inline(always)]
     pub fn suited(&self, variant: Variant, shape: Shape) -> Result<Variant> {
         self.fitted(self.for_shape(variant, [shape.block, shape.grid])?, shape.dynamic_shared)
     }
 
     /// The same variant, with the fastest atomics that are right for a launch made now.
+    #[inline(always)]
     pub fn for_memory(&self, variant: Variant) -> Result<Variant> {
         self.kernel.for_memory(self.context().device, variant)
     }
 
     /// The best code that there is for a variant, which is compiled and loaded if there is none.
+    #[inline(always)]
     pub fn earliest(&self, variant: Variant) -> Result<&hip_backend::Function> {
-        if let Some(tuned) = self.loaded.get(variant) {
-            return Ok(tuned);
-        }
+        if let Some(tuned) = self.loaded.get(variant) { Ok(tuned) } else { self.before_tuned_is_loaded(variant) }
+    }
+
+    #[cold]
+    fn before_tuned_is_loaded(&self, variant: Variant) -> Result<&hip_backend::Function> {
         match self.kernel.quick_code(self.context().device, variant)? {
             Some(code) => self.quick.get_or_try_init(variant, || self.bind(code)),
             None => self.load(variant),

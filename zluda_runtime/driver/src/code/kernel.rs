@@ -86,6 +86,7 @@ impl Kernel {
         self.info.parameters.get(index).copied().ok_or(Error::InvalidValue)
     }
 
+    #[inline]
     pub(super) fn blocks(&self) -> Result<Blocks> {
         Ok(*self.blocks.get_or_try_init(|| self.library.program.blocks(&self.name.to_string_lossy()))?)
     }

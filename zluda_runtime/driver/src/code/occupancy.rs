@@ -80,6 +80,7 @@ impl Function {
 
     /// The variant to run any other grid with. Programs also let the blocks of a plain launch wait for each other, so
     /// a grid that they sized by the general code stays with that if the code for its shape would not hold it.
+    #[inline(always)]
     pub fn plain_variant(&self, own: Variant, shape: Shape) -> Result<Variant> {
         if own == Variant::GENERAL
             || !self.sized_by_general.load(Ordering::Relaxed)

@@ -37,6 +37,7 @@ struct StreamSlots {
 
 impl Function {
     /// The form of a variant that has room for so much dynamic shared memory, and for the context's stack limit.
+    #[inline(always)]
     pub fn fitted(&self, mut variant: Variant, dynamic_shared: u32) -> Result<Variant> {
         let (context, resources) = (self.context(), &self.outline_of(variant)?.resources);
         variant.shared = resources.other_shared_form(context.device.target, dynamic_shared).unwrap_or(variant.shared);
@@ -49,6 +50,7 @@ impl Function {
 
     /// The same variant, unless the room for its stack is more scratch memory than a queue can keep, and the grid is so
     /// small that a wait for the host would cost more than a slower stack does.
+    #[inline(always)]
     pub fn sparing_scratch(&self, variant: Variant, shape: Shape) -> Result<Variant> {
         let (code, kept) = (self.outline_of(variant)?, self.context().device.kept_scratch_bytes);
         // Blocks that wait for each other need the occupancy that the program was told.

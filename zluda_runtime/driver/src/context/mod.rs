@@ -71,6 +71,7 @@ impl Context {
     }
 
     /// Whether it takes work from this thread.
+    #[inline]
     pub fn check(&self) -> Result<()> {
         process::check_thread()?;
         self.device.check()

@@ -140,6 +140,7 @@ impl Device {
         }))
     }
 
+    #[inline]
     pub fn check(&self) -> Result<()> {
         self.fault.get().map_or(Ok(()), |fault| Err(fault.clone()))
     }

@@ -133,6 +133,7 @@ pub fn apply_attribute(
 ///
 /// # Safety
 /// `parameters` and `extra` must be as `cuLaunchKernel` documents them.
+#[inline]
 pub unsafe fn prepare_launch(
     function: Arc<Function>,
     shape: Shape,

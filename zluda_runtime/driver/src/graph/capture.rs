@@ -134,7 +134,12 @@ fn capture_of<'a>(list: &'a mut [Capture], stream: &Stream) -> Result<Option<&'a
 impl Captures {
     /// Runs `action` on the list if it has anything in it.
     fn when_any<T: Default>(&self, action: impl FnOnce(&mut [Capture]) -> Result<T>) -> Result<T> {
-        if self.any.load(Ordering::Acquire) { action(&mut self.list.lock()) } else { Ok(T::default()) }
+        if self.any.load(Ordering::Acquire) { self.with_list(action) } else { Ok(T::default()) }
+    }
+
+    #[inline(never)]
+    fn with_list<T>(&self, action: impl FnOnce(&mut [Capture]) -> Result<T>) -> Result<T> {
+        action(&mut self.list.lock())
     }
 
     pub fn exchange_thread_mode(mode: CUstreamCaptureMode) -> CUstreamCaptureMode {
@@ -209,6 +214,7 @@ impl Captures {
     }
 
     /// Takes an operation if it belongs to a capture, and says whether it did.
+    #[inline]
     pub fn intercept(&self, stream: &Stream, operation: &Operation) -> Result<bool> {
         self.when_any(|list| match operation {
             Operation::Record(event) => record(list, stream, event),
@@ -232,6 +238,7 @@ impl Captures {
     }
 
     /// Refuses a call that a capture cannot hold, such as waiting for the stream.
+    #[inline]
     pub fn forbid(&self, stream: &Stream) -> Result<()> {
         // A deferred job does the work of an earlier call.
         if hip_backend::is_deferred_job() {
@@ -256,6 +263,7 @@ impl Captures {
     }
 
     /// Refuses to ask about an event that stands for nodes rather than for work.
+    #[inline]
     pub fn forbid_event(&self, event: &Event) -> Result<()> {
         self.when_any(|list| match list.iter_mut().find(|capture| capture.events.contains_key(&event.handle)) {
             Some(capture) => capture.invalidate(CUDA_ERROR_CAPTURED_EVENT, "the event was recorded in a capture"),

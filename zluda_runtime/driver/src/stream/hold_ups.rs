@@ -29,6 +29,7 @@ pub struct Cooperation {
 
 impl Stream {
     /// Notes an operation that is about to be submitted.
+    #[inline]
     pub fn note(&self, operation: &Operation) {
         let may_wait = match operation {
             Operation::Record(event) => return event.may_be_late.store(self.has_waited().load(Relaxed), Relaxed),
