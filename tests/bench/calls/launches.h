@@ -37,7 +37,6 @@ inline std::string contents(const char* path) {
 
 inline void launch_rows(Stream stream, int* values, const std::string& image) {
     row("Launch", [&] { return launch_cost(stream, values); });
-    row("Launch in the default stream", [&] { return launch_cost(nullptr, values); });
     const Amounts amounts = {};
     row("Launch with 2 KiB of arguments", 50, stream, [&] { add_last<<<1, 1, 0, stream>>>(values, amounts); });
 
@@ -103,12 +102,13 @@ inline void stream_rows(Stream stream, int* values) {
         add<<<1, 1, 0, brief>>>(values, 1);
         CALL(StreamSynchronize, brief), CALL(StreamDestroy, brief);
     };
-    row("Create a stream, use it and destroy it", 2, stream, use_new_stream);
+    row("Launch in the default stream", [&] { return launch_cost(nullptr, values); });
     int left = 1000;
-    row("Launch in the default stream after 1,000 were destroyed", [&] {
+    row("The same, after 1,000 streams were destroyed", [&] {
         for (; left > 0; left--) use_new_stream();
         return launch_cost(nullptr, values);
     });
+    row("Create a stream, use it and destroy it", 2, stream, use_new_stream);
 }
 
 inline void module_row(const std::string& name, Stream stream, int* values, const std::string& image) {

@@ -13,6 +13,7 @@ int main(int, char** modules) {
 
     const Stream stream = new_stream();
     launch_rows(stream, values, contents(modules[1]));
+    stream_rows(stream, values);
     synchronisation_rows(stream, values);
     event_rows(stream, values);
     copy_rows(stream);
@@ -24,5 +25,4 @@ int main(int, char** modules) {
     module_row("256 kernels", stream, values, contents(modules[2]));
     graph_launch_rows(stream, values);
     graph_edit_rows(stream, values);
-    stream_rows(stream, values);
 }
