@@ -121,6 +121,8 @@ pub struct Copy {
     to: Side,
     from: Side,
     extent: Extent,
+    /// Its caller waits for it, so reading its source ahead would gain nothing.
+    is_awaited: bool,
     /// What `from` leads to, if the source has been read ahead.
     _source: Option<Arc<Vec<u8>>>,
 }
@@ -137,7 +139,12 @@ impl Copy {
         if is_gapless(&to) && is_gapless(&from) {
             extent = Extent { height: extent.height.saturating_mul(extent.depth), depth: 1, ..extent };
         }
-        Ok(Self { to, from, extent, _source: None })
+        Ok(Self { to, from, extent, is_awaited: false, _source: None })
+    }
+
+    /// For a blocking call.
+    pub fn set_awaited(&mut self) {
+        self.is_awaited = true;
     }
 
     /// The destination, the source, and the box.
@@ -165,7 +172,7 @@ impl Copy {
 
     /// Whether [`Self::submit_now`] can put its source in pinned slots.
     pub fn can_be_staged(&self) -> bool {
-        self.is_from_pageable_to_gpu() && (1..=STAGED_BYTES).contains(&self.extent.bytes())
+        self.is_from_pageable_to_gpu() && !self.is_awaited && (1..=STAGED_BYTES).contains(&self.extent.bytes())
     }
 
     /// For one from pageable memory, the same copy from the bytes that its source holds now.
@@ -249,7 +256,7 @@ impl Copy {
         starts.map(move |start @ [x, y, _]| {
             let [to, from] = [&self.to, &self.from].map(|side| side.moved(start));
             let extent = Extent { width: SLOT_BYTES.min(width - x), height: rows.min(height - y), depth: 1 };
-            Ok(Self { to: to?, from: from?, extent, _source: None })
+            Ok(Self { to: to?, from: from?, extent, is_awaited: false, _source: None })
         })
     }
 

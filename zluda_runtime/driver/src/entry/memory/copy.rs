@@ -34,7 +34,10 @@ impl Issue {
     #[inline(always)]
     pub fn copy(self, call: Call, prepare: impl FnOnce() -> Result<Copy>) -> Result<()> {
         self.run(call, || {
-            let copy = prepare()?;
+            let mut copy = prepare()?;
+            if let Self::Blocking = self {
+                copy.set_awaited();
+            }
             let is_synchronous = matches!(self, Self::Blocking) && await_peers(call, &copy)? || copy.is_synchronous();
             Ok((is_synchronous, Operation::Copy(copy)))
         })
