@@ -92,7 +92,7 @@ impl Stream {
             Depth: depth,
             ..Default::default()
         };
-        // SAFETY: the handle is live, and the caller vouches for the memory. HIP writes to the record, despite its type.
+        // SAFETY: the handle is live, and the caller vouches for the memory. HIP writes to the record.
         unsafe { raw::hipDrvMemcpy3DAsync(&raw mut copy, *self.enter()?) }
     }
 

@@ -1,5 +1,5 @@
-// How a program of the call benchmark is driven. It prints a row's name, and answers each `r` on its input with the cost
-// of one round, in nanoseconds. Any other character moves it on to the next row. So several programs can take turns.
+// How a program of the call benchmark is driven. It prints a row's name, and answers each `r` on its input with the
+// nanoseconds that one round costs. Any other character moves it on to the next row. So programs can take turns.
 //
 // Costs are processor time, which leaves out most of what an emulated GPU and a busy machine add to the clock's.
 #pragma once

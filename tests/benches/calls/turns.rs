@@ -9,9 +9,9 @@ use carmine_tests::Launch;
 
 /// Fresh processes get other addresses, which change a cost by a few percent.
 const PASSES: usize = 3;
-/// What a row gets in a pass, after a round to warm up.
-const TIME: Duration = Duration::from_millis(150);
-const LEAST_ROUNDS: usize = 3;
+/// In a pass, a row goes on while it has had fewer rounds and less time than one of these.
+const WANTED: [(usize, Duration); 3] =
+    [(3, Duration::MAX), (25, Duration::from_millis(600)), (usize::MAX, Duration::from_millis(100))];
 
 pub struct Row {
     pub name: String,
@@ -37,8 +37,8 @@ fn quantile(values: impl Iterator<Item = f64>, parts: usize) -> f64 {
     values[values.len() / parts]
 }
 
-/// Puts this process and its children on one core, where a thread that wakes does not interrupt another. An emulated GPU
-/// then runs between the batches of calls, and not amid them, where it would take cache lines and need waking.
+/// Puts this process and its children on one core, where a thread that wakes does not interrupt another. The
+/// emulated GPU then runs between the batches of calls. Amid them it would take cache lines, and need waking.
 pub fn share_one_core() {
     // SAFETY: zeros are valid for both records, and the calls only read them.
     unsafe {
@@ -75,9 +75,10 @@ fn same_row(one: Option<String>, other: Option<String>) -> Option<String> {
 
 fn take_turns(programs: &mut [Program]) -> Vec<Vec<f64>> {
     let mut round = || programs.iter_mut().map(Program::round).collect::<Vec<_>>();
+    // To warm up.
     round();
     let (start, mut rounds) = (Instant::now(), Vec::new());
-    while rounds.len() < LEAST_ROUNDS || start.elapsed() < TIME {
+    while WANTED.iter().any(|&(count, time)| rounds.len() < count && start.elapsed() < time) {
         rounds.push(round());
     }
     rounds

@@ -1,6 +1,6 @@
 //! What a thread has lately found by handle.
 //!
-//! Finding a context, a stream and a function takes some thirty locked instructions, which is half of what HIP spends on
+//! Finding a context, a stream and a function takes some thirty locked instructions, a large part of what HIP spends on
 //! a launch. So each thread remembers its answers until anything that they could depend on ends. It owns none of them.
 
 use std::cell::RefCell;

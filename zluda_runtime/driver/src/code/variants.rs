@@ -3,8 +3,8 @@
 use once_cell::sync::OnceCell;
 use ptx_abi::{Options, SharedForm};
 
-/// The functions that choose one for each launch are always inlined. Handing it from frame to frame would read whole what
-/// was just written field by field, and those stalls cost a fifth of what HIP spends on a launch.
+/// The functions that choose one for each launch are always inlined. Handing it from frame to frame would read whole
+/// what was just written field by field, and those stalls cost a fifth of what HIP spends on a launch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Variant {
     /// The only shape of block that it may be launched with; see [`ptx_jit::Blocks`].
