@@ -53,14 +53,16 @@ pub fn run(args: &Args) -> Result<()> {
     let trees = [Some(args.tree.as_deref()), args.against.as_deref().map(Some)].into_iter().flatten();
     let launchers = trees.map(|tree| tree::launcher(tree, Profile::Release)).collect::<Result<Vec<_>>>()?;
     setup::install_all([&TRANSFORMERS, &ROCM_WITH_LIBRARIES])?;
-    let mut table = "| Job | Waits (s) | Of that, for loading | The other build (s) | Ratio |\n".to_owned();
+    let mut table = "| Job | Waits (s) | The other build (s) | Ratio | Without loading modules |\n".to_owned();
     table += "| --- | --- | --- | --- | --- |\n";
     for (job, program) in [("llama", "llama"), ("transformers", "pytorch")] {
         let program = programs::PROGRAMS.iter().find(|it| it.name == program).context("no such program")?;
         let best = best_waits(job, program, &launchers, args.rounds)?;
-        let Waiting { all, loading } = best[0];
-        let other = best.get(1).map_or("|".to_owned(), |other| format!("{:.1} | {:.2}", other.all, all / other.all));
-        table += &format!("| {job} | {all:.1} | {loading:.1} | {other} |\n");
+        let comparison = best.get(1).map_or("| |".to_owned(), |other| {
+            let compiling = |waiting: &Waiting| waiting.all - waiting.loading;
+            format!("{:.1} | {:.2} | {:.2}", other.all, best[0].all / other.all, compiling(&best[0]) / compiling(other))
+        });
+        table += &format!("| {job} | {:.1} | {comparison} |\n", best[0].all);
     }
     println!("\n{table}");
     Ok(())

@@ -81,15 +81,15 @@ impl Symbol {
     }
 }
 
-/// Choices that give a kernel different code. The default is right for every launch that fits LDS and the default stack,
-/// whose rows are whole waves, and whose grid is small.
+/// Choices that give a kernel different code. The default is right for every launch that fits LDS and the default
+/// stack, whose rows are whole waves, and whose grid is small.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options {
     /// A promise that atomics touch only this GPU's own coarse-grained memory: none that is mapped from the host,
     /// managed, or a peer's. It matters only to kernels with [`Uses::cheaper_on_device_memory`](crate::Uses).
     pub device_memory_only: bool,
-    /// For a GPU without PCIe atomics: an atomic on coherent host memory, which would be lost, is a fault. It matters only
-    /// to kernels with [`Uses::global_atomics`](crate::Uses).
+    /// For a GPU without PCIe atomics: an atomic on coherent host memory, which would be lost, is a fault. It matters
+    /// only to kernels with [`Uses::global_atomics`](crate::Uses).
     pub refuses_host_atomics: bool,
     /// A promise that every block has this shape, which the compiler takes as `.reqntid`.
     pub block: Option<[u32; 3]>,
@@ -148,8 +148,8 @@ pub enum Emit {
     /// The kernel as PTX again, through LLVM's NVPTX back end, as [`Output::Text`]. Only its body is of use, under
     /// the original heading and beside the original variables. The target plays no part.
     Nvidia,
-    /// Stop before LLVM's optimiser, with an [`Output::Kernel`] that has no code, and zeros for its registers and scratch
-    /// memory. It tells which options matter, and how to launch the code that the same options give.
+    /// Stop before LLVM's optimiser, with an [`Output::Kernel`] that has no code, and zeros for its registers and
+    /// scratch memory. It tells which options matter, and how to launch the code that the same options give.
     Outline,
 }
 

@@ -1,4 +1,5 @@
-//! Runs the code generator on a second core, in a copy of this process. A thread would not do, as LLVM's options are global.
+//! Runs the code generator on a second core, in a copy of this process. A thread would not do, as LLVM's options are
+//! global.
 
 use std::io::{self, PipeReader};
 use std::os::fd::AsRawFd;
@@ -28,8 +29,9 @@ impl Aside {
     /// `None` if that is not allowed or not possible.
     pub fn start(work: impl FnOnce() -> Option<Generated>) -> Option<Self> {
         let (result, mut writer) = IS_ALLOWED.load(Ordering::Relaxed).then(io::pipe)?.ok()?;
-        // SAFETY: the worker's other threads only wait, and hold no lock. The copy never returns, and uses no descriptor
-        // but the pipe. It closes the others, so that a failure of its own is not sent as the worker's answer.
+        // SAFETY: the worker's other threads only wait, and hold no lock. The copy never returns, and uses no
+        // descriptor but the pipe. It closes the others, so that a failure of its own is not sent as the worker's
+        // answer.
         unsafe {
             match libc::fork() {
                 0 => {

@@ -62,7 +62,8 @@ fn silence_llvm() {
 fn serve() -> io::Result<()> {
     let has_argument = |wanted| std::env::args_os().any(|argument| argument == wanted);
     if has_argument(wire::BACKGROUND) {
-        // SAFETY: it takes a number. On Linux it affects only this thread, so the one that ends the process stays prompt.
+        // SAFETY: it takes a number. On Linux it affects only this thread, so the one that ends the process stays
+        // prompt.
         unsafe { libc::nice(BACKGROUND_NICENESS) };
     }
     if has_argument(wire::URGENT) {

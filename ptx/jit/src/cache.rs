@@ -30,7 +30,8 @@ static IS_OPEN: RwLock<bool> = RwLock::new(true);
 /// What a worker would answer every time.
 pub type Verdict = Result<Kernel, CompileError>;
 
-/// For a process that is about to end: lets the entries that other threads are writing be finished, and no more be begun.
+/// For a process that is about to end: lets the entries that other threads are writing be finished, and no more be
+/// begun.
 pub fn stop_writing() {
     // The writer may be this very thread, if the program exits from a signal handler.
     if let Some(mut is_open) = IS_OPEN.try_write_for(Duration::from_secs(1)) {

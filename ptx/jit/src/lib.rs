@@ -1,8 +1,8 @@
 //! Compiles kernels on first use, through a disk cache and a pool of workers.
 //!
 //! A [`Program`] is a loaded module: its PTX, indexed and linked by name. It answers what CUDA's API asks about kernels
-//! and variables, and cuts out the text that one kernel reaches. A [`Compiler`] turns that into code. A [`Background`] does
-//! the same ahead of need. Nothing here links LLVM, which lives in the worker processes.
+//! and variables, and cuts out the text that one kernel reaches. A [`Compiler`] turns that into code. A [`Background`]
+//! does the same ahead of need. Nothing here links LLVM, which lives in the worker processes.
 
 mod background;
 mod cache;

@@ -152,7 +152,8 @@ impl Launch {
 
 #[inline(always)]
 fn code_to_run(function: &Function, variant: Variant, uses: Uses, mode: Mode) -> Result<&hip_backend::Function> {
-    // Occupancy, which a cooperative grid was sized by, is neither that of quick code nor of that for the GPU's own memory.
+    // Occupancy, which a cooperative grid was sized by, is neither that of quick code nor of that for the GPU's own
+    // memory.
     if mode.cooperative {
         return function.load(variant);
     }

@@ -58,8 +58,8 @@ impl Program {
         Ok(KernelInfo { parameters: parameters.collect(), tuning: head.tuning, header: unit.index.header })
     }
 
-    /// False only if the kernel has no static shared memory, which is then known without a worker. It reads all the text
-    /// that the kernel reaches.
+    /// False only if the kernel has no static shared memory, which is then known without a worker. It reads all the
+    /// text that the kernel reaches.
     pub fn may_declare_shared(&self, kernel: &str) -> Result<bool, Error> {
         let declares = |before: &str| {
             let word =

@@ -206,7 +206,8 @@ impl Kernel {
         Ok(Options { refuses_host_atomics, ..variant.options() })
     }
 
-    /// The outer error says nothing about the kernel: a worker was killed or could not start, or the user has had enough.
+    /// The outer error says nothing about the kernel: a worker was killed or could not start, or the user has had
+    /// enough.
     fn ask(
         &self,
         device: &Device,
@@ -214,11 +215,8 @@ impl Kernel {
         what: fn(&Compiler, Order, &mut Patience) -> std::result::Result<Code, ptx_jit::Error>,
     ) -> Result<Result<Code>> {
         // A guess at the other form of atomics is still good.
-        self.forms(device)
-            .guess
-            .lock()
-            .take_if(|guess| !guess.own_memory || options.device_memory_only)
-            .inspect(|guess| guess.task.withdraw());
+        let is_overtaken = |guess: &mut Guess| !guess.own_memory || options.device_memory_only;
+        self.forms(device).guess.lock().take_if(is_overtaken).inspect(|guess| guess.task.withdraw());
         let (driver, kernel) = (self.library.driver, &*self.name.to_string_lossy());
         let order = Order { program: &self.library.program, kernel, target: device.target, options };
         let mut wait = None;

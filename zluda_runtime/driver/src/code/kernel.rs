@@ -155,7 +155,8 @@ impl Kernel {
         Ok(())
     }
 
-    /// Programs allow more dynamic shared memory to many kernels that they never launch, and those mostly have no other.
+    /// Programs allow more dynamic shared memory to many kernels that they never launch, and those mostly have no
+    /// other.
     fn static_shared_bytes(&self, device: &Device) -> Result<u32> {
         let find = || match self.is_outlined(device)
             || self.library.program.may_declare_shared(&self.name.to_string_lossy())?

@@ -43,8 +43,8 @@ impl<'a> Wait<'a> {
             let name = short_name(self.kernel);
             NOTICE.call_once(|| {
                 log::tell_once(format!(
-                    "compiling kernel `{name}`; each is compiled on first use and then cached, and `carmine precompile` \
-                     does that beforehand"
+                    "compiling kernel `{name}`; each is compiled on first use and then cached, and \
+                     `carmine precompile` does that beforehand"
                 ));
             });
             if own >= SHORTEST_SHOWN && has_terminal() {
@@ -76,7 +76,8 @@ fn has_terminal() -> bool {
     is_in_front && std::env::var_os("TERM").is_some_and(|kind| kind != "dumb")
 }
 
-/// Puts the text after the cursor, without wrapping, and the cursor back. So a line that the program has begun survives.
+/// Puts the text after the cursor, without wrapping, and the cursor back. So a line that the program has begun
+/// survives.
 fn show(text: &str) {
     // A closed stderr is the program's choice.
     let _ = io::stderr().write_all(format!("\x1b7\x1b[?7l\x1b[K{text}\x1b8\x1b[?7h").as_bytes());
