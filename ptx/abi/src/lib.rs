@@ -5,6 +5,7 @@
 //! [`Kernel::pack_arguments`] lays out each launch. [`services`] is the host's half of `printf`, `assert`, `trap` and
 //! `malloc`, and [`texture`] that of textures and surfaces.
 
+pub mod cores;
 mod error;
 pub mod hardware;
 mod kernel;

@@ -8,8 +8,11 @@ use serde::de::DeserializeOwned;
 /// The argument of a worker for which no program waits.
 pub const BACKGROUND: &str = "--background";
 
-/// The argument of a worker that may use a second core to answer sooner. Its answers are the same.
+/// The argument of a worker that may use an idle core to answer sooner. Its answers are the same.
 pub const URGENT: &str = "--urgent";
+
+/// The same, whether or not a core is idle.
+pub const GREEDY: &str = "--greedy";
 
 /// Writes one message and flushes it.
 pub fn send(writer: &mut impl Write, message: &impl Serialize) -> io::Result<()> {

@@ -3,20 +3,21 @@
 
 use std::io::{self, PipeReader};
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::OnceLock;
 
-use ptx_abi::wire;
+use ptx_abi::{cores, wire};
 
 use crate::llvm::Generated;
 
-static IS_ALLOWED: AtomicBool = AtomicBool::new(false);
+/// Unset if no second core may be used.
+static MUST_BE_IDLE: OnceLock<bool> = OnceLock::new();
 
 /// Lets the compiler spend processor time on work that it may not need, for the sake of a program that waits.
-pub fn use_second_core() {
+pub fn use_second_core(must_be_idle: bool) {
     // SAFETY: it takes numbers. If the program ignores the signal, so do we, and a child's number could be reused
     // before we have done with it.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
-    IS_ALLOWED.store(true, Ordering::Relaxed);
+    MUST_BE_IDLE.get_or_init(|| must_be_idle);
 }
 
 /// To drop it ends the work.
@@ -28,7 +29,8 @@ pub struct Aside {
 impl Aside {
     /// `None` if that is not allowed or not possible.
     pub fn start(work: impl FnOnce() -> Option<Generated>) -> Option<Self> {
-        let (result, mut writer) = IS_ALLOWED.load(Ordering::Relaxed).then(io::pipe)?.ok()?;
+        let is_allowed = !*MUST_BE_IDLE.get()? || cores::spare().is_some_and(|spare| spare > 0);
+        let (result, mut writer) = is_allowed.then(io::pipe)?.ok()?;
         // SAFETY: the worker's other threads only wait, and hold no lock. The copy never returns, and uses no
         // descriptor but the pipe. It closes the others, so that a failure of its own is not sent as the worker's
         // answer.

@@ -66,8 +66,8 @@ fn serve() -> io::Result<()> {
         // prompt.
         unsafe { libc::nice(BACKGROUND_NICENESS) };
     }
-    if has_argument(wire::URGENT) {
-        ptx_compiler::use_second_core();
+    if has_argument(wire::URGENT) || has_argument(wire::GREEDY) {
+        ptx_compiler::use_second_core(has_argument(wire::URGENT));
     }
     let mut next = receive()?;
     while let Some(request) = next {

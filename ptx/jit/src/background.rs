@@ -7,12 +7,14 @@ use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use ptx_abi::wire;
+use ptx_abi::{cores, wire};
 
-use crate::{Compiler, Settings, spawn};
+use crate::worker::TICK;
+use crate::{Ahead, Compiler, Settings, spawn};
 
 /// A worker can take a gigabyte, and a machine may run one program for each of its GPUs.
 const MAX_WORKERS: usize = 4;
@@ -22,6 +24,9 @@ const MAX_GUESSES: usize = 64;
 
 /// Most programs launch a kernel as soon as they have looked it up, which withdraws the guess.
 const GUESS_DELAY: Duration = Duration::from_millis(20);
+
+/// Tuned code is made after this even on a busy machine. By then most programs have compiled what they need first.
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Urgency {
@@ -33,6 +38,7 @@ pub enum Urgency {
 pub struct Background {
     compiler: Compiler,
     max_threads: usize,
+    needs_idle_core: bool,
     queues: Mutex<Queues>,
     needed: Condvar,
 }
@@ -40,13 +46,15 @@ pub struct Background {
 #[derive(Default)]
 struct Queues {
     needed: VecDeque<Job>,
-    guesses: VecDeque<(Instant, Job)>,
+    guesses: VecDeque<Job>,
     threads: usize,
 }
 
 struct Job {
     work: Box<dyn FnOnce(&Compiler) + Send>,
     task: Task,
+    urgency: Urgency,
+    added: Instant,
 }
 
 /// Work that was given to the [`Background`].
@@ -69,12 +77,13 @@ impl Background {
     /// `None` if it is turned off, or there is no second core or no cache.
     pub fn new(settings: &Settings) -> Option<Arc<Self>> {
         let max_workers = NonZeroUsize::new((settings.max_workers.get() - 1).min(MAX_WORKERS))?;
-        (settings.compiles_ahead && settings.cache_folder.is_some()).then(|| {
+        (settings.ahead != Ahead::Never && settings.cache_folder.is_some()).then(|| {
             let compiler =
                 Compiler::with_argument(Settings { max_workers, ..settings.clone() }, Some(wire::BACKGROUND));
             Arc::new(Self {
                 compiler,
                 max_threads: max_workers.get(),
+                needs_idle_core: settings.ahead == Ahead::WhenIdle,
                 queues: Mutex::default(),
                 needed: Condvar::new(),
             })
@@ -83,17 +92,17 @@ impl Background {
 
     pub fn add(self: &Arc<Self>, urgency: Urgency, work: impl FnOnce(&Compiler) + Send + 'static) -> Task {
         let task = Task::default();
-        let job = Job { work: Box::new(work), task: task.clone() };
+        let job = Job { work: Box::new(work), task: task.clone(), urgency, added: Instant::now() };
         let mut queues = self.queues.lock();
         if urgency == Urgency::Needed {
             queues.needed.push_back(job);
             self.needed.notify_one();
         } else {
-            queues.guesses.retain(|(_, job)| !job.task.is_over());
+            queues.guesses.retain(|job| !job.task.is_over());
             if queues.guesses.len() == MAX_GUESSES {
-                queues.guesses.pop_front().inspect(|(_, job)| job.task.withdraw());
+                queues.guesses.pop_front().inspect(|job| job.task.withdraw());
             }
-            queues.guesses.push_back((Instant::now() + GUESS_DELAY, job));
+            queues.guesses.push_back(job);
         }
         if queues.threads < self.max_threads {
             let this = Arc::clone(self);
@@ -106,12 +115,21 @@ impl Background {
     }
 
     fn serve(&self) {
-        while let Some(Job { work, task }) = self.next() {
-            if !task.is_over() && self.compiler.keeps_code() {
+        while let Some(Job { work, task, urgency, added }) = self.next() {
+            let is_wanted = || !task.is_over() && self.compiler.keeps_code();
+            while urgency == Urgency::Needed && is_wanted() && added.elapsed() < LONGEST_DEFERRAL && !self.has_core() {
+                thread::sleep(TICK);
+            }
+            if is_wanted() && (urgency == Urgency::Needed || self.has_core()) {
                 work(&self.compiler);
             }
             task.withdraw();
         }
+    }
+
+    /// The worker will take the place of this thread.
+    fn has_core(&self) -> bool {
+        !self.needs_idle_core || cores::spare().is_none_or(|spare| spare >= 0)
     }
 
     /// `None` ends the thread.
@@ -121,9 +139,9 @@ impl Background {
             if let Some(job) = queues.needed.pop_front() {
                 return Some(job);
             }
-            match queues.guesses.front() {
-                Some(&(start, _)) if Instant::now() < start => _ = self.needed.wait_until(&mut queues, start),
-                Some(_) => return queues.guesses.pop_front().map(|(_, job)| job),
+            match queues.guesses.front().map(|job| job.added + GUESS_DELAY) {
+                Some(start) if Instant::now() < start => _ = self.needed.wait_until(&mut queues, start),
+                Some(_) => return queues.guesses.pop_front(),
                 None => {
                     queues.threads -= 1;
                     return None;

@@ -12,7 +12,7 @@ use ptx_abi::{CompileError, Emit, ErrorKind, Kernel, Options, Output, Request, T
 use crate::cache::{Cache, Key, Verdict};
 use crate::pool::Pool;
 use crate::spawn::Recipe;
-use crate::{Error, Patience, Program, Settings, WorkerError, identity};
+use crate::{Ahead, Error, Patience, Program, Settings, WorkerError, identity};
 
 /// One form of one kernel.
 #[derive(Clone, Copy)]
@@ -43,7 +43,11 @@ impl Compiler {
 
     /// For a program that stands still while it waits, and so has a core to spare if the settings allow any.
     pub fn urgent(settings: Settings) -> Self {
-        let argument = (settings.compiles_ahead && settings.max_workers.get() > 1).then_some(wire::URGENT);
+        let argument = match settings.ahead {
+            Ahead::WhenIdle if settings.max_workers.get() > 1 => Some(wire::URGENT),
+            Ahead::Always => Some(wire::GREEDY),
+            _ => None,
+        };
         Self::with_argument(settings, argument)
     }
 

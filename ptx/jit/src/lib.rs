@@ -22,7 +22,7 @@ pub use error::{Error, WorkerError};
 pub use program::{Blocks, KernelInfo, Linker, Program, Relocation, Variable, VariableKind};
 pub use ptx_abi::CAPABILITY;
 pub use ptx_parser::OpaqueType;
-pub use settings::Settings;
+pub use settings::{Ahead, Settings};
 pub use worker::Patience;
 
 /// The driver's own kernels, which any program may need in the cache.

@@ -17,10 +17,17 @@ pub struct Settings {
     /// `None` turns the cache off.
     pub cache_folder: Option<PathBuf>,
     pub max_cache_bytes: u64,
-    /// Whether there may be a [`Background`](crate::Background).
-    pub compiles_ahead: bool,
+    pub ahead: Ahead,
     /// Whether a program that waits for the compiler says so.
     pub shows_progress: bool,
+}
+
+/// When work may be done that nothing is waiting for yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ahead {
+    Never,
+    WhenIdle,
+    Always,
 }
 
 impl Settings {
@@ -38,8 +45,12 @@ impl Settings {
             time_limit: Duration::from_secs(number_variable("CARMINE_COMPILE_TIMEOUT")?.unwrap_or(600)),
             cache_folder: path_variable("CARMINE_CACHE_DIR").or_else(default_cache_folder).filter(|_| !cache_is_off),
             max_cache_bytes: number_variable("CARMINE_CACHE_MB")?.unwrap_or(2048).saturating_mul(1 << 20),
-            compiles_ahead: !is_off("CARMINE_COMPILE_AHEAD"),
-            shows_progress: !is_off("CARMINE_PROGRESS"),
+            ahead: match env::var("CARMINE_COMPILE_AHEAD").as_deref() {
+                Ok("0") => Ahead::Never,
+                Ok("1") => Ahead::Always,
+                _ => Ahead::WhenIdle,
+            },
+            shows_progress: env::var_os("CARMINE_PROGRESS").is_none_or(|value| value != "0"),
         })
     }
 }
@@ -60,8 +71,4 @@ fn number_variable(name: &'static str) -> Result<Option<u64>, Error> {
     let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else { return Ok(None) };
     let value = value.to_string_lossy().into_owned();
     value.parse().map(|number: NonZeroU64| Some(number.get())).map_err(|_| Error::Setting { name, value })
-}
-
-fn is_off(name: &str) -> bool {
-    env::var_os(name).is_some_and(|value| value == "0")
 }

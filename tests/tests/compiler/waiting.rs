@@ -32,7 +32,7 @@ impl Stage {
 
     fn ahead(&self, target: &str, scene: &str) -> Outcome {
         assert!(std::thread::available_parallelism().unwrap().get() > 1, "the background needs a second core");
-        self.scene(target, scene).env_remove("CARMINE_COMPILE_AHEAD").succeeds()
+        self.scene(target, scene).env("CARMINE_COMPILE_AHEAD", "1").succeeds()
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ptx_abi::{CompileError, Kernel, Options, Output, Response, wire};
-use ptx_jit::{Compiler, Error, Program, Settings};
+use ptx_jit::{Ahead, Compiler, Error, Program, Settings};
 use tempfile::TempDir;
 
 pub struct Scripted(TempDir);
@@ -44,7 +44,7 @@ impl Scripted {
             time_limit: Duration::from_secs(600),
             cache_folder: None,
             max_cache_bytes: u64::MAX,
-            compiles_ahead: true,
+            ahead: Ahead::Always,
             shows_progress: false,
         }
     }
