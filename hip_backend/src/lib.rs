@@ -19,6 +19,7 @@ mod fat_binary;
 mod fault;
 mod imports;
 mod ipc_socket;
+mod kfd_memory;
 pub mod locate;
 pub mod memory;
 mod module;
