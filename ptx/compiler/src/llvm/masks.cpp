@@ -47,7 +47,9 @@ static Masks masks_in(const Function &function) {
 }
 
 static bool has_scalar_output(const InlineAsm &assembly) {
-    const auto is_scalar = [](StringRef code) { return code == "s" || code.starts_with("{s") || code.starts_with("{vcc"); };
+    const auto is_scalar = [](StringRef code) {
+        return code == "s" || code.starts_with("{s") || code.starts_with("{vcc");
+    };
     return any_of(assembly.ParseConstraints(), [&](const InlineAsm::ConstraintInfo &constraint) {
         return constraint.Type == InlineAsm::isOutput && any_of(constraint.Codes, is_scalar);
     });

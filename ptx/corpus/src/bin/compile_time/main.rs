@@ -9,7 +9,7 @@ use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
@@ -75,18 +75,19 @@ fn main() -> Result<()> {
 }
 
 fn print_growth(worker: &Path) -> Result<()> {
+    const LIMIT: Duration = Duration::from_secs(60);
     println!("\n| Kernel | GPU | Time | Ten times the kernel: time | Memory |\n| --- | --- | --- | --- | --- |");
     for (construct, gpu) in growth::CONSTRUCTS.iter().flat_map(|it| ["gfx1100", "gfx942"].map(|gpu| (it, gpu))) {
         let measure = |count| {
             let program = Program::new(construct.kernel(count).as_bytes())?;
-            usage::of_worker(worker, &program.request(growth::KERNEL, gpu.parse()?, Options::default(), Emit::Code)?)
+            let request = program.request(growth::KERNEL, gpu.parse()?, Options::default(), Emit::Code)?;
+            usage::of_worker(worker, &request, LIMIT)
         };
-        let (small, large) = (measure(construct.count)?, measure(10 * construct.count)?);
-        let (time, memory) = (large.seconds / small.seconds, large.peak_bytes / small.peak_bytes);
-        println!(
-            "| {} {} | {gpu} | {:.2} s | {time:.0} | {memory:.1} |",
-            construct.count, construct.name, small.seconds
-        );
+        let small = measure(construct.count)?.context("the smaller kernel took too long")?;
+        let ratios = measure(10 * construct.count)?.map_or(format!("stopped after {LIMIT:?} | "), |large| {
+            format!("{:.0} | {:.1}", large.seconds / small.seconds, large.peak_kibibytes / small.peak_kibibytes)
+        });
+        println!("| {} {} | {gpu} | {:.2} s | {ratios} |", construct.count, construct.name, small.seconds);
     }
     Ok(())
 }
