@@ -91,8 +91,8 @@ impl Drop for ThreadEnd {
     }
 }
 
-/// The library is named by an address in it. That is found at the start, since a lookup takes the loader's lock, which a
-/// library that is being closed holds while it waits for its threads to end.
+/// The library is named by an address in it. That is found at the start, since a lookup takes the loader's lock, which
+/// a library that is being closed holds while it waits for its threads to end.
 pub(crate) fn renew_thread_locals_of(inside_hip: usize) {
     RENEWED.get_or_init(|| inside_hip);
 }

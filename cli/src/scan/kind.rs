@@ -10,7 +10,8 @@ pub const HEAD_BYTES: u64 = 4096;
 
 const ELF_MACHINE_CUDA: u16 = 190;
 
-/// Archives and file systems that are not opened: 7z, RAR, cab, LZ4, lzip, compress, xar, other kinds of cpio, and Flatpak.
+/// Archives and file systems that are not opened: 7z, RAR, cab, LZ4, lzip, compress, xar, other kinds of cpio, and
+/// Flatpak.
 const OTHER_ARCHIVES: &[&[u8]] = &[
     b"7z\xbc\xaf\x27\x1c",
     b"Rar!\x1a\x07",

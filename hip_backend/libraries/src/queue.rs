@@ -2,7 +2,8 @@
 //!
 //! A workspace may serve one call at a time. Calls on one stream are in order anyway, so keeping the workspaces with
 //! the stream makes any use safe: a caller's handle on several streams at once, or recorded work run on a new one. A
-//! stream that has none takes over those of one that has finished, so there are only as many as streams are busy at once.
+//! stream that has none takes over those of one that has finished, so there are only as many as streams are busy at
+//! once.
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -52,8 +53,8 @@ impl Queue {
     /// Runs `work` with the queue of a stream.
     ///
     /// # Safety
-    /// The stream must be live and belong to the device, which must be the calling thread's. `has_finished` must be true
-    /// only of an `owner` whose stream has no work left.
+    /// The stream must be live and belong to the device, which must be the calling thread's. `has_finished` must be
+    /// true only of an `owner` whose stream has no work left.
     pub unsafe fn with<T>(
         device: i32,
         stream: hipStream_t,

@@ -91,7 +91,8 @@ pub(super) fn signals() -> Vec<u64> {
     lock(&SIGNALS).iter().copied().collect()
 }
 
-/// Success spares the process ROCr's abort. Without the kernel driver we could not end HIP's waits, which would be worse.
+/// Success spares the process ROCr's abort. Without the kernel driver we could not end HIP's waits, which would be
+/// worse.
 extern "C" fn on_system_event(event: &SystemEvent, _: Data) -> Status {
     report(match event.kind {
         _ if !kfd::is_present() => return ERROR,

@@ -1,9 +1,9 @@
 //! Waits until a GPU's page tables show the mappings that ROCr has asked for.
 //!
 //! ROCr maps virtual memory through the graphics driver, which only queues the update, behind the clearing of the
-//! memory. A kernel that comes too soon reads zeros and loses its stores. The compute driver puts its own updates in the
-//! same queue, but waits for them and then flushes the TLBs (`kfd_ioctl_map_memory_to_gpu`). So mapping one page through
-//! it is a fence for all that came before.
+//! memory. A kernel that comes too soon reads zeros and loses its stores. The compute driver puts its own updates in
+//! the same queue, but waits for them and then flushes the TLBs (`kfd_ioctl_map_memory_to_gpu`). So mapping one page
+//! through it is a fence for all that came before.
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::File;

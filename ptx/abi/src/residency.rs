@@ -17,7 +17,8 @@ pub const MAX_LOCAL_BYTES: u32 = 512 << 10;
 /// The stack limit of a new context.
 pub const DEFAULT_STACK_BYTES: u32 = 1024;
 
-/// `%nwarpid`, which is the number of bits in a multiprocessor's word of [`Addresses::warps`](crate::services::Addresses).
+/// `%nwarpid`, which is the number of bits in a multiprocessor's word of
+/// [`Addresses::warps`](crate::services::Addresses).
 pub const WARPS_PER_MULTIPROCESSOR: u32 = 64;
 
 /// The LDS through which a block's first thread tells the others what it has drawn or claimed, before the program has

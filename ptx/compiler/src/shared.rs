@@ -1,5 +1,5 @@
-//! Lays out a block's shared memory: the kernel's variables in the order of the text, what CUDA reserves for cooperative
-//! groups, what our own passes have reserved, and then the dynamic part.
+//! Lays out a block's shared memory: the kernel's variables in the order of the text, what CUDA reserves for
+//! cooperative groups, what our own passes have reserved, and then the dynamic part.
 //!
 //! LLVM is told only the total. Addresses are plain numbers, so a small overrun lands in the next variable as it does
 //! on NVIDIA's GPUs, where LLVM would call it undefined.

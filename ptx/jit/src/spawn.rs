@@ -1,4 +1,5 @@
-//! Starts a process that the program we run in does not have for a child: no `wait` finds it, and no SIGCHLD tells of it.
+//! Starts a process that the program we run in does not have for a child: no `wait` finds it, and no SIGCHLD tells of
+//! it.
 //!
 //! A process that `clone` makes without an exit signal is such a one, but only until it calls `exec`. So it starts the
 //! real process and ends, which leaves that to `init`. A program that is `init` or a subreaper would get the orphan

@@ -1,8 +1,8 @@
 //! One compile worker, as seen from inside somebody else's process.
 //!
-//! That process may wait for all its children, close our descriptors, fork, or leave SIGPIPE fatal. So the worker is not
-//! its child, and all that we have of it is one socket, on which writes raise no signal. Either side ends the other's
-//! part by closing that.
+//! That process may wait for all its children, close our descriptors, fork, or leave SIGPIPE fatal. So the worker is
+//! not its child, and all that we have of it is one socket, on which writes raise no signal. Either side ends the
+//! other's part by closing that.
 
 use std::io::{self, Read, Write};
 use std::mem::{self, ManuallyDrop, MaybeUninit};

@@ -6,7 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use carmine_tests::{Launch, source, tree};
 use tempfile::TempDir;
 
-/// `carmine compile` with a worker that runs `script` and then becomes the real one. `$PROGRAM` is the command's process.
+/// `carmine compile` with a worker that runs `script` and then becomes the real one. `$PROGRAM` is the command's
+/// process.
 fn compile_after(script: &str, folder: &TempDir) -> Launch {
     let worker = folder.path().join("worker");
     fs::write(&worker, format!("#!/bin/sh\ncd \"$(dirname \"$0\")\"\n{script}\nexec \"$REAL\"\n")).unwrap();

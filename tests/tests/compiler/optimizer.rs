@@ -57,7 +57,8 @@ fn each_rewrite_applies_only_where_it_is_right() {
     }
 }
 
-/// One of LLVM's encodings of this conversion names only the first 128 registers, and LLVM then prints each instruction.
+/// One of LLVM's encodings of this conversion names only the first 128 registers, and LLVM then prints each
+/// instruction.
 #[test]
 fn halves_are_made_in_any_register_at_the_first_attempt() {
     let each = |text: fn(u32) -> String| (0..160).map(text).collect::<String>();

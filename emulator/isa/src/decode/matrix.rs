@@ -37,8 +37,9 @@ fn shape(name: &str) -> Option<Shape<'_>> {
     Some(Shape { result, size, depth: depth.parse().ok()?, factors: [first, types.next().unwrap_or(first)] })
 }
 
-/// How many independent products an MFMA does. Names before gfx942 do not say: a lane holds one value of 32 bits or more,
-/// or else four values (two in the oldest bf16 forms), and the blocks fill the lanes that one product leaves over.
+/// How many independent products an MFMA does. Names before gfx942 do not say: a lane holds one value of 32 bits or
+/// more, or else four values (two in the oldest bf16 forms), and the blocks fill the lanes that one product leaves
+/// over.
 fn blocks(name: &str, shape: &Shape, factor: Element) -> u32 {
     let old_bf16 = factor == Element::Bf16 && !name.ends_with("_bf16") && !name.ends_with("_1k");
     let per_lane = match factor.bits() {

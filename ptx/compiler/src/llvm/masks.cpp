@@ -1,8 +1,9 @@
 // Takes the place of the function with which LLVM 22 tells whether a divergent value must live in a scalar register.
 //
 // The masks of lanes that branches keep must. LLVM looks for them by following every use of every integer as wide as a
-// wave, afresh each time, which on Radeon is quadratic in the size of a kernel. This finds them once, from the other end.
-// The function is called through a table in its own object file, so build.rs has the linker prefer this definition.
+// wave, afresh each time, which on Radeon is quadratic in the size of a kernel. This finds them once, from the other
+// end. The function is called through a table in its own object file, so build.rs has the linker prefer this
+// definition.
 
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SmallPtrSet.h"

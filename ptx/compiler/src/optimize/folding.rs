@@ -1,4 +1,5 @@
-//! Leaves an `fma` of constants to the GPU in a kernel that flushes subnormals, since LLVM would fold it as if it did not.
+//! Leaves an `fma` of constants to the GPU in a kernel that flushes subnormals, since LLVM would fold it as if it did
+//! not.
 
 use inkwell::attributes::AttributeLoc;
 use inkwell::values::{CallSiteValue, FunctionValue};

@@ -17,8 +17,8 @@ pub fn limit<'c>(e: &Emitter<'c>, function: FunctionValue<'c>) {
     }
 }
 
-/// The scheduler moves nothing across its barrier, nor the vectoriser across a call that may not return. Neither becomes
-/// an instruction.
+/// The scheduler moves nothing across its barrier, nor the vectoriser across a call that may not return. Neither
+/// becomes an instruction.
 fn divide_before<'c>(e: &Emitter<'c>, access: Node<'c>) {
     before(e, access);
     e.perform("llvm.amdgcn.sched.barrier", &[e.constant(I32, 0)]);

@@ -9,9 +9,10 @@
 //! finish:  switch (state) to the block by which the lane left
 //! ```
 //!
-//! A lane stops at a back edge that yields, at a meeting whose lanes are not all there yet, and on leaving. The head and
-//! the latch hold convergent operations and the loop's condition is the same for the whole wave. So LLVM can neither
-//! thread a jump from a stop to its continuation nor let one lane start a round before the others have ended theirs.
+//! A lane stops at a back edge that yields, at a meeting whose lanes are not all there yet, and on leaving. The head
+//! and the latch hold convergent operations and the loop's condition is the same for the whole wave. So LLVM can
+//! neither thread a jump from a stop to its continuation nor let one lane start a round before the others have ended
+//! theirs.
 
 use ptx_parser::ScalarType::{B32, B64, Pred};
 use rustc_hash::{FxHashMap, FxHashSet};

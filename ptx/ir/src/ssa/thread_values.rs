@@ -28,7 +28,8 @@ impl ThreadValues {
         Self::find(ssa, shape, false)
     }
 
-    /// For blocks of which it is only known that `%tid.x % 32` is the lane. A table then has an entry for each `%tid.x`.
+    /// For blocks of which it is only known that `%tid.x % 32` is the lane. A table then has an entry for each
+    /// `%tid.x`.
     pub fn along_a_row(ssa: &Ssa) -> Self {
         Self::find(ssa, None, true)
     }

@@ -1,7 +1,7 @@
 //! A loaded module. It owns a copy of its PTX, and never changes, so threads and contexts can share it.
 //!
-//! Loading only indexes, unless the image is plain text. A kernel's signature, a variable's initialiser and a function's body are each parsed when they
-//! are asked for, so a fault in one leaves the others usable.
+//! Loading only indexes, unless the image is plain text. A kernel's signature, a variable's initialiser and a
+//! function's body are each parsed when they are asked for, so a fault in one leaves the others usable.
 
 mod blocks;
 mod kernel;

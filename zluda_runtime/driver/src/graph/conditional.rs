@@ -1,6 +1,7 @@
 //! Conditional nodes: bodies that run, or run again, by a value that kernels set.
 //!
-//! AMD's queues cannot branch, so the host does. A deferred job waits for the work before the node, and reads the value.
+//! AMD's queues cannot branch, so the host does. A deferred job waits for the work before the node, and reads the
+//! value.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};

@@ -1,8 +1,9 @@
 //! Graphs, as a model of our own. HIP never sees a capture.
 //!
-//! A node holds the same checked [`Operation`](crate::stream::Operation) that a stream would have submitted. So whatever
-//! works in a stream works in a graph, and a kernel's first use may compile, allocate and copy in the middle of a
-//! capture. An executable has a `plan`, whose nodes `placement` spreads over `lanes`, and a `schedule` submits them.
+//! A node holds the same checked [`Operation`](crate::stream::Operation) that a stream would have submitted. So
+//! whatever works in a stream works in a graph, and a kernel's first use may compile, allocate and copy in the middle
+//! of a capture. An executable has a `plan`, whose nodes `placement` spreads over `lanes`, and a `schedule` submits
+//! them.
 
 mod capture;
 mod conditional;

@@ -1,7 +1,8 @@
 //! Spreads a graph's nodes over lanes, each of which will be a stream. Child graphs are spread with their parent.
 //!
-//! Independent nodes may share a lane, as long as the earlier one ends by itself. But a node is never put where it would
-//! follow one that [may wait](Work::may_wait) and that it does not depend on: it might be what that one waits for.
+//! Independent nodes may share a lane, as long as the earlier one ends by itself. But a node is never put where it
+//! would follow one that [may wait](Work::may_wait) and that it does not depend on: it might be what that one waits
+//! for.
 
 use std::sync::Arc;
 

@@ -117,7 +117,8 @@ impl Plan {
         Ok(())
     }
 
-    /// Pairs as CUDA does: the exits in the order they were added, and from them the dependencies in their edges' order.
+    /// Pairs as CUDA does: the exits in the order they were added, and from them the dependencies in their edges'
+    /// order.
     fn pair(
         &self,
         part: usize,

@@ -46,7 +46,8 @@ enum Timing {
     Staged,
     /// A cooperative launch, which must not [wait in their common queue](Stream::may_be_held_up).
     Cooperative,
-    /// When all before it has ended, and the launch waits for that. NVIDIA's does for other copies with pageable memory.
+    /// When all before it has ended, and the launch waits for that. NVIDIA's does for other copies with pageable
+    /// memory.
     Awaited,
 }
 

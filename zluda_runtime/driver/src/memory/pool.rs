@@ -199,7 +199,8 @@ impl Pools {
 }
 
 impl Driver {
-    /// Frees memory after the work that `stream` has now. Memory that is not a pool's also outlasts that of other streams.
+    /// Frees memory after the work that `stream` has now. Memory that is not a pool's also outlasts that of other
+    /// streams.
     pub fn free_in_order(&self, address: u64, stream: &Stream) -> Result<()> {
         if stream.captures().append(stream, || self.graphs.allocations.free_work(address))? {
             return Ok(());

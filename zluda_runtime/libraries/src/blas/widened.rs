@@ -1,7 +1,7 @@
 //! Products of halves by way of f32, for a GPU whose matrix instructions would take subnormal ones for zero.
 //!
-//! rocBLAS's own remedy, `fp16_alt_impl`, cuts three bits from every factor. Here the factors are copied exactly, a tile
-//! at a time, and the result is rounded once.
+//! rocBLAS's own remedy, `fp16_alt_impl`, cuts three bits from every factor. Here the factors are copied exactly, a
+//! tile at a time, and the result is rounded once.
 
 use std::env;
 use std::ops::Range;

@@ -1,6 +1,7 @@
 //! `.ftz`, which turns subnormal operands and results into zeros.
 //!
-//! Where the hardware keeps them, as [`crate::subnormals`] decides, each `.ftz` instruction flushes with code of its own.
+//! Where the hardware keeps them, as [`crate::subnormals`] decides, each `.ftz` instruction flushes with code of its
+//! own.
 
 use inkwell::FloatPredicate;
 use ptx_parser::instruction::float::Arithmetic;
