@@ -35,7 +35,7 @@ pub type Settled = FxHashSet<u16>;
 pub struct Effects {
     mnemonic: &'static str,
     /// The names of the counters that registers wait for, by [`Counter`].
-    counters: [&'static str; 3],
+    counters: [&'static str; 4],
     reads: Vec<u16>,
     writes: Vec<u16>,
     /// The counter that delivers `writes`, or just counts the instruction.
@@ -51,7 +51,11 @@ impl Effects {
     /// Leaves out what `settled` makes needless, and brings that up to date. `None` if nothing is left.
     pub fn of(instruction: &Instruction, arch: Arch, size: WaveSize, settled: &mut Settled) -> Option<Self> {
         let Registers { reads, writes } = Registers::of(&instruction.kind, size);
-        let counters = if arch.major() >= 12 { ["loadcnt", "dscnt", "kmcnt"] } else { ["vmcnt", "lgkmcnt", "lgkmcnt"] };
+        let counters = if arch.major() >= 12 {
+            ["loadcnt", "dscnt", "kmcnt", "kmcnt"]
+        } else {
+            ["vmcnt", "lgkmcnt", "lgkmcnt", "lgkmcnt"]
+        };
         let mut effects = Self {
             mnemonic: instruction.mnemonic,
             counters,

@@ -43,6 +43,16 @@ fn scalar_loads_need_an_empty_counter() {
 }
 
 #[test]
+fn messages_are_answered_in_order() {
+    let ask = |into| format!("s_sendmsg_rtn_b32 {into}, sendmsg(MSG_RTN_GET_REALTIME)");
+    for (target, wait) in [("gfx1100", "s_waitcnt lgkmcnt(1)"), ("gfx1201", "s_wait_kmcnt 1")] {
+        let source = |read| format!("{}; {}; {wait}; s_not_b32 s10, {read}", ask("s8"), ask("s9"));
+        assert_eq!(complaint(target, &source("s8")), None);
+        assert!(complaint(target, &source("s9")).is_some());
+    }
+}
+
+#[test]
 fn only_a_later_load_of_the_same_kind_may_overwrite_a_pending_one() {
     assert_eq!(complaint("gfx1100", &format!("{TWO_LOADS}; global_load_dword v2, v0, s[0:1]")), None);
     for writer in ["ds_load_b32 v2, v0", "v_mov_b32 v2, 0"] {

@@ -10,11 +10,13 @@ pub enum Counter {
     Vector,
     Lds,
     Scalar,
+    /// Messages that bring an answer share the scalar loads' counter, but keep their order.
+    Message,
     /// RDNA counts vector stores apart from loads.
     Store,
 }
 
-pub const COUNTERS: usize = 4;
+pub const COUNTERS: usize = 5;
 
 /// The most operations that may stay outstanding, by [`Counter`].
 pub type Limits = [Option<u8>; COUNTERS];
@@ -23,6 +25,7 @@ impl Counter {
     pub fn of(kind: &Kind, arch: Arch) -> Option<Self> {
         match kind {
             Kind::Control(Control::Fence { counted: true, .. }) => Some(Self::Vector),
+            Kind::Control(Control::ReadClock { .. }) if arch.major() >= 11 => Some(Self::Message),
             Kind::ScalarLoad(_) | Kind::Control(Control::ReadClock { .. }) => Some(Self::Scalar),
             Kind::Lane(lane) => matches!(lane.op, LaneOp::Swizzle(_) | LaneOp::Gather { .. } | LaneOp::Scatter { .. })
                 .then_some(Self::Lds),
@@ -47,6 +50,6 @@ impl Wait {
     pub fn limits(self, arch: Arch) -> Limits {
         let scalar = if arch.major() >= 12 { self.scalar } else { self.lds };
         // Out of order, only an empty counter says anything about a particular load.
-        [self.vector, self.lds, scalar.filter(|&count| count == 0), self.store]
+        [self.vector, self.lds, scalar.filter(|&count| count == 0), scalar, self.store]
     }
 }
