@@ -41,7 +41,7 @@ impl Error {
             {
                 format!("use `carmine run`, or add {} to LD_PRELOAD", path.with_file_name(CXX_RUNTIME).display())
             }
-            Self::NotInstalled if Machine::detect().is_wsl => "install AMD's ROCm for WSL".into(),
+            Self::NotInstalled if Machine::own().is_wsl => "install AMD's ROCm for WSL".into(),
             _ => format!("install ROCm 6 or 7, run `carmine setup`, or name ROCm's folder in {ROCM_SETTING}"),
         }
     }

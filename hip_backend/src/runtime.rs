@@ -33,19 +33,18 @@ impl Runtime {
         let allowed = std::env::var(QUEUES_SETTING).ok().and_then(|count| count.parse().ok());
         queues::set_limits(Limits { usual: usual_queues, most: allowed.unwrap_or(MAX_QUEUES).clamp(1, MAX_QUEUES) });
         notice::listen(tell);
-        let machine = Machine::detect();
-        let hip = open_once(|| locate::find_hip(&machine))?;
+        let machine = Machine::own();
+        let hip = open_once(|| locate::find_hip(machine))?;
         fault::prepare()?;
         chatter::divert()?;
         ipc_socket::intercept()?;
         let start = || workarounds::with_plain_pools(|| environment::showing_all_devices(|| Self::start(hip)));
-        let start = || environment::with_defaults(&settings_for(hip, &machine), &start);
+        let start = || environment::with_defaults(&settings_for(hip, machine), &start);
         // HIP has streams of its own too, and must never make two share a queue.
         let runtime = environment::with_default(QUEUES_SETTING, 2 * MAX_QUEUES as u32, start)?;
         if runtime.device_count != 0 {
             fault::watch()?;
-            if let Some(misfit) = hip.misfit(&machine).filter(|_| (runtime.device_count as usize) < machine.gpus.len())
-            {
+            if let Some(misfit) = hip.misfit(machine).filter(|_| (runtime.device_count as usize) < machine.gpus.len()) {
                 tell(misfit);
             }
         }
@@ -57,7 +56,7 @@ impl Runtime {
         let is_hip = |path: &Path| locate::SONAMES.iter().any(|soname| path.ends_with(soname));
         let loaded = || imports::loaded_libraries().into_iter().rfind(|(path, _)| is_hip(path));
         Self::start(open_once(|| {
-            loaded().and_then(|(path, _)| Hip::at(path)).or_else(|| locate::find_hip(&Machine::detect()))
+            loaded().and_then(|(path, _)| Hip::at(path)).or_else(|| locate::find_hip(Machine::own()))
         })?)
     }
 
@@ -90,8 +89,8 @@ impl Runtime {
 
     /// Why it has no devices, and what to do about it.
     pub fn explain_lack_of_devices(&self) -> String {
-        let machine = Machine::detect();
-        let cause = machine.has_gpu().then(|| machine.lack_of_rights().or_else(|| self.hip.misfit(&machine))).flatten();
+        let machine = Machine::own();
+        let cause = machine.has_gpu().then(|| machine.lack_of_rights().or_else(|| self.hip.misfit(machine))).flatten();
         let advice = match machine.is_wsl {
             true => "under WSL it takes an AMD GPU, AMD's driver for Windows and AMD's ROCm for WSL, with librocdxg",
             false if machine.has_gpu() => {

@@ -32,7 +32,7 @@ pub(super) struct SaveArea {
 
 /// The size that the kernel driver wants, if it publishes that. It is left to ROCr on a GPU of several dies.
 pub(super) fn wanted_bytes(gpu_id: u32) -> Option<u32> {
-    let gpu = Machine::detect().gpus.into_iter().find(|gpu| gpu.id() == Some(gpu_id))?;
+    let gpu = Machine::own().gpus.iter().find(|gpu| gpu.id() == Some(gpu_id))?;
     u32::try_from(gpu.property("cwsr_size")?).ok().filter(|&bytes| bytes != 0 && gpu.property("num_xcc") <= Some(1))
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::{env, io};
 
 pub const KFD: &str = "/dev/kfd";
@@ -27,6 +28,12 @@ pub struct Gpu {
 }
 
 impl Machine {
+    /// As it was when this process first asked.
+    pub fn own() -> &'static Self {
+        static OWN: LazyLock<Machine> = LazyLock::new(Machine::detect);
+        &OWN
+    }
+
     pub fn detect() -> Self {
         let gpu = |node| {
             let version = property(node, "gfx_target_version").filter(|&version| version != 0)?;

@@ -70,9 +70,9 @@ pub fn discover() -> Result<Vec<Device>> {
     let runtime = hip_backend::Runtime::load(usual_queues(), log::tell_once)
         .map_err(|error| no_device(format!("{error}; {}", error.remedy())))?;
     tracing::info!(version = ?runtime.version(), "HIP has started");
-    let (machine, mut devices) = (Machine::detect(), Vec::new());
+    let (machine, mut devices) = (Machine::own(), Vec::new());
     for hip in runtime.devices() {
-        devices.extend(Device::describe(hip, &machine)?);
+        devices.extend(Device::describe(hip, machine)?);
     }
     if devices.is_empty() {
         return Err(no_device(runtime.explain_lack_of_devices()));
