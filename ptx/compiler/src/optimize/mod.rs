@@ -36,16 +36,17 @@ pub fn module(e: &Emitter, backend: &Backend, fully: bool) -> Result<()> {
     }
     // The vectoriser moves what it packs down to its last use, which undoes the order of a matrix kernel.
     let vectorizes = fully && !e.program.has_fragments();
-    if e.flushes_subnormals && backend.is_amds() {
-        without_vectors(e, || backend.optimize(&e.module, fully))?;
+    let hides_constants = e.flushes_subnormals && backend.is_amds();
+    if vectorizes && !hides_constants {
+        backend.optimize(&e.module, fully)?;
+    } else {
+        optimize_without_vectors(e, backend, fully)?;
+    }
+    if hides_constants {
         functions(e).for_each(|function| folding::hide_constants(e, function));
         if vectorizes {
             backend.run(&e.module, "function(slp-vectorizer,vector-combine,instcombine<no-verify-fixpoint>)")?;
         }
-    } else if vectorizes {
-        backend.optimize(&e.module, fully)?;
-    } else {
-        without_vectors(e, || backend.optimize(&e.module, fully))?;
     }
     if ours {
         after_llvm(e, backend)?;
@@ -55,10 +56,10 @@ pub fn module(e: &Emitter, backend: &Backend, fully: bool) -> Result<()> {
 }
 
 /// LLVM's named pipelines ignore the options that would turn the vectorisers off.
-fn without_vectors(e: &Emitter, optimize: impl FnOnce() -> Result<()>) -> Result<()> {
+fn optimize_without_vectors(e: &Emitter, backend: &Backend, fully: bool) -> Result<()> {
     let attribute = e.attribute("noimplicitfloat", 0);
     functions(e).for_each(|function| function.add_attribute(AttributeLoc::Function, attribute));
-    optimize()?;
+    backend.optimize(&e.module, fully)?;
     functions(e).for_each(|it| it.remove_enum_attribute(AttributeLoc::Function, attribute.get_enum_kind_id()));
     Ok(())
 }
