@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Result, anyhow};
 use hip_backend::locate::{self, Machine};
+use library_manifest::{FileName, Library};
 use memmap2::Mmap;
 
 use crate::launch::Gpus;
@@ -16,7 +17,7 @@ use crate::{machine, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Install one with the libraries that cuBLAS and cuFFT need, from Debian (1 GB to download)
+    /// Install one with the libraries that cuBLAS, cuDNN and their kin need, from Debian (1.8 GB to download)
     #[arg(long)]
     libraries: bool,
     /// Install one for these emulated GPUs, in place of the machine's own
@@ -52,11 +53,11 @@ pub fn offer_libraries(machine: &Machine, program: &OsStr) {
     };
     let declined = wanted.with_file_name("libraries-declined");
     let is_needed = || wanted.exists() || links_maths(program).unwrap_or(false);
-    let is_missing = || locate::find_hip(machine).is_none_or(|hip| !hip.has_maths_libraries());
+    let is_missing = || locate::find_hip(machine).is_none_or(|hip| hip.missing_libraries().next().is_some());
     if declined.exists() || !is_needed() || !is_missing() || !carmine_setup::can_install_libraries(machine) {
         return;
     }
-    eprint!("carmine: cuBLAS and cuFFT need ROCm's maths libraries. Install them now (1 GB to download)? [y/N] ");
+    eprint!("carmine: cuBLAS and its kin need ROCm's libraries. Install them now (1.8 GB to download)? [y/N] ");
     let mut answer = String::new();
     let outcome = if io::stdin().read_line(&mut answer).is_ok() && answer.trim().to_lowercase().starts_with('y') {
         carmine_setup::ensure_libraries(machine)
@@ -74,7 +75,8 @@ fn links_maths(program: &OsStr) -> Option<bool> {
     let file = fs::File::open(on_path(Path::new(program))?).ok()?;
     // SAFETY: the mapping is only read, and a program that is about to run does not shrink.
     let host = Host::read(&unsafe { Mmap::map(&file) }.ok()?).ok()??;
-    Some(host.needed.iter().any(|library| library.starts_with("libcublas") || library.starts_with("libcufft")))
+    let mut replaced = host.needed.iter().filter_map(|file| Library::of_file(FileName::parse(file)?));
+    Some(replaced.any(|library| !library.runs_on.is_empty()))
 }
 
 fn on_path(program: &Path) -> Option<PathBuf> {

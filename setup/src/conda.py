@@ -15,7 +15,7 @@ async def choose(specs: list[str]) -> list[RepoDataRecord]:
     (builds,) = await Gateway().query(["conda-forge"], ["linux-64"], specs[1:], recursive=False)
     if not builds:
         sys.exit(f"conda-forge has no package that matches {specs[1]}")
-    return [max(builds, key=lambda build: (build.build_number, build.build))]
+    return [max(builds, key=lambda build: (build.build_number, str(build.build)))]
 
 
 async def main(prefix: str, specs: list[str]) -> None:

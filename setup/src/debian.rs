@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use library_manifest::{FileName, ROCM};
 
 use crate::shell::CommandExt;
 use crate::{old_glibc, remove_folder};
@@ -16,22 +17,35 @@ const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 /// The suites replace their packages without notice. Another release of ROCm is refused until it has been tried.
 const TRIED_ROCM: &str = "7.2.";
-const ROCM_PACKAGES: [&str; 5] =
-    ["libamdhip64-7_", "libhsa-runtime64-1_", "librocblas5_", "librocfft0_", "librocsolver0_"];
+const HIP_PACKAGES: [&str; 2] = ["libamdhip64-7", "libhsa-runtime64-1"];
 
-/// A process can hold only the system's C library.
-const GLIBC_PACKAGES: [&str; 2] = ["libc6_", "libc-"];
+/// A process can hold only the system's C library, and MIOpen would not look for its 800 MB of data in a prefix.
+const LEFT_PACKED: [&str; 3] = ["libc6_", "libc-", "libmiopen-tests-data_"];
 
-pub struct Packages {
+pub struct Packages<'a> {
     /// Installed with all that they depend on.
-    pub libraries: &'static [&'static str],
+    pub libraries: &'a [&'a str],
     /// Installed alone, since they depend on a whole compiler.
-    pub headers: &'static [&'static str],
+    pub headers: &'a [&'a str],
     /// Links to make in `lib`: a name, and its target.
-    pub aliases: &'static [(&'static str, &'static str)],
+    pub aliases: &'a [(&'a str, &'a str)],
 }
 
-impl Packages {
+fn rocm_packages() -> [String; ROCM.len()] {
+    ROCM.map(|library| library.debian_package(library.versions[0]))
+}
+
+pub fn with_rocm_libraries<T>(action: impl FnOnce(Packages) -> T) -> T {
+    let (libraries, headers) = (rocm_packages(), ROCM.map(|library| format!("lib{}-dev", library.name)));
+    action(Packages {
+        libraries: &libraries.each_ref().map(String::as_str),
+        headers: &headers.each_ref().map(String::as_str),
+        // HIP's run-time compiler, which MIOpen uses, opens HIP by this name.
+        aliases: &[("libamdhip64.so", "libamdhip64.so.7")],
+    })
+}
+
+impl Packages<'_> {
     pub fn recipe(&self) -> String {
         format!("debian: {:?}, {:?}, {:?}\n", self.libraries, self.headers, self.aliases)
     }
@@ -55,21 +69,21 @@ impl Packages {
         for library in files_in(&lib)? {
             old_glibc::adapt(&library).with_context(|| format!("cannot adapt {}", library.display()))?;
         }
-        let is_rocms = |name: &str| ["libamdhip64.", "libamd_comgr.", "libroc"].iter().any(|it| name.starts_with(it));
-        for library in
-            files_in(&lib)?.iter().filter(|path| is_rocms(&path.file_name().unwrap_or_default().to_string_lossy()))
-        {
-            old_glibc::check_loads(library)?;
-        }
+        let is_rocms = |path: &&PathBuf| {
+            let name = path.file_name().and_then(|name| FileName::parse(name.to_str()?)).map_or("", |file| file.name);
+            ["amdhip64", "amd_comgr"].contains(&name) || ROCM.iter().any(|library| library.file == name)
+        };
+        files_in(&lib)?.iter().filter(is_rocms).try_for_each(|library| old_glibc::check_loads(library))?;
         Ok(self.aliases.iter().try_for_each(|(name, target)| symlink(target, lib.join(name)))?)
     }
 }
 
 fn check_release(archive: &Path) -> Result<()> {
     let name = archive.file_name().unwrap_or_default().to_string_lossy();
-    let version = ROCM_PACKAGES.iter().find_map(|package| name.strip_prefix(package));
+    let (package, version) = name.split_once('_').unwrap_or_default();
+    let is_rocms = HIP_PACKAGES.contains(&package) || rocm_packages().iter().any(|known| known == package);
     ensure!(
-        version.is_none_or(|version| version.starts_with(TRIED_ROCM)),
+        !is_rocms || version.starts_with(TRIED_ROCM),
         "Debian now has {name}, and this Carmine knows how to install only its ROCm {TRIED_ROCM}x; update Carmine, or \
          install ROCm from AMD or from your distribution"
     );
@@ -170,7 +184,7 @@ impl Apt {
         let root = self.state.join("root");
         for archive in files_in(&self.archives())? {
             let name = archive.file_name().unwrap_or_default().to_string_lossy();
-            if name.ends_with(".deb") && !GLIBC_PACKAGES.iter().any(|start| name.starts_with(start)) {
+            if name.ends_with(".deb") && !LEFT_PACKED.iter().any(|start| name.starts_with(start)) {
                 Command::new("dpkg-deb").arg("--extract").arg(&archive).arg(&root).run()?;
             }
         }

@@ -1,8 +1,9 @@
 //! Lets a library or program from Debian's newest suites load on glibc 2.36, from whatever prefix it is in.
 //!
 //! What those libraries want of a later glibc are new versions of old functions: `fmod` without its SVID wrapper, or
-//! `strtol` and `sscanf` that also read binary numbers. So the library is pointed at the first version of each.
-//! A function that has no first version would be missed only when it is called, so [`check_loads`] looks for those.
+//! `strtol` and `sscanf` that also read binary numbers, or `inet_ntop` with a check of its buffer's size. So the library
+//! is pointed at the first version of each. A function that has no first version would be missed only when it is
+//! called, so [`check_loads`] looks for those.
 
 use std::path::Path;
 use std::process::Command;
@@ -17,6 +18,8 @@ use object::read::elf::FileHeader;
 const NEWEST_MINOR: u32 = 36;
 const FIRST_VERSION: &[u8] = b"GLIBC_2.2.5";
 const C23_PREFIX: &[u8] = b"__isoc23_";
+/// Each is the plain function with one more parameter at the end.
+const FORTIFIED: [&[u8]; 2] = [b"__inet_ntop_chk", b"__inet_pton_chk"];
 const OWN_FOLDER: &[u8] = b"$ORIGIN\0";
 const SYSTEM_LIB: &[u8] = b"/usr/lib/x86_64-linux-gnu";
 const PREFIX_LIB: &[u8] = b"$ORIGIN/../lib\0";
@@ -29,7 +32,7 @@ pub fn adapt(path: &Path) -> Result<()> {
     let relocated = library.relocate_run_path()?;
     let unused_string = library.ask_for_first_versions()?;
     if let Some(unused_string) = unused_string {
-        library.drop_c23_prefixes()?;
+        library.use_plain_names()?;
         if !relocated {
             library.search_own_folder(unused_string)?;
         }
@@ -100,13 +103,18 @@ impl Library {
         Ok(unused_string)
     }
 
-    /// The plain name is the tail of the prefixed one.
-    fn drop_c23_prefixes(&mut self) -> Result<()> {
+    /// The plain name is a part of the other one.
+    fn use_plain_names(&mut self) -> Result<()> {
         let section = self.section(elf::SHT_DYNSYM)?.context("no dynamic symbols")?;
         for offset in (section.start..section.end).step_by(size_of::<Sym64<LE>>()) {
             let name = self.at::<Sym64<LE>>(offset)?.st_name.get(LE);
-            if self.string(&section, name).starts_with(C23_PREFIX) {
+            let text = self.string(&section, name);
+            if text.starts_with(C23_PREFIX) {
                 self.at::<Sym64<LE>>(offset)?.st_name.set(LE, name + C23_PREFIX.len() as u32);
+            } else if FORTIFIED.contains(&text) {
+                let end = section.strings + name as usize + text.len() - "_chk".len();
+                *self.at::<u8>(end)? = 0;
+                self.at::<Sym64<LE>>(offset)?.st_name.set(LE, name + "__".len() as u32);
             }
         }
         Ok(())

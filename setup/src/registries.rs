@@ -1,9 +1,11 @@
 //! Installing by package name, through the clients and mirrors that the machine is set up with.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use library_manifest::Package;
 
 use crate::shell::CommandExt;
 use crate::{RATTLER, debian, remove_folder};
@@ -22,7 +24,11 @@ pub enum Source {
     CondaAlone(&'static str),
     /// One wheel, likewise.
     PipAlone(&'static str),
-    Debian(debian::Packages),
+    /// Only the headers of a package, in `include`.
+    Headers(Package),
+    Debian(debian::Packages<'static>),
+    /// Those of the manifest, from Debian, with their headers and their HIP.
+    RocmLibraries,
     DebianSid(debian::Programs),
     /// Just these packages of Debian 12, with the folder standing for `/usr`.
     Debian12Alone(&'static [&'static str]),
@@ -37,7 +43,9 @@ impl Source {
             // Wheels are built for one version of Python.
             Source::Pip(requirements) => format!("pip for {}: {}\n", python_version()?, requirements.join(", ")),
             Source::CondaAlone(package) | Source::PipAlone(package) => format!("alone: {package}\n"),
+            Source::Headers(Package::Conda(package) | Package::Pip(package)) => format!("headers: {package}\n"),
             Source::Debian(packages) => packages.recipe(),
+            Source::RocmLibraries => debian::with_rocm_libraries(|packages| packages.recipe()),
             Source::DebianSid(programs) => programs.recipe(),
             Source::Debian12Alone(names) => format!("debian 12, alone: {}\n", names.join(", ")),
         })
@@ -49,17 +57,34 @@ impl Source {
             Source::CondaLibrary { spec, soname } => {
                 let whole = folder.join("whole");
                 conda(&[spec], &whole, toolchain).env("RATTLER_CACHE_DIR", whole.join("cache")).run()?;
-                std::fs::copy(whole.join("lib").join(soname), folder.join(soname))?;
+                fs::copy(whole.join("lib").join(soname), folder.join(soname))?;
                 remove_folder(&whole)
             }
             Source::Pip(requirements) => pip_install(requirements, folder),
             Source::CondaAlone(spec) => conda(&["--no-deps", spec], folder, toolchain).run(),
             Source::PipAlone(requirement) => pip_install(&["--no-deps", requirement], folder),
+            Source::Headers(package) => install_headers(*package, folder, toolchain),
             Source::Debian(packages) => packages.install(folder),
+            Source::RocmLibraries => debian::with_rocm_libraries(|packages| packages.install(folder)),
             Source::DebianSid(programs) => programs.install(folder),
             Source::Debian12Alone(names) => debian::install_alone(names, folder),
         }
     }
+}
+
+fn install_headers(package: Package, folder: &Path, toolchain: &Path) -> Result<()> {
+    let whole = folder.join("whole");
+    match package {
+        Package::Conda(spec) => {
+            conda(&["--no-deps", spec], &whole, toolchain).env("RATTLER_CACHE_DIR", folder.join("cache")).run()?;
+        }
+        Package::Pip(requirement) => pip_install(&["--no-deps", "--no-cache-dir", requirement], &whole)?,
+    }
+    let wheel = fs::read_dir(whole.join("nvidia")).into_iter().flatten().flatten().map(|entry| entry.path());
+    let prefixes = wheel.chain([whole.join("targets/x86_64-linux"), whole.clone()]);
+    let include = prefixes.map(|prefix| prefix.join("include")).find(|include| include.is_dir());
+    fs::rename(include.context("the package has no headers")?, folder.join("include"))?;
+    [whole, folder.join("cache")].iter().try_for_each(|unwanted| remove_folder(unwanted))
 }
 
 fn conda(specs: &[&str], folder: &Path, toolchain: &Path) -> Command {

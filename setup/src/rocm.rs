@@ -29,15 +29,8 @@ pub const ROCM_7: Component = Component {
 };
 
 /// The libraries work only with the HIP that they were built for, so this brings its own.
-pub const ROCM_LIBRARIES: Component = Component {
-    name: locate::SET_UP_LIBRARIES,
-    title: "HIP 7.2 with rocBLAS, rocFFT and rocSOLVER",
-    source: Source::Debian(Packages {
-        libraries: &["librocblas5", "librocfft0", "librocsolver0"],
-        headers: &["librocblas-dev"],
-        aliases: &[],
-    }),
-};
+pub const ROCM_LIBRARIES: Component =
+    Component { name: locate::SET_UP_LIBRARIES, title: "HIP 7.2 with ROCm's libraries", source: Source::RocmLibraries };
 
 /// Installs a HIP that works on the machine, unless the system has one.
 pub fn ensure_hip(machine: &Machine) -> Result<()> {
@@ -60,13 +53,14 @@ pub fn ensure_hip(machine: &Machine) -> Result<()> {
 
 /// Installs HIP with its maths libraries, unless the system has them all.
 pub fn ensure_libraries(machine: &Machine) -> Result<()> {
-    if system_hips(machine).any(|hip| hip.has_maths_libraries()) {
+    if system_hips(machine).any(|hip| hip.missing_libraries().next().is_none()) {
         return Ok(());
     }
     if !can_install_libraries(machine) {
         bail!(
             "set-up takes the libraries from Debian, whose packages it cannot use here; install ROCm from AMD or from \
-             your distribution, with its packages rocblas, rocfft and rocsolver"
+             your distribution, with its packages {}",
+            library_manifest::ROCM.map(|library| library.name).join(", ")
         );
     }
     install_all([&ROCM_LIBRARIES])

@@ -12,7 +12,7 @@ mod run;
 
 pub use build::{Build, Cuda};
 pub use gpu::{Gpu, Module, Shape};
-pub use paths::{source, toolchain, tree, work_folder};
+pub use paths::{library_includes, rocm_with_libraries, source, toolchain, tree, work_folder};
 pub use random::{Random, digest};
 pub use run::{ByPipeline, Dispatch, Launch, Outcome, Rocm};
 

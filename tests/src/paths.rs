@@ -27,6 +27,16 @@ pub fn toolchain(path: &str) -> PathBuf {
     existing(link.canonicalize().expect("the link leads somewhere").join(path), "run `cargo xtask setup`")
 }
 
+/// The prefix of HIP 7 with all of the manifest's ROCm libraries.
+pub fn rocm_with_libraries() -> PathBuf {
+    toolchain("rocm-7-libraries")
+}
+
+/// The folders of the newest headers of NVIDIA's libraries.
+pub fn library_includes() -> impl Iterator<Item = PathBuf> {
+    library_manifest::LIBRARIES.into_iter().map(|library| toolchain(library.headers[0].folder).join("include"))
+}
+
 /// A file or folder of the Carmine under test, such as `lib/libcuda.so.1`.
 pub fn tree(path: &str) -> PathBuf {
     let root = env::var_os("CARMINE_TEST_TREE").map_or_else(|| target_dir().join("stage"), PathBuf::from);

@@ -8,27 +8,30 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use library_manifest::{FileName, Library};
 use object::LittleEndian;
 use object::read::elf::ElfFile64;
 use object::read::{Object, ObjectSymbol};
 
 use crate::shell::CommandExt;
 
-/// Links `soname` in the folder of `implementation` unless it is up to date. It will look for the
-/// implementation in the folder `carmine` beside it.
-pub fn link(soname: &str, implementation: &Path) -> Result<()> {
-    let output = implementation.with_file_name(soname);
+/// Links those of the library's sonames that are out of date, in the folder of `implementation`. They will look for the
+/// implementation in the folder `carmine` beside them.
+pub fn link(library: &Library, implementation: &Path) -> Result<()> {
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
-    if modified(&output) > modified(implementation) {
-        return Ok(());
-    }
+    let is_stale = |soname: &&&str| modified(&implementation.with_file_name(soname)) <= modified(implementation);
+    library.sonames.iter().filter(is_stale).try_for_each(|soname| link_one(library, soname, implementation))
+}
+
+fn link_one(library: &Library, soname: &str, implementation: &Path) -> Result<()> {
+    let output = implementation.with_file_name(soname);
     let jump = |(name, target)| {
         format!(
             ".globl {name}\n.type {name}, @function\n{name}: jmp *{target}@GOTPCREL(%rip)\n.size {name}, . - {name}\n"
         )
     };
     let (source, versions) = (output.with_added_extension("s"), output.with_added_extension("versions"));
-    fs::write(&source, targets(soname, implementation)?.into_iter().map(jump).collect::<String>())?;
+    fs::write(&source, targets(library, soname, implementation)?.into_iter().map(jump).collect::<String>())?;
     fs::write(&versions, format!("{soname} {{ global: *; }};\n"))?;
     Command::new("cc")
         .args(["-shared", "-nostdlib", "-Wl,-z,noexecstack,-z,defs,-rpath,$ORIGIN/carmine"])
@@ -38,8 +41,9 @@ pub fn link(soname: &str, implementation: &Path) -> Result<()> {
 }
 
 /// For `libcublas.so.12`, each `NAME` leads to `libcublas_12__NAME` if there is one, and else to `libcublas__NAME`.
-fn targets(soname: &str, implementation: &Path) -> Result<BTreeMap<String, String>> {
-    let (library, release) = soname.split_once(".so.").context("a soname ends in its release")?;
+fn targets(library: &Library, soname: &str, implementation: &Path) -> Result<BTreeMap<String, String>> {
+    let release = FileName::parse(soname).and_then(|file| file.release).context("a soname ends in its release")?;
+    let library = format!("lib{}", library.name());
     let file = fs::read(implementation)?;
     let elf = ElfFile64::<LittleEndian>::parse(&*file)?;
     let mut targets = BTreeMap::new();

@@ -28,7 +28,16 @@ pub fn ensure(need: Need) -> Result<()> {
     carmine_setup::ensure_hip(&Machine::detect())?;
     let levels = [(Need::Build, FOR_BUILDING), (Need::Demo, FOR_THE_DEMO), (Need::Test, FOR_TESTS)];
     install_all(levels.into_iter().filter(|&(level, _)| level <= need).flat_map(|(_, components)| components))?;
+    if need == Need::Test {
+        install_all(&library_headers())?;
+    }
     link_into_checkout()
+}
+
+fn library_headers() -> Vec<Component> {
+    let all = library_manifest::LIBRARIES.into_iter().flat_map(|library| library.headers);
+    all.map(|it| Component { name: it.folder, title: "NVIDIA's headers", source: Source::Headers(it.package) })
+        .collect()
 }
 
 fn link_into_checkout() -> Result<()> {
@@ -71,6 +80,9 @@ const FOR_THE_DEMO: &[Component] = &[Component {
     ]),
 }];
 
+/// What `carmine setup --libraries` installs, in a folder where it does not become the machine's HIP.
+pub const ROCM_WITH_LIBRARIES: Component = Component { name: "rocm-7-libraries", ..carmine_setup::ROCM_LIBRARIES };
+
 const FOR_TESTS: &[Component] = &[
     // Users run on the system's ROCm if there is one. Tests need the release that they were written for.
     ROCM_6,
@@ -80,22 +92,7 @@ const FOR_TESTS: &[Component] = &[
         title: "the headers of HIP 6",
         source: Source::Debian(Packages { libraries: &[], headers: &["libamdhip64-dev/sid"], aliases: &[] }),
     },
-    // rocSOLVER's library is twice the size of all the rest, so only `cargo xtask programs` installs it.
-    Component {
-        name: "rocm-7-maths",
-        title: "HIP 7 with rocBLAS and rocFFT",
-        source: Source::Debian(Packages {
-            libraries: &["librocblas5", "librocfft0"],
-            headers: &["librocblas-dev", "librocfft-dev", "librocsolver-dev"],
-            aliases: &[],
-        }),
-    },
-    Component {
-        name: "cublas",
-        title: "the headers of cuBLAS",
-        source: Source::CondaAlone("libcublas-dev ==13.3.0.5"),
-    },
-    Component { name: "cufft", title: "the headers of cuFFT", source: Source::CondaAlone("libcufft-dev ==12.2.0.37") },
+    ROCM_WITH_LIBRARIES,
     Component {
         name: "clang-tools",
         title: "clang's offload bundler",

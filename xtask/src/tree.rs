@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use library_manifest::LIBRARIES;
 
 use crate::facade;
 use crate::setup::{self, Need};
@@ -100,21 +101,17 @@ const ARTIFACTS: &[Artifact] = &[
         installed: "lib/carmine/runtime/libcudart.so.13",
         aliases: &[],
     },
-    library(LIBRARIES, "lib/carmine/libcarmine_libraries.so", &[]),
-    library("libcublas.so.12", "lib/libcublas.so.12", &[]),
-    library("libcublas.so.13", "lib/libcublas.so.13", &["libcublas.so"]),
-    library("libcublasLt.so.12", "lib/libcublasLt.so.12", &[]),
-    library("libcublasLt.so.13", "lib/libcublasLt.so.13", &["libcublasLt.so"]),
-    library("libcufft.so.11", "lib/libcufft.so.11", &[]),
-    library("libcufft.so.12", "lib/libcufft.so.12", &["libcufft.so"]),
+    Artifact {
+        part: Part::Libraries,
+        package: "carmine-libraries",
+        built: IMPLEMENTATION,
+        installed: "lib/carmine/libcarmine_libraries.so",
+        aliases: &[],
+    },
 ];
 
-/// Implements every maths library. The others are facades, which cargo knows nothing of.
-const LIBRARIES: &str = "libcarmine_libraries.so";
-
-const fn library(built: &'static str, installed: &'static str, aliases: &'static [&'static str]) -> Artifact {
-    Artifact { part: Part::Libraries, package: "carmine-libraries", built, installed, aliases }
-}
+/// Implements every library of the manifest. The files with their sonames are facades, which cargo knows nothing of.
+const IMPLEMENTATION: &str = "libcarmine_libraries.so";
 
 #[derive(Clone, Copy)]
 pub enum Profile {
@@ -134,12 +131,13 @@ pub fn build(profile: Profile, only: &[Part]) -> Result<PathBuf> {
     cargo("build").args(["--profile", name]).args(packages).run()?;
 
     let tree = target_dir().join(tree);
-    for artifact in artifacts {
-        let built = |name| target_dir().join(built).join(name);
-        if artifact.part == Part::Libraries && artifact.built != LIBRARIES {
-            facade::link(artifact.built, &built(LIBRARIES))?;
-        }
-        artifact.place(&built(artifact.built), &tree)?;
+    let built = target_dir().join(built);
+    for artifact in &artifacts {
+        artifact.place(&built.join(artifact.built), &tree)?;
+    }
+    if artifacts.iter().any(|artifact| artifact.part == Part::Libraries) {
+        LIBRARIES.iter().try_for_each(|library| facade::link(library, &built.join(IMPLEMENTATION)))?;
+        place_facades(&built, &tree)?;
     }
     Ok(tree)
 }
@@ -153,21 +151,37 @@ pub fn launcher(tree: Option<&Path>, profile: Profile) -> Result<PathBuf> {
 
 /// Copies every part of a built tree into `prefix`, and leaves the rest of `prefix` alone.
 pub fn copy(tree: &Path, prefix: &Path) -> Result<()> {
-    ARTIFACTS.iter().try_for_each(|artifact| artifact.place(&tree.join(artifact.installed), prefix))
+    ARTIFACTS.iter().try_for_each(|artifact| artifact.place(&tree.join(artifact.installed), prefix))?;
+    place_facades(&tree.join("lib"), prefix)
+}
+
+/// The newest release of each also gets the name that linkers look for.
+fn place_facades(folder: &Path, tree: &Path) -> Result<()> {
+    for library in LIBRARIES {
+        let unversioned = format!("lib{}.so", library.name());
+        for (index, soname) in library.sonames.iter().enumerate() {
+            let aliases: &[&str] = if index == 0 { &[&unversioned] } else { &[] };
+            place(&folder.join(soname), &tree.join("lib").join(soname), aliases)?;
+        }
+    }
+    Ok(())
 }
 
 impl Artifact {
     fn place(&self, source: &Path, tree: &Path) -> Result<()> {
-        let path = tree.join(self.installed);
-        let name = Path::new(self.installed).file_name().unwrap_or_default();
-        if !is_same_build(source, &path) {
-            replace(&path, |new| {
-                fs::copy(source, new)?;
-                fs::File::open(new)?.set_modified(source.metadata()?.modified()?)
-            })?;
-        }
-        self.aliases.iter().try_for_each(|alias| replace(&path.with_file_name(alias), |new| symlink(name, new)))
+        place(source, &tree.join(self.installed), self.aliases)
     }
+}
+
+fn place(source: &Path, path: &Path, aliases: &[&str]) -> Result<()> {
+    if !is_same_build(source, path) {
+        replace(path, |new| {
+            fs::copy(source, new)?;
+            fs::File::open(new)?.set_modified(source.metadata()?.modified()?)
+        })?;
+    }
+    let name = path.file_name().unwrap_or_default();
+    aliases.iter().try_for_each(|alias| replace(&path.with_file_name(alias), |new| symlink(name, new)))
 }
 
 fn is_same_build(a: &Path, b: &Path) -> bool {

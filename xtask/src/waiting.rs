@@ -10,8 +10,8 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::programs::{self, Program, ROCM_WITH_LIBRARIES, Workplace};
-use crate::setup::{self, Component, Source};
+use crate::programs::{self, Program, Workplace};
+use crate::setup::{self, Component, ROCM_WITH_LIBRARIES, Source};
 use crate::shell::{announce, workspace};
 use crate::tree::{self, Profile};
 

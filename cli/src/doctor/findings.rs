@@ -3,7 +3,8 @@
 use std::fs;
 
 use anyhow::{Result, anyhow, ensure};
-use hip_backend::locate::{Hip, KFD, MATHS_LIBRARIES, Machine, WSL_DEVICE};
+use hip_backend::locate::{Hip, KFD, Machine, WSL_DEVICE};
+use library_manifest::{LIBRARIES, ROCM};
 use ptx_abi::Target;
 
 use crate::installation::Installation;
@@ -54,17 +55,20 @@ pub fn rocm(machine: &Machine, hip: &Hip) -> Finding {
 }
 
 pub fn maths(machine: &Machine, hip: &Hip) -> Finding {
-    let missing: Vec<_> = MATHS_LIBRARIES.iter().filter(|it| hip.find(it).is_none()).map(|it| it.title).collect();
+    let is_missing = |name| hip.missing_libraries().any(|library| library.name == name);
+    let affected = LIBRARIES.into_iter().filter(|library| library.runs_on.iter().any(|it| is_missing(it.name)));
+    let missing: Vec<_> = hip.missing_libraries().map(|library| library.title).collect();
     ensure!(
         missing.is_empty(),
-        "missing for cuBLAS and cuFFT: {}; install ROCm's packages, or run `carmine setup --libraries`",
+        "missing for {}: {}; install ROCm's packages, or run `carmine setup --libraries`",
+        affected.map(|library| library.title).collect::<Vec<_>>().join(", "),
         missing.join(", ")
     );
     let targets = hip.rocblas_targets();
     let lacks = |processor: &&str| targets.as_ref().is_some_and(|targets| !targets.contains(*processor));
     match machine.gpus.iter().map(|gpu| hip.processor_for(gpu)).find(lacks) {
         Some(processor) => Err(anyhow!("this rocBLAS was not built for {processor}; cuBLAS needs a ROCm that was")),
-        None => Ok("rocBLAS, rocFFT and rocSOLVER".into()),
+        None => Ok(ROCM.map(|library| library.title).join(", ")),
     }
 }
 

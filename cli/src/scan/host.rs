@@ -5,6 +5,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use library_manifest::{FileName, Library};
 use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{Dyn, FileHeader, Sym};
@@ -14,17 +15,14 @@ use super::elf::Linkage;
 const SYSTEM_FOLDERS: [&str; 6] =
     ["/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/lib/x86_64-linux-gnu", "/usr/lib64", "/lib64", "/usr/lib"];
 
-/// How the functions of the libraries that Carmine replaces are named, before a capital. The first that fits counts.
-const FUNCTION_PREFIXES: [&str; 4] = ["cuda", "cublas", "cufft", "cu"];
+/// How the functions of the driver and the runtime are named, before a capital. The first that fits counts.
+const FUNCTION_PREFIXES: [&str; 2] = ["cuda", "cu"];
 
-/// NVIDIA's libraries that work under Carmine: those that it replaces, and those that never touch the GPU.
+/// NVIDIA's libraries that work under Carmine, beside those of the manifest.
 const WORKING: &[&str] = &[
     "cuda",
     "cudadevrt",
     "cudart",
-    "cublas",
-    "cublasLt",
-    "cufft",
     "nvidia-ml",
     "nvrtc",
     "nvrtc-builtins",
@@ -37,17 +35,14 @@ const WORKING: &[&str] = &[
 /// The beginnings of the names of the others.
 const MISSING: &[&str] = &[
     "cublasmp",
-    "cudnn",
     "cudss",
     "cufftMp",
     "cufftw",
     "cufile",
     "cupti",
-    "curand",
-    "cusolver",
-    "cusparse",
+    "cusolverMg",
+    "cusparseLt",
     "cutensor",
-    "nccl",
     "npp",
     "nvblas",
     "nvcomp",
@@ -59,19 +54,13 @@ const MISSING: &[&str] = &[
     "nvshmem",
 ];
 
-/// The `cublas` of `libcublas.so.12`, `libcublas_static.a`, or `libcublas-1a2b3c4d.so.12` as wheels rename it.
 fn stem(library: &str) -> Option<&str> {
-    let name = library.strip_prefix("lib")?;
-    let stem = match name.strip_suffix(".a") {
-        Some(stem) => stem.split("_static").next()?,
-        None => name.split_once(".so")?.0,
-    };
-    let is_hash = |part: &str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
-    Some(stem.rsplit_once('-').filter(|(_, last)| is_hash(last)).map_or(stem, |(rest, _)| rest))
+    FileName::parse(library).map(|file| file.name)
 }
 
 pub fn is_nvidias(library: &str) -> bool {
-    is_missing(library) || stem(library).is_some_and(|stem| WORKING.contains(&stem))
+    let works = |file: FileName| WORKING.contains(&file.name) || Library::of_file(file).is_some();
+    is_missing(library) || FileName::parse(library).is_some_and(works)
 }
 
 pub fn is_missing(library: &str) -> bool {
@@ -107,10 +96,10 @@ impl Host {
             }
         }
         for symbol in symbols.iter().filter(|symbol| symbol.is_undefined(Le)) {
-            let name = symbol.name(Le, strings)?;
-            let rest = FUNCTION_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes()));
-            if rest.and_then(<[u8]>::first).is_some_and(u8::is_ascii_uppercase) {
-                host.imports.insert(String::from_utf8_lossy(name).into_owned());
+            let name = String::from_utf8_lossy(symbol.name(Le, strings)?);
+            let rest = FUNCTION_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix));
+            if rest.is_some_and(|rest| rest.starts_with(char::is_uppercase)) || Library::of_function(&name).is_some() {
+                host.imports.insert(name.into_owned());
             }
         }
         Ok(Some(host))

@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::raw::{rocblas_status, rocfft_status};
-
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -22,12 +20,19 @@ pub enum Error {
     NoCode { library: &'static str, processor: String, hip: PathBuf },
     #[error("this release of {library} lacks {function}; that of ROCm 6.3 or later is needed")]
     Missing { library: &'static str, function: &'static str },
-    #[error("{function} failed with {status:?}")]
-    Blas { function: &'static str, status: rocblas_status },
-    #[error("{function} failed with {status:?}")]
-    Fft { function: &'static str, status: rocfft_status },
+    #[error("{function} failed with {status}")]
+    Call { function: &'static str, status: String, cause: Cause },
     #[error("the process is exiting, or has forked")]
     Ended,
     #[error(transparent)]
     Hip(#[from] hip_backend::Error),
+}
+
+/// What the statuses of all the libraries tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Invalid,
+    NotSupported,
+    OutOfMemory,
+    Other,
 }

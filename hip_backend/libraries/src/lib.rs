@@ -1,8 +1,8 @@
-//! rocBLAS, rocSOLVER and rocFFT, loaded on first use. Nothing here knows of CUDA.
+//! The manifest's ROCm libraries, loaded on first use. Nothing here knows of CUDA.
 //!
-//! A further library is a row in `load`, and its headers in `cargo xtask generate libraries`, which declares in [`raw`]
-//! whichever of its functions the sources name.
+//! `cargo xtask generate libraries` declares in [`raw`] whichever of their functions and types the sources name.
 
+mod blas;
 mod error;
 pub mod fft;
 mod life;
@@ -10,6 +10,7 @@ mod load;
 mod queue;
 pub mod raw;
 
-pub use error::{Error, Result};
-pub use load::{Library, ROCBLAS, ROCFFT, ROCSOLVER};
-pub use queue::{BlasModes, Queue, Workspaces};
+pub use blas::{BlasHandle, BlasModes};
+pub use error::{Cause, Error, Result};
+pub use load::Library;
+pub use queue::{Handle, Queue};

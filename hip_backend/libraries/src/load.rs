@@ -3,25 +3,23 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use hip_backend::locate::{self, Hip, Maths};
+use hip_backend::locate::{self, Hip};
 use hip_backend::{Device, Runtime};
+use library_manifest::Rocm;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use crate::{Error, Result};
+use crate::{Error, Result, life};
 
 pub struct Library {
-    facts: Maths,
+    facts: &'static Rocm,
     loaded: OnceCell<Result<libloading::Library>>,
     /// Whether it has code, by HIP's number for the GPU.
     verdicts: Mutex<BTreeMap<i32, Result>>,
 }
-
-pub static ROCBLAS: Library = Library::new(locate::ROCBLAS);
-pub static ROCSOLVER: Library = Library::new(locate::ROCSOLVER);
-pub static ROCFFT: Library = Library::new(locate::ROCFFT);
 
 /// This library has its own copy of `hip_backend`, which must find HIP before its first call.
 pub(crate) fn join_hip() -> Result<&'static Runtime> {
@@ -30,7 +28,7 @@ pub(crate) fn join_hip() -> Result<&'static Runtime> {
 }
 
 impl Library {
-    const fn new(facts: Maths) -> Self {
+    pub(crate) const fn new(facts: &'static Rocm) -> Self {
         Self { facts, loaded: OnceCell::new(), verdicts: Mutex::new(BTreeMap::new()) }
     }
 
@@ -48,7 +46,7 @@ impl Library {
     }
 
     /// Fails if it has no code for the GPU, on which it would end the process.
-    pub(crate) fn check(&self, ordinal: i32) -> Result {
+    pub fn check(&self, ordinal: i32) -> Result {
         let runtime = join_hip()?;
         let Some(device) = runtime.devices().find(|device| device.ordinal() == ordinal) else { return Ok(()) };
         self.opened()?;
@@ -65,9 +63,9 @@ impl Library {
     fn judge(&self, hip: &Hip, device: Device) -> Result<Result> {
         let target = device.identity()?.target;
         let processor = target.split(':').next().unwrap_or_default();
-        let products = if self.facts.name == locate::ROCBLAS.name { hip.rocblas_targets() } else { None };
+        let products = if self.facts.name == library_manifest::ROCBLAS.name { hip.rocblas_targets() } else { None };
         let has_products = products.is_none_or(|targets| targets.contains(processor));
-        if self.facts.serves_any_gpu || (has_products && device.can_run_kernels_of(&hip.soname(&self.facts))?) {
+        if self.facts.serves_any_gpu || (has_products && device.can_run_kernels_of(&hip.soname(self.facts))?) {
             return Ok(Ok(()));
         }
         Ok(Err(Error::NoCode { library: self.facts.title, processor: processor.into(), hip: hip.folder().into() }))
@@ -81,8 +79,8 @@ impl Library {
     /// Takes the one beside HIP, or else whichever the dynamic loader finds.
     fn open(&self) -> Result<libloading::Library> {
         let hip = join_hip()?.hip();
-        let (soname, title) = (hip.soname(&self.facts), self.facts.title);
-        let library = match hip.find(&self.facts) {
+        let (soname, title) = (hip.soname(self.facts), self.facts.title);
+        let library = match hip.find(self.facts) {
             Some(path) => open(&path)?,
             None => open(Path::new(&soname)).map_err(|_| {
                 // The launcher then offers to install them. Without the file, it only does not.
@@ -99,8 +97,8 @@ impl Library {
     }
 
     fn remedy(&self, hip: &Hip) -> String {
-        let (name, version) = (self.facts.name, hip.version_of(&self.facts));
-        let packages = format!("`{name}` (`lib{name}{version}` in Debian and Ubuntu)");
+        let debians = self.facts.debian_package(hip.version_of(self.facts));
+        let packages = format!("`{}` (`{debians}` in Debian and Ubuntu)", self.facts.name);
         if hip.is_own() {
             format!("run `carmine setup --libraries`, or install ROCm with its package {packages}")
         } else {
@@ -126,14 +124,20 @@ pub(crate) struct Symbol {
     name: &'static str,
     /// Zero until it has been looked up.
     address: AtomicUsize,
+    first_call: Once,
 }
 
 impl Symbol {
     pub const fn new(library: &'static Library, name: &'static str) -> Self {
-        Self { library, name, address: AtomicUsize::new(0) }
+        Self { library, name, address: AtomicUsize::new(0), first_call: Once::new() }
     }
 
-    pub fn address(&self) -> Result<usize> {
+    /// Gives `call` the function's address.
+    pub fn call<T>(&self, call: impl FnOnce(usize) -> T) -> Result<T> {
+        life::call(&self.first_call, || self.address().map(call))
+    }
+
+    fn address(&self) -> Result<usize> {
         let mut address = self.address.load(Ordering::Acquire);
         if address == 0 {
             let missing = Error::Missing { library: self.library.facts.title, function: self.name };

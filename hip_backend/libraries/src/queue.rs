@@ -5,6 +5,7 @@
 //! stream that has none takes over those of one that has finished, so there are only as many as streams are busy at
 //! once.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -12,32 +13,32 @@ use std::sync::Arc;
 use hip_backend::raw::{self as hip, hipStream_t};
 use parking_lot::Mutex;
 
-use crate::load::{ROCBLAS, join_hip};
-use crate::raw::*;
+use crate::load::join_hip;
 use crate::{Result, life};
 
 pub struct Queue {
     device: i32,
     stream: hipStream_t,
-    blas: Option<rocblas_handle>,
-    /// What that was last set to.
-    settings: Option<(hipStream_t, BlasModes)>,
+    /// At most one of each type, with the stream that it was last set to.
+    handles: Vec<(Box<dyn Handle>, Option<hipStream_t>)>,
     /// Its address and size.
     scratch: Option<(usize, usize)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct BlasModes {
-    pub scalars: rocblas_pointer_mode,
-    pub atomics: rocblas_atomics_mode,
-    pub math: rocblas_math_mode,
-}
+/// A library's handle, which has a workspace.
+pub trait Handle: Any + Send {
+    /// `device` is the calling thread's.
+    fn create(device: i32) -> Result<Self>
+    where
+        Self: Sized;
 
-/// Which workspaces to give back.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Workspaces {
-    All,
-    Scratch,
+    /// # Safety
+    /// The stream must be live, and of the handle's device.
+    unsafe fn set_stream(&mut self, stream: hipStream_t) -> Result;
+
+    /// # Safety
+    /// Its device must be the calling thread's, and have no work left that uses it.
+    unsafe fn destroy(self: Box<Self>) -> Result;
 }
 
 struct Entry {
@@ -71,7 +72,7 @@ impl Queue {
             Arc::clone(&entry.queue)
         } else {
             let spare = queues.extract_if((device, 0)..=(device, usize::MAX), is_spare).next();
-            let new = || Arc::new(Mutex::new(Self { device, stream, blas: None, settings: None, scratch: None }));
+            let new = || Arc::new(Mutex::new(Self { device, stream, handles: Vec::new(), scratch: None }));
             let queue = spare.map_or_else(new, |(_, entry)| entry.queue);
             queues.insert(key, Entry { owner, queue: Arc::clone(&queue) });
             queue
@@ -82,18 +83,28 @@ impl Queue {
         work(&mut queue)
     }
 
-    /// Waits for each GPU that has such workspaces, and frees them. Later calls make new ones.
-    pub fn give_back(which: Workspaces) -> Result {
+    /// Waits for each GPU that has handles of this type or scratch memory, and frees both. Later calls make new ones.
+    pub fn give_back<H: Handle>() -> Result {
+        Self::give_back_where(|handle| handle.is::<H>())
+    }
+
+    /// Likewise, for the scratch memory alone.
+    pub fn give_back_scratch() -> Result {
+        Self::give_back_where(|_| false)
+    }
+
+    fn give_back_where(is_chosen: fn(&dyn Any) -> bool) -> Result {
         if life::is_over() {
             return Ok(());
         }
         let mut taken = Vec::new();
         QUEUES.lock().retain(|_, entry| {
             let Some(queue) = Arc::get_mut(&mut entry.queue).map(Mutex::get_mut) else { return true };
-            let (blas, scratch) = (queue.blas.take_if(|_| which == Workspaces::All), queue.scratch.take());
-            taken.extend((blas.is_some() || scratch.is_some()).then_some(Self { blas, scratch, ..*queue }));
+            let handles: Vec<_> = queue.handles.extract_if(.., |(handle, _)| is_chosen(&**handle)).collect();
+            let scratch = queue.scratch.take();
+            taken.extend((!handles.is_empty() || scratch.is_some()).then_some(Self { handles, scratch, ..*queue }));
             // An empty queue would keep its stream from taking another over.
-            queue.blas.is_some()
+            !queue.handles.is_empty()
         });
         taken.into_iter().try_for_each(Self::free)
     }
@@ -105,9 +116,7 @@ impl Queue {
             hip::hipSetDevice(self.device)?;
             // rocBLAS ends the process if it cannot free, as after a fault.
             hip::hipDeviceSynchronize()?;
-            if let Some(handle) = self.blas {
-                rocblas_destroy_handle(handle)?;
-            }
+            self.handles.into_iter().try_for_each(|(handle, _)| handle.destroy())?;
             if let Some((address, _)) = self.scratch {
                 hip::hipFree(address as *mut c_void)?;
                 // A wait is when HIP's pool gives its spare memory up.
@@ -125,26 +134,19 @@ impl Queue {
         self.stream
     }
 
-    /// A handle for rocBLAS and rocSOLVER that is set to this stream, and manages its own workspace.
-    pub fn blas(&mut self, modes: BlasModes) -> Result<rocblas_handle> {
-        // SAFETY: the pointer leads to a handle, and the stream is live.
-        unsafe {
-            let mut handle = self.blas.unwrap_or_default();
-            if self.blas.is_none() {
-                ROCBLAS.check(self.device)?;
-                rocblas_create_handle(&mut handle)?;
-                (self.blas, self.settings) = (Some(handle), None);
-            }
-            if self.settings.take() != Some((self.stream, modes)) {
-                rocblas_set_stream(handle, self.stream)?;
-                rocblas_set_atomics_mode(handle, modes.atomics)?;
-                rocblas_set_math_mode(handle, modes.math)?;
-            }
-            self.settings = Some((self.stream, modes));
-            // Routines change this one while they run, and one that fails may leave it so.
-            rocblas_set_pointer_mode(handle, modes.scalars)?;
-            Ok(handle)
+    /// The handle of this type, set to this stream.
+    pub fn handle<H: Handle>(&mut self) -> Result<&mut H> {
+        let found = self.handles.iter().position(|(handle, _)| (&**handle as &dyn Any).is::<H>());
+        let (handle, stream) = match found {
+            Some(index) => &mut self.handles[index],
+            None => self.handles.push_mut((Box::new(H::create(self.device)?), None)),
+        };
+        if stream.take() != Some(self.stream) {
+            // SAFETY: the queue's stream is live while it is in use.
+            unsafe { handle.set_stream(self.stream) }?;
         }
+        *stream = Some(self.stream);
+        Ok((&mut **handle as &mut dyn Any).downcast_mut().expect("it was chosen by its type"))
     }
 
     /// Device memory of at least this size, for the next piece of work alone.

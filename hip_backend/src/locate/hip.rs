@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use library_manifest::{ROCBLAS, ROCM, Rocm};
+
 use super::{Release, SONAMES, layouts, setting, toolchain};
 
 #[derive(Clone, Debug)]
@@ -11,22 +13,6 @@ pub struct Hip {
     pub path: PathBuf,
     pub release: Release,
 }
-
-/// One of ROCm's maths libraries.
-pub struct Maths {
-    pub title: &'static str,
-    /// Also the name of its package in AMD's repositories, Fedora and Arch.
-    pub name: &'static str,
-    /// The number that ends its soname, with each of [`SONAMES`].
-    pub versions: [u32; 2],
-    /// Whether it compiles its kernels for whatever GPU it meets.
-    pub serves_any_gpu: bool,
-}
-
-pub const ROCBLAS: Maths = Maths { title: "rocBLAS", name: "rocblas", versions: [5, 4], serves_any_gpu: false };
-pub const ROCSOLVER: Maths = Maths { title: "rocSOLVER", name: "rocsolver", versions: [0, 0], serves_any_gpu: false };
-pub const ROCFFT: Maths = Maths { title: "rocFFT", name: "rocfft", versions: [0, 0], serves_any_gpu: true };
-pub const MATHS_LIBRARIES: [Maths; 3] = [ROCBLAS, ROCFFT, ROCSOLVER];
 
 impl Hip {
     pub(super) fn in_folder(folder: PathBuf) -> Option<Self> {
@@ -53,21 +39,21 @@ impl Hip {
     }
 
     /// The number that ends the library's soname.
-    pub fn version_of(&self, library: &Maths) -> u32 {
+    pub fn version_of(&self, library: &Rocm) -> u32 {
         library.versions[usize::from(self.release.major < 7)]
     }
 
-    pub fn soname(&self, library: &Maths) -> String {
-        format!("lib{}.so.{}", library.name, self.version_of(library))
+    pub fn soname(&self, library: &Rocm) -> String {
+        format!("lib{}.so.{}", library.file, self.version_of(library))
     }
 
-    pub fn find(&self, library: &Maths) -> Option<PathBuf> {
+    pub fn find(&self, library: &Rocm) -> Option<PathBuf> {
         let soname = self.soname(library);
         layouts::beside(self.folder()).into_iter().map(|folder| folder.join(&soname)).find(|path| path.exists())
     }
 
-    pub fn has_maths_libraries(&self) -> bool {
-        MATHS_LIBRARIES.iter().all(|library| self.find(library).is_some())
+    pub fn missing_libraries(&self) -> impl Iterator<Item = &'static Rocm> {
+        ROCM.into_iter().filter(|library| self.find(library).is_none())
     }
 
     /// The processors for which its rocBLAS has matrix products, if that can be told. On any other, rocBLAS aborts.

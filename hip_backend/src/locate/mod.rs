@@ -9,7 +9,7 @@ use std::env;
 use std::path::PathBuf;
 
 pub use fit::{Fit, Release};
-pub use hip::{Hip, MATHS_LIBRARIES, Maths, ROCBLAS, ROCFFT, ROCSOLVER};
+pub use hip::Hip;
 pub use machine::{Gpu, KFD, Machine, WSL_DEVICE};
 
 /// HIP's sonames, the preferred first.
@@ -36,9 +36,9 @@ pub fn find_hip(machine: &Machine) -> Option<Hip> {
     let set_up = |name| Hip::in_folder(toolchain()?.join(name).join("lib"));
     let with_libraries = set_up(SET_UP_LIBRARIES);
     // Whoever has asked set-up for the libraries wants a HIP that has them.
-    let is_outdone = |hip: &Hip| with_libraries.is_some() && !hip.has_maths_libraries();
+    let missing = |hip: &Hip| with_libraries.as_ref().map(|_| hip.missing_libraries().count());
     let own = with_libraries.clone().into_iter().chain([SET_UP_6, SET_UP_7].into_iter().filter_map(set_up));
-    system_hips().chain(own).min_by_key(|hip| (hip.fit(machine), is_outdone(hip)))
+    system_hips().chain(own).min_by_key(|hip| (hip.fit(machine), missing(hip)))
 }
 
 /// Every HIP that set-up did not install, in the order of the search.

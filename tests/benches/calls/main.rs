@@ -9,7 +9,7 @@ mod turns;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use carmine_tests::{Build, Cuda, Launch, Rocm, toolchain, tree};
+use carmine_tests::{Build, Cuda, Launch, Rocm, library_includes, rocm_with_libraries, toolchain, tree};
 use turns::{Row, measure};
 
 const GPU: &str = "gfx1100";
@@ -56,13 +56,13 @@ impl Programs {
     }
 
     fn of_libraries() -> Self {
-        let (maths, include) = (toolchain(MATHS), |name: &str| toolchain(name).join("targets/x86_64-linux/include"));
+        let maths = rocm_with_libraries();
         let native = |build: Build| {
             let build = build.joined("-isystem", maths.join("include")).joined("-L", maths.join("lib"));
             build.args(["-lrocblas", "-lrocfft"])
         };
         let cuda = |build: Build| {
-            let build = build.joined("-I", include("cublas")).joined("-I", include("cufft"));
+            let build = library_includes().fold(build, |build, folder| build.joined("-I", folder));
             build.args(["-lcublas", "-lcublasLt", "-lcufft"])
         };
         Self::new("libraries", native, cuda)
@@ -90,11 +90,9 @@ fn emulated() -> Launch {
     Launch::carmine().args(["run", "--emulate", GPU, "--"])
 }
 
-const MATHS: &str = "rocm-7-maths";
-
 fn with_libraries(launch: Launch) -> Launch {
     // Only there does HIP 7 have the name that native programs are linked against.
-    launch.env("CARMINE_ROCM", toolchain(MATHS)).env("LD_LIBRARY_PATH", toolchain("rocm-7/lib"))
+    launch.env("CARMINE_ROCM", rocm_with_libraries()).env("LD_LIBRARY_PATH", toolchain("rocm-7/lib"))
 }
 
 fn cells(row: &Row) -> String {

@@ -83,13 +83,12 @@ fn a_nix_profile_leads_to_the_store_and_a_wheel_to_its_libraries() {
     assert!(system_has_rocm() || is_taken(home.carmine().env("PATH", home.path("profile/bin")), "gfx1100", &hip));
 
     home.add_hip("packages/_rocm_sdk_core/lib", "7");
-    for file in
-        ["librocblas.so.5", "librocfft.so.0", "librocsolver.so.0", "rocblas/library/TensileLibrary_lazy_gfx1100.dat"]
-    {
+    let sonames = library_manifest::ROCM.map(|library| format!("lib{}.so.{}", library.file, library.versions[0]));
+    for file in sonames.iter().map(String::as_str).chain(["rocblas/library/TensileLibrary_lazy_gfx1100.dat"]) {
         home.add(&format!("packages/_rocm_sdk_libraries_gfx110X_all/lib/{file}"));
     }
     let maths = |gpu| finding(home.carmine().env("CARMINE_ROCM", home.path("packages")), gpu, "Maths");
-    assert_eq!(maths("gfx1100"), "[ ok ] Maths   rocBLAS, rocFFT and rocSOLVER");
+    assert_eq!(maths("gfx1100"), "[ ok ] Maths   rocBLAS, rocFFT, rocSOLVER, rocSPARSE, MIOpen, RCCL");
     assert!(maths("gfx942").starts_with("[warn] Maths   this rocBLAS was not built for gfx942"));
 }
 

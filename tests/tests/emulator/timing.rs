@@ -2,19 +2,19 @@
 
 use std::path::PathBuf;
 
-use carmine_tests::{Build, Dispatch, Launch, toolchain};
+use carmine_tests::{Build, Dispatch, Launch, rocm_with_libraries, toolchain};
 
 const MULTIPROCESSORS: u64 = 4;
 
 fn program() -> PathBuf {
-    let maths = toolchain("rocm-7-maths");
+    let maths = rocm_with_libraries();
     let build = Build::hip("tests/emulator/products.hip", &["gfx1100", "gfx942"]);
     build.joined("-isystem", maths.join("include")).joined("-L", maths.join("lib")).arg("-lrocblas").finish()
 }
 
 /// `threads` is also the seed of the checking mode.
 fn multiply(gpu: &str, library: &str, ty: &str, sizes: [u64; 3], threads: &str) -> Dispatch {
-    let launch = Launch::hip(gpu, program()).env("CARMINE_ROCM", toolchain("rocm-7-maths"));
+    let launch = Launch::hip(gpu, program()).env("CARMINE_ROCM", rocm_with_libraries());
     // Only there does HIP 7 have the name that test programs are linked against.
     let launch = launch.env("LD_LIBRARY_PATH", toolchain("rocm-7/lib"));
     let launch = launch.env("CARMINE_EMULATE_THREADS", threads).env("CARMINE_EMULATE_CHECK", threads);

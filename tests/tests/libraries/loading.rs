@@ -3,10 +3,10 @@
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use carmine_tests::{Build, Cuda, Launch, Outcome, toolchain, tree};
+use carmine_tests::{Build, Cuda, Launch, Outcome, tree};
 use tempfile::TempDir;
 
-use super::{WITH_BLAS_AND_FFT, build, program};
+use super::{build, launch, program};
 
 /// A folder as NVIDIA's packages lay it out, with a library that reports the major version -1.
 fn decoy_folder() -> TempDir {
@@ -73,7 +73,7 @@ fn a_library_of_another_hip_is_refused() {
 #[test]
 fn what_is_not_supported_says_so_once() {
     let program = build("tests/libraries/refusals.cpp").args(["-lcublas", "-lcublasLt"]).finish();
-    let outcome = Launch::cuda("gfx1100", program).env("CARMINE_ROCM", toolchain(WITH_BLAS_AND_FFT)).succeeds();
+    let outcome = launch("gfx1100", program).succeeds();
     let expected = [
         "carmine: cublasXtCreate is not supported",
         "carmine: cublasLtMatmul: CUBLASLT_EPILOGUE_DGELU is not supported",
@@ -85,20 +85,20 @@ fn what_is_not_supported_says_so_once() {
 #[test]
 fn a_gpu_that_rocblas_was_not_built_for_runs_its_twins_code() {
     for gpu in ["gfx1032", "gfx1150"] {
-        let outcome = super::passes("level3", gpu, WITH_BLAS_AND_FFT, &["gemm_s"]);
+        let outcome = super::passes("level3", gpu, &["gemm_s"]);
         assert!(outcome.dispatch_of("Cijk_").instructions > 0 && outcome.stderr.is_empty(), "{outcome}");
     }
 }
 
 #[test]
 fn a_gpu_without_code_gets_an_error() {
-    let run = |gpus| Launch::cuda(gpus, program("level3")).env("CARMINE_ROCM", toolchain(WITH_BLAS_AND_FFT));
+    let run = |gpus| launch(gpus, program("level3"));
     assert_says(&run("gfx950").arg("gemm_s").run(), &["cublasCreate_v2: the rocBLAS", "not built for gfx950"]);
     // The handle can be made, since it may yet serve the other GPU.
     assert_says(&run("gfx950,gfx942").arg("gemm_s").run(), &["cublasSgemm", "not built for gfx950"]);
 
     // rocFFT compiles its own.
-    super::passes("fft", "gfx950", WITH_BLAS_AND_FFT, &["wrong_arguments_are_refused"]);
+    super::passes("fft", "gfx950", &["wrong_arguments_are_refused"]);
 
     // A build whose other kernels fit the GPU may still have no products for it.
     let catalogues = TempDir::new().unwrap();

@@ -17,7 +17,7 @@ pub struct Program {
     /// Its `bin` goes on the script's `PATH`. Without wheels, a Python that is in there runs the script.
     pub prefix: Option<Component>,
     pub jobs: &'static [Job],
-    /// Those that call cuBLAS or cuFFT, and so run on [`ROCM_WITH_LIBRARIES`].
+    /// Those that call a library that Carmine replaces, and so need ROCm's.
     pub library_jobs: &'static [Job],
 }
 
@@ -26,9 +26,6 @@ impl Program {
         self.jobs.iter().chain(self.library_jobs)
     }
 }
-
-/// What `carmine setup --libraries` installs, in a folder where it does not become the machine's HIP.
-pub const ROCM_WITH_LIBRARIES: Component = Component { name: "programs/rocm", ..carmine_setup::ROCM_LIBRARIES };
 
 /// How the names of rocBLAS's product kernels start.
 const GEMM: &str = "Cijk_";

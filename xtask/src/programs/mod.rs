@@ -13,12 +13,12 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
 
-use crate::setup::{self, Component};
+use crate::setup::{self, Component, ROCM_WITH_LIBRARIES};
 use crate::shell::announce;
 use crate::stats::Kernels;
 use crate::tree::{self, Profile};
 use jobs::Job;
-pub use jobs::{LLAMA, LLAMA_PACKAGES, PROGRAMS, Program, ROCM_WITH_LIBRARIES};
+pub use jobs::{LLAMA, LLAMA_PACKAGES, PROGRAMS, Program};
 use table::{Row, Verdict};
 pub use workplace::{Workplace, script};
 

@@ -150,7 +150,7 @@ macro_rules! records {
     };
 }
 
-/// Includes the generated files of one API.
+/// Includes the generated declarations of one API.
 macro_rules! api {
     ($folder:literal) => {
         use std::ffi::{c_char, c_void};
@@ -158,7 +158,6 @@ macro_rules! api {
         include!(concat!("generated/", $folder, "/types.rs"));
         include!(concat!("generated/", $folder, "/enums.rs"));
         include!(concat!("generated/", $folder, "/records.rs"));
-        include!(concat!("generated/", $folder, "/functions.rs"));
     };
 }
 

@@ -37,6 +37,7 @@ pub mod library_call;
 #[macro_use]
 mod driver {
     api!("driver");
+    include!("generated/driver/functions.rs");
 }
 pub use driver::*;
 
@@ -46,6 +47,7 @@ pub use driver::*;
 pub mod runtime11 {
     use crate::driver::*;
     api!("runtime11");
+    include!("generated/runtime11/functions.rs");
 }
 
 /// The runtime API of CUDA 12.9.
@@ -54,6 +56,7 @@ pub mod runtime11 {
 pub mod runtime12 {
     use crate::driver::*;
     api!("runtime12");
+    include!("generated/runtime12/functions.rs");
 }
 
 /// The runtime API of CUDA 13.5.
@@ -62,11 +65,11 @@ pub mod runtime12 {
 pub mod runtime13 {
     use crate::driver::*;
     api!("runtime13");
+    include!("generated/runtime13/functions.rs");
 }
 
-/// cuBLAS 13.3 with cuBLASLt, and cuFFT 12.2. A complex number is a pair, and a half-precision one is its bits.
+/// The types of the manifest's libraries. A complex number is a pair, and a half-precision one is its bits.
 #[cfg(not(test))]
-#[allow(unused_imports, reason = "the lists name types that nothing else here does")]
 pub mod libraries {
     use crate::driver::*;
     api!("libraries");

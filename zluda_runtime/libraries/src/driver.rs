@@ -9,7 +9,7 @@ use cuda_api::*;
 use hip_backend::raw::hipStream_t;
 use libloading::Library;
 use once_cell::sync::OnceCell;
-use rocm_libraries::{Queue, Workspaces};
+use rocm_libraries::Queue;
 
 use crate::error::{Error, Result};
 
@@ -112,10 +112,10 @@ impl Home {
 }
 
 /// Follows the end of a handle or a plan, which waits for the GPU in NVIDIA's libraries too.
-pub fn give_back(which: Workspaces) {
+pub fn give_back(workspaces: fn() -> rocm_libraries::Result) {
     // After a fork, during exit or on a GPU that has failed, nothing can be freed and nothing is lost by that.
     if current_context().is_ok() {
-        _ = Queue::give_back(which);
+        _ = workspaces();
     }
 }
 

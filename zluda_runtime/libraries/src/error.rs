@@ -6,8 +6,7 @@ use std::io::{self, Write};
 use cuda_api::argument::InvalidArgument;
 use cuda_api::*;
 use parking_lot::Mutex;
-use rocm_libraries::Error as Rocm;
-use rocm_libraries::raw::*;
+use rocm_libraries::{Cause, Error as Rocm};
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -63,18 +62,12 @@ impl Error {
             | Self::Rocm(
                 Rocm::NotInstalled { .. } | Rocm::Unloadable { .. } | Rocm::OtherHip { .. } | Rocm::NoCode { .. },
             ) => Kind::NotStarted,
-            Self::Rocm(Rocm::Blas { status, .. }) => match *status {
-                rocblas_status_invalid_pointer | rocblas_status_invalid_size | rocblas_status_invalid_value => {
-                    Kind::Invalid
-                }
-                rocblas_status_not_implemented | rocblas_status_excluded_from_build | rocblas_status_arch_mismatch => {
-                    Kind::NotSupported
-                }
-                rocblas_status_memory_error => Kind::OutOfMemory,
-                _ => Kind::Failed,
+            Self::Rocm(Rocm::Call { cause, .. }) => match cause {
+                Cause::Invalid => Kind::Invalid,
+                Cause::NotSupported => Kind::NotSupported,
+                Cause::OutOfMemory => Kind::OutOfMemory,
+                Cause::Other => Kind::Failed,
             },
-            // Our own checks came first, so what rocFFT calls invalid is something that cuFFT would have done.
-            Self::Rocm(Rocm::Fft { status, .. }) if *status != rocfft_status_failure => Kind::NotSupported,
             Self::Rocm(Rocm::Hip(error)) if error.status() == Some(hip_backend::raw::hipErrorOutOfMemory) => {
                 Kind::OutOfMemory
             }

@@ -1,4 +1,4 @@
-//! cuBLAS, cuBLASLt and cuFFT, as thin layers over rocBLAS, rocSOLVER and rocFFT. See docs/libraries.md.
+//! The manifest's NVIDIA libraries, as thin layers over ROCm's. See docs/libraries.md.
 //!
 //! All of them are in this one library, so that they share handles and workspaces. The files that bear NVIDIA's sonames
 //! hold only jumps into it, and `cargo xtask build` makes them from what `export` names.
@@ -10,15 +10,28 @@
 
 #[macro_use]
 mod export;
+#[macro_use]
+mod module;
 
 mod blas;
+mod dnn;
 mod driver;
 mod error;
 mod fft;
 mod handles;
 mod kernel;
 mod lt;
+mod nccl;
+mod rand;
+mod solver;
+mod sparse;
 mod version;
+
+mod exports {
+    use crate::prelude::*;
+
+    include!("generated/exports.rs");
+}
 
 /// The declarations of both sides, and what every entry point is written with.
 mod prelude {
@@ -27,7 +40,7 @@ mod prelude {
     pub use cuda_api::CUstream;
     pub use cuda_api::argument::Out;
     pub use cuda_api::libraries::*;
-    pub use rocm_libraries::raw::*;
+    pub use rocm_libraries::raw::{ByValue, rocblas::*, rocfft::*, rocsolver::*};
 
     pub use crate::error::{Error, Result, ensure};
     pub use crate::export::{As, Plain};

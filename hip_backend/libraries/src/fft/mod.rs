@@ -9,7 +9,7 @@ use hip_backend::raw::hipStream_t;
 use once_cell::sync::OnceCell;
 
 use self::staging::Staging;
-use crate::raw::*;
+use crate::raw::rocfft::*;
 use crate::{Queue, Result};
 
 /// Lengths and strides start with the dimension that varies fastest, and count elements.

@@ -9,7 +9,7 @@ use hip_backend::raw::{hipMemcpy2DAsync, hipMemcpyDefault, hipStream_t};
 
 use super::{Layout, Transform};
 use crate::Result;
-use crate::raw::*;
+use crate::raw::rocfft::*;
 
 pub struct Staging {
     /// The real side is the input.

@@ -50,8 +50,7 @@ pub fn functions(api: &Api, list: &str, versions: &BTreeMap<String, u32>) -> Res
             ensure!(api.functions.contains_key(plain), "`{symbol}` has no plain form");
             continue;
         }
-        let parameters: Vec<_> = function.parameters.iter().map(|each| format!("{}: {}", each.name, each.ty)).collect();
-        let mut row = format!("fn {symbol}({}) -> {}", parameters.join(", "), function.result);
+        let mut row = format!("fn {symbol}({}) -> {}", function.parameter_list(), function.result);
         row.extend(versions.get(symbol).map(|since| format!(", lookup \"{}\" since {since}", lookup::name(symbol))));
         let twins = PER_THREAD_SUFFIXES.map(|suffix| format!("{symbol}{suffix}"));
         if let Some(twin) = twins.iter().find(|twin| api.functions.contains_key(*twin)) {

@@ -5,7 +5,6 @@
 
 mod clang;
 mod emit;
-mod forwards;
 mod libraries;
 mod lookup;
 mod model;

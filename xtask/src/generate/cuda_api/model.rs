@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, ensure};
+use library_manifest::LIBRARIES;
 
 use super::clang::{Node, Unit};
 use super::types::{Names, identifier};
@@ -29,6 +30,17 @@ pub struct Function {
     pub result: String,
 }
 
+impl Function {
+    /// As the macros of the libraries take it.
+    pub fn row(&self, name: &str) -> String {
+        format!("fn {name}({}) -> {};", self.parameter_list(), self.result)
+    }
+
+    pub fn parameter_list(&self) -> String {
+        self.parameters.iter().map(|Variable { name, ty }| format!("{name}: {ty}")).collect::<Vec<_>>().join(", ")
+    }
+}
+
 pub struct Api {
     pub names: Names,
     pub handles: Vec<String>,
@@ -40,10 +52,25 @@ pub struct Api {
 }
 
 impl Api {
+    pub fn new(names: Names) -> Self {
+        let (handles, aliases, enums, records, constants, functions) = Default::default();
+        Self { names, handles, aliases, enums, records, constants, functions }
+    }
+
+    /// Takes over what was collected with this one's names.
+    pub fn add_types(&mut self, mut later: Self) {
+        later.constants.retain(|(new, _)| self.constants.iter().all(|(known, _)| known.name != new.name));
+        self.names = later.names;
+        self.handles.extend(later.handles);
+        self.aliases.extend(later.aliases);
+        self.enums.extend(later.enums);
+        self.records.extend(later.records);
+        self.constants.extend(later.constants);
+    }
+
     /// Types that `names` already has are taken to be declared elsewhere.
     pub fn collect(unit: &Unit, names: Names) -> Result<Self> {
-        let (handles, aliases, enums, records, constants, functions) = Default::default();
-        let mut api = Self { names, handles, aliases, enums, records, constants, functions };
+        let mut api = Self::new(names);
         let declarations: Vec<_> = unit.declarations.iter().filter(|node| !node.name.starts_with("__")).collect();
         let definitions = api.name_definitions(&declarations);
         for node in declarations {
@@ -74,11 +101,14 @@ impl Api {
                 each.ty.qual_type == tag || node.name.is_empty() && target.is_some_and(|target| target.id == node.id)
             });
             let name = typedef.map_or(&node.name, |typedef| &typedef.name);
+            let known = self.names.types.get(name).cloned();
             if !node.name.is_empty() {
-                self.names.types.insert(tag, name.clone());
+                self.names.types.insert(tag, known.clone().unwrap_or_else(|| name.clone()));
             }
-            self.names.types.insert(name.clone(), name.clone());
-            definitions.insert(node.id.as_str(), name.clone());
+            if known.is_none() {
+                self.names.types.insert(name.clone(), name.clone());
+                definitions.insert(node.id.as_str(), name.clone());
+            }
         }
         definitions
     }
@@ -93,6 +123,10 @@ impl Api {
             (Err(_), Some(incomplete)) => {
                 self.names.handles.insert(incomplete.to_owned(), name.clone());
                 self.handles.push(name.clone());
+            }
+            // An incomplete struct, to which functions take pointers.
+            (Err(_), None) if spelling.starts_with("struct ") => {
+                self.aliases.push(Variable { name: name.clone(), ty: "c_void".into() });
             }
             (ty, _) => self.aliases.push(Variable { name: name.clone(), ty: ty? }),
         }
@@ -119,7 +153,7 @@ impl Api {
         let mut nested = None;
         for member in &node.inner {
             match member.kind.as_str() {
-                "RecordDecl" if member.complete_definition => nested = Some(member),
+                "RecordDecl" | "CXXRecordDecl" if member.complete_definition => nested = Some(member),
                 "FieldDecl" => {
                     ensure!(!member.is_bitfield, "`{}` is a bit field", member.name);
                     ensure!(record.fields.is_empty() || alignment(member).is_none(), "`{}` is aligned", member.name);
@@ -146,8 +180,12 @@ impl Api {
     }
 
     fn add_function(&mut self, node: &Node) -> Result<()> {
-        let parameter =
-            |node: &Node| Ok(Variable { name: identifier(&node.name), ty: self.names.rust(&node.ty.qual_type)? });
+        let parameter = |node: &Node| {
+            let ty = self.names.rust(&node.ty.qual_type)?;
+            // Only a complex number is spelled as an array here, since C passes none by value.
+            let ty = if ty.starts_with('[') { format!("ByValue<{ty}>") } else { ty };
+            Ok(Variable { name: identifier(&node.name), ty })
+        };
         let parameters = node.children("ParmVarDecl").map(parameter).collect::<Result<_>>()?;
         let result = match node.ty.qual_type.split('(').next().unwrap_or_default().trim() {
             "void" => "()".to_owned(),
@@ -159,7 +197,10 @@ impl Api {
 
     /// Takes the macros of CUDA's that stand for a number, a number cast to a type, or an enumerator.
     fn add_constant(&mut self, name: &str, body: &str) {
-        let is_cudas = ["CU_", "CUDA_", "CUDART_", "CUFFT_", "cuda"].iter().any(|prefix| name.starts_with(prefix));
+        let of_libraries = LIBRARIES.map(|library| library.prefix.to_uppercase() + "_");
+        let mut prefixes =
+            ["CU_", "CUDA_", "CUDART_", "cuda"].into_iter().chain(of_libraries.iter().map(String::as_str));
+        let is_cudas = prefixes.any(|prefix| name.starts_with(prefix));
         if is_cudas && let Some((ty, value)) = self.constant(body) {
             self.constants.push((Variable { name: name.to_owned(), ty }, value));
         }

@@ -85,9 +85,9 @@ fn section(title: &str, apis: &[&Api], entry_layer: &str, unsupported: &mut Stri
 /// Those of the maths libraries' headers, and those that are exported only to be refused.
 fn unsupported_in_libraries() -> Result<BTreeSet<String>> {
     let sources = workspace().join("zluda_runtime/libraries/src");
-    let mut symbols: BTreeSet<String> = super::libraries::nvidia()?.functions.into_keys().collect();
-    for library in ["blas", "lt", "fft"] {
-        let text = fs::read_to_string(sources.join(library).join("exports.rs"))?;
+    let mut symbols: BTreeSet<String> = super::libraries::nvidia::read()?.functions.into_keys().collect();
+    for library in library_manifest::LIBRARIES {
+        let text = fs::read_to_string(sources.join(library.module).join("exports.rs")).unwrap_or_default();
         let lists = text.split("refused! {").skip(1).filter_map(|block| block.split_once(':')?.1.split('}').next());
         symbols.extend(lists.flat_map(str::split_whitespace).map(Into::into));
     }

@@ -24,6 +24,8 @@ const PRIMITIVES: &[(&str, &str)] = &[
     ("uint16_t", "u16"),
     ("uint32_t", "u32"),
     ("uint64_t", "u64"),
+    ("int8_t", "i8"),
+    ("int16_t", "i16"),
     ("int32_t", "i32"),
     ("int64_t", "i64"),
 ];

@@ -1,14 +1,6 @@
-//! Every name that NVIDIA's libcublas exports, in either release.
+//! What NVIDIA's libcublas exports beside the generated list.
 
 use crate::prelude::*;
-
-macro_rules! each {
-    ($($rows:tt)*) => {
-        exports!("libcublas" from crate::blas::entry: $($rows)*);
-    };
-}
-
-cuda_api::cublas_functions!(each);
 
 exports! {
     "libcublas_12" from crate::blas::release::v12:

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cuda_api::library_call::Target;
 use parking_lot::Mutex;
-use rocm_libraries::{BlasModes, Queue, ROCBLAS, Workspaces};
+use rocm_libraries::{BlasHandle, BlasModes, Queue};
 
 use crate::driver::{self, Home};
 use crate::export::Parameter;
@@ -61,7 +61,7 @@ impl Blas {
     }
 
     pub fn destroy(handle: usize) -> Result {
-        HANDLES.remove(handle).map(|_| driver::give_back(Workspaces::All))
+        HANDLES.remove(handle).map(|_| driver::give_back(Queue::give_back::<BlasHandle>))
     }
 
     fn find(handle: usize) -> Result<Self> {

@@ -18,7 +18,7 @@ pub use handle::{Blas, Scalar};
 pub use release::{Release, status_name, status_text};
 
 /// Every entry point, under its C name.
-mod entry {
+pub mod entry {
     pub use super::extended::*;
     pub use super::forwards::*;
     pub use super::products::*;

@@ -1,7 +1,5 @@
 //! The batched factorisations and solves, which ROCm has in rocSOLVER.
 
-use rocm_libraries::ROCSOLVER;
-
 use super::Blas;
 use crate::prelude::*;
 

@@ -1,14 +1,6 @@
-//! Every name that NVIDIA's libcufft exports, in either release.
+//! What NVIDIA's libcufft exports beside the generated list.
 
 use crate::prelude::*;
-
-macro_rules! each {
-    ($($rows:tt)*) => {
-        exports!("libcufft" from crate::fft::entry: $($rows)*);
-    };
-}
-
-cuda_api::cufft_functions!(each);
 
 exports! {
     "libcufft_11" from crate::fft::entry::v11:

@@ -1,6 +1,6 @@
 //! libcufft.
 
-mod entry;
+pub mod entry;
 mod exports;
 mod plan;
 mod shape;

@@ -8,7 +8,7 @@ use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rocm_libraries::{Queue, ROCFFT, Workspaces, fft};
+use rocm_libraries::{Queue, fft};
 
 use super::shape::{Domain, Kind, Shape};
 use crate::driver::{self, Home};
@@ -55,7 +55,7 @@ impl Plan {
     }
 
     pub fn destroy(handle: cufftHandle) -> Result {
-        PLANS.remove(handle as usize).map(|_| driver::give_back(Workspaces::Scratch))
+        PLANS.remove(handle as usize).map(|_| driver::give_back(Queue::give_back_scratch))
     }
 
     /// A plan gets its shape once.

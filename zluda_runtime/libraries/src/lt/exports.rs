@@ -1,17 +1,10 @@
-//! Every name that NVIDIA's libcublasLt exports, in either release.
+//! What NVIDIA's libcublasLt exports beside the generated list.
 
 use crate::prelude::*;
 
-macro_rules! each {
-    ($($rows:tt)*) => {
-        exports!("libcublasLt" from crate::lt::entry: $($rows)*);
-    };
-}
-
-cuda_api::cublas_lt_functions!(each);
-
 // Newer than the headers that the list comes from. The stream is one more parameter at the end, and changes nothing.
-each! {
+exports! {
+    "libcublasLt" from crate::lt::entry:
     fn cublasLtMatmulAlgoCheckForStream(handle: cublasLtHandle_t, matmul: cublasLtMatmulDesc_t,
         a: cublasLtMatrixLayout_t, b: cublasLtMatrixLayout_t, c: cublasLtMatrixLayout_t, d: cublasLtMatrixLayout_t,
         algorithm: *const cublasLtMatmulAlgo_t, result: *mut cublasLtMatmulHeuristicResult_t) -> cublasStatus_t;

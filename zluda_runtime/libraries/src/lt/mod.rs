@@ -9,7 +9,7 @@ mod matmul;
 mod release;
 
 /// Every entry point, under its C name.
-mod entry {
+pub mod entry {
     pub use super::algorithms::*;
     pub use super::descriptors::*;
     pub use super::matmul::cublasLtMatmul;

@@ -57,4 +57,137 @@ records! {
         factor1Shift: i32,
         factor2Shift: i32,
     }
+    struct cudnnDebug_t {
+        cudnn_version: u32,
+        cudnnStatus: cudnnStatus_t,
+        time_sec: u32,
+        time_usec: u32,
+        time_delta: u32,
+        handle: cudnnHandle_t,
+        stream: cudaStream_t,
+        pid: u64,
+        tid: u64,
+        cudaDeviceId: i32,
+        reserved: [i32; 15],
+    }
+    struct cudnnFraction_t {
+        numerator: i64,
+        denominator: i64,
+    }
+    struct cudnnConvolutionFwdAlgoPerf_t {
+        algo: cudnnConvolutionFwdAlgo_t,
+        status: cudnnStatus_t,
+        time: f32,
+        memory: usize,
+        determinism: cudnnDeterminism_t,
+        mathType: cudnnMathType_t,
+        reserved: [i32; 3],
+    }
+    struct cudnnConvolutionBwdDataAlgoPerf_t {
+        algo: cudnnConvolutionBwdDataAlgo_t,
+        status: cudnnStatus_t,
+        time: f32,
+        memory: usize,
+        determinism: cudnnDeterminism_t,
+        mathType: cudnnMathType_t,
+        reserved: [i32; 3],
+    }
+    struct cudnnConvolutionBwdFilterAlgoPerf_t {
+        algo: cudnnConvolutionBwdFilterAlgo_t,
+        status: cudnnStatus_t,
+        time: f32,
+        memory: usize,
+        determinism: cudnnDeterminism_t,
+        mathType: cudnnMathType_t,
+        reserved: [i32; 3],
+    }
+    union cudnnAlgorithm_t_algo {
+        convFwdAlgo: cudnnConvolutionFwdAlgo_t,
+        convBwdFilterAlgo: cudnnConvolutionBwdFilterAlgo_t,
+        convBwdDataAlgo: cudnnConvolutionBwdDataAlgo_t,
+        RNNAlgo: cudnnRNNAlgo_t,
+        CTCLossAlgo: cudnnCTCLossAlgo_t,
+    }
+    struct cudnnAlgorithm_t {
+        algo: cudnnAlgorithm_t_algo,
+    }
+    struct ncclUniqueId {
+        internal: [c_char; 128],
+    }
+    struct ncclConfig_t {
+        size: usize,
+        magic: u32,
+        version: u32,
+        blocking: i32,
+        cgaClusterSize: i32,
+        minCTAs: i32,
+        maxCTAs: i32,
+        netName: *const c_char,
+        splitShare: i32,
+        trafficClass: i32,
+        commName: *const c_char,
+        collnetEnable: i32,
+        CTAPolicy: i32,
+        shrinkShare: i32,
+        nvlsCTAs: i32,
+        nChannelsPerNetPeer: i32,
+        nvlinkCentricSched: i32,
+        graphUsageMode: i32,
+        numRmaCtx: i32,
+        maxP2pPeers: i32,
+        graphStreamOrdering: i32,
+        launchOrderImplicit: i32,
+        numRmaSig: i32,
+        rmaEagerInit: i32,
+        hostCftMode: i32,
+        nvlsHostMode: i32,
+    }
+    struct ncclConfigExt_t_key {
+        vendorId: i32,
+        optionId: i32,
+    }
+    union ncclConfigExt_t_val {
+        i: i32,
+        s: *const c_char,
+        raw: *mut c_void,
+    }
+    struct ncclConfigExt_t {
+        next: *mut ncclConfigExt_t,
+        key: ncclConfigExt_t_key,
+        val: ncclConfigExt_t_val,
+    }
+    struct ncclCollConfig_t {
+        size: usize,
+        magic: u32,
+        version: u32,
+        ext: *mut ncclConfigExt_t,
+        minCTAs: i32,
+        maxCTAs: i32,
+        nvlsCTAs: i32,
+        cgaClusterSize: i32,
+        algSelection: *const c_char,
+        forceAlgSelection: i32,
+        CTAPolicy: i32,
+        userProfilerTag: u64,
+        launchCompletionEvent: cudaEvent_t,
+    }
+    struct ncclSimInfo_t {
+        size: usize,
+        magic: u32,
+        version: u32,
+        estimatedTime: f32,
+    }
+    struct ncclWaitSignalDesc_t {
+        opCnt: i32,
+        peer: i32,
+        sigIdx: i32,
+        ctx: i32,
+    }
+    struct ncclEncryptionConfig_t {
+        size: usize,
+        magic: u32,
+        version: u32,
+        mode: i32,
+        psk: *const c_char,
+    }
 }

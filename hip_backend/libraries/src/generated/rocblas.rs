@@ -2,46 +2,11 @@
 
 hip_api! {
     handles {
-        rocfft_plan;
-        rocfft_plan_description;
-        rocfft_execution_info;
         rocblas_handle;
     }
+    aliases {
+    }
     enums {
-        rocfft_status {
-            rocfft_status_success = 0,
-            rocfft_status_failure = 1,
-            rocfft_status_invalid_arg_value = 2,
-            rocfft_status_invalid_dimensions = 3,
-            rocfft_status_invalid_array_type = 4,
-            rocfft_status_invalid_strides = 5,
-            rocfft_status_invalid_distance = 6,
-            rocfft_status_invalid_offset = 7,
-            rocfft_status_invalid_work_buffer = 8,
-        }
-        rocfft_transform_type {
-            rocfft_transform_type_complex_forward = 0,
-            rocfft_transform_type_complex_inverse = 1,
-            rocfft_transform_type_real_forward = 2,
-            rocfft_transform_type_real_inverse = 3,
-        }
-        rocfft_precision {
-            rocfft_precision_single = 0,
-            rocfft_precision_double = 1,
-            rocfft_precision_half = 2,
-        }
-        rocfft_result_placement {
-            rocfft_placement_inplace = 0,
-            rocfft_placement_notinplace = 1,
-        }
-        rocfft_array_type {
-            rocfft_array_type_complex_interleaved = 0,
-            rocfft_array_type_complex_planar = 1,
-            rocfft_array_type_real = 2,
-            rocfft_array_type_hermitian_interleaved = 3,
-            rocfft_array_type_hermitian_planar = 4,
-            rocfft_array_type_unset = 5,
-        }
         rocblas_operation {
             rocblas_operation_none = 111,
             rocblas_operation_transpose = 112,
@@ -115,586 +80,539 @@ hip_api! {
             rocblas_xf32_xdl_math_op = 1,
         }
     }
+    records {
+    }
 }
 
 functions! {
-    ROCBLAS -> rocblas_status;
+    ROCBLAS;
     fn rocblas_axpy_ex_64(handle: rocblas_handle, n: i64, alpha: *const c_void, alpha_type: rocblas_datatype,
         x: *const c_void, x_type: rocblas_datatype, incx: i64, y: *mut c_void, y_type: rocblas_datatype, incy: i64,
-        execution_type: rocblas_datatype);
+        execution_type: rocblas_datatype) -> rocblas_status;
     fn rocblas_caxpy_64(handle: rocblas_handle, n: i64, alpha: *const [f32; 2], x: *const [f32; 2], incx: i64,
-        y: *mut [f32; 2], incy: i64);
-    fn rocblas_ccopy_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64, y: *mut [f32; 2], incy: i64);
+        y: *mut [f32; 2], incy: i64) -> rocblas_status;
+    fn rocblas_ccopy_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64, y: *mut [f32; 2],
+        incy: i64) -> rocblas_status;
     fn rocblas_cdgmm_64(handle: rocblas_handle, side: rocblas_side, m: i64, n: i64, A: *const [f32; 2], lda: i64,
-        x: *const [f32; 2], incx: i64, C: *mut [f32; 2], ldc: i64);
+        x: *const [f32; 2], incx: i64, C: *mut [f32; 2], ldc: i64) -> rocblas_status;
     fn rocblas_cdotc_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64, y: *const [f32; 2], incy: i64,
-        result: *mut [f32; 2]);
+        result: *mut [f32; 2]) -> rocblas_status;
     fn rocblas_cdotu_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64, y: *const [f32; 2], incy: i64,
-        result: *mut [f32; 2]);
+        result: *mut [f32; 2]) -> rocblas_status;
     fn rocblas_cgbmv_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, kl: i64, ku: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, x: *const [f32; 2], incx: i64, beta: *const [f32; 2],
-        y: *mut [f32; 2], incy: i64);
+        y: *mut [f32; 2], incy: i64) -> rocblas_status;
     fn rocblas_cgeam_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64, n: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, beta: *const [f32; 2], B: *const [f32; 2], ldb: i64,
-        C: *mut [f32; 2], ldc: i64);
+        C: *mut [f32; 2], ldc: i64) -> rocblas_status;
     fn rocblas_cgeam_batched(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i32,
         n: i32, alpha: *const [f32; 2], A: *const *const [f32; 2], lda: i32, beta: *const [f32; 2],
-        B: *const *const [f32; 2], ldb: i32, C: *const *mut [f32; 2], ldc: i32, batch_count: i32);
+        B: *const *const [f32; 2], ldb: i32, C: *const *mut [f32; 2], ldc: i32, batch_count: i32) -> rocblas_status;
     fn rocblas_cgemm_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64, n: i64,
         k: i64, alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64,
-        beta: *const [f32; 2], C: *mut [f32; 2], ldc: i64);
+        beta: *const [f32; 2], C: *mut [f32; 2], ldc: i64) -> rocblas_status;
     fn rocblas_cgemm_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64,
         n: i64, k: i64, alpha: *const [f32; 2], A: *const *const [f32; 2], lda: i64, B: *const *const [f32; 2],
-        ldb: i64, beta: *const [f32; 2], C: *const *mut [f32; 2], ldc: i64, batch_count: i64);
+        ldb: i64, beta: *const [f32; 2], C: *const *mut [f32; 2], ldc: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_cgemm_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
         m: i64, n: i64, k: i64, alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, stride_a: i64, B: *const [f32; 2],
-        ldb: i64, stride_b: i64, beta: *const [f32; 2], C: *mut [f32; 2], ldc: i64, stride_c: i64, batch_count: i64);
+        ldb: i64, stride_b: i64, beta: *const [f32; 2], C: *mut [f32; 2], ldc: i64, stride_c: i64,
+        batch_count: i64) -> rocblas_status;
     fn rocblas_cgemv_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, alpha: *const [f32; 2],
         A: *const [f32; 2], lda: i64, x: *const [f32; 2], incx: i64, beta: *const [f32; 2], y: *mut [f32; 2],
-        incy: i64);
+        incy: i64) -> rocblas_status;
     fn rocblas_cgemv_batched_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64,
         alpha: *const [f32; 2], A: *const *const [f32; 2], lda: i64, x: *const *const [f32; 2], incx: i64,
-        beta: *const [f32; 2], y: *const *mut [f32; 2], incy: i64, batch_count: i64);
+        beta: *const [f32; 2], y: *const *mut [f32; 2], incy: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_cgemv_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, m: i64, n: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, strideA: i64, x: *const [f32; 2], incx: i64, stridex: i64,
-        beta: *const [f32; 2], y: *mut [f32; 2], incy: i64, stridey: i64, batch_count: i64);
+        beta: *const [f32; 2], y: *mut [f32; 2], incy: i64, stridey: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_cgerc_64(handle: rocblas_handle, m: i64, n: i64, alpha: *const [f32; 2], x: *const [f32; 2], incx: i64,
-        y: *const [f32; 2], incy: i64, A: *mut [f32; 2], lda: i64);
+        y: *const [f32; 2], incy: i64, A: *mut [f32; 2], lda: i64) -> rocblas_status;
     fn rocblas_cgeru_64(handle: rocblas_handle, m: i64, n: i64, alpha: *const [f32; 2], x: *const [f32; 2], incx: i64,
-        y: *const [f32; 2], incy: i64, A: *mut [f32; 2], lda: i64);
+        y: *const [f32; 2], incy: i64, A: *mut [f32; 2], lda: i64) -> rocblas_status;
     fn rocblas_chbmv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, k: i64, alpha: *const [f32; 2],
         A: *const [f32; 2], lda: i64, x: *const [f32; 2], incx: i64, beta: *const [f32; 2], y: *mut [f32; 2],
-        incy: i64);
+        incy: i64) -> rocblas_status;
     fn rocblas_chemm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, m: i64, n: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64, beta: *const [f32; 2],
-        C: *mut [f32; 2], ldc: i64);
+        C: *mut [f32; 2], ldc: i64) -> rocblas_status;
     fn rocblas_chemv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f32; 2], A: *const [f32; 2],
-        lda: i64, x: *const [f32; 2], incx: i64, beta: *const [f32; 2], y: *mut [f32; 2], incy: i64);
+        lda: i64, x: *const [f32; 2], incx: i64, beta: *const [f32; 2], y: *mut [f32; 2], incy: i64) -> rocblas_status;
     fn rocblas_cher2_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f32; 2], x: *const [f32; 2],
-        incx: i64, y: *const [f32; 2], incy: i64, A: *mut [f32; 2], lda: i64);
+        incx: i64, y: *const [f32; 2], incy: i64, A: *mut [f32; 2], lda: i64) -> rocblas_status;
     fn rocblas_cher2k_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64, beta: *const f32,
-        C: *mut [f32; 2], ldc: i64);
+        C: *mut [f32; 2], ldc: i64) -> rocblas_status;
     fn rocblas_cher_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f32, x: *const [f32; 2],
-        incx: i64, A: *mut [f32; 2], lda: i64);
+        incx: i64, A: *mut [f32; 2], lda: i64) -> rocblas_status;
     fn rocblas_cherk_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i64, k: i64,
-        alpha: *const f32, A: *const [f32; 2], lda: i64, beta: *const f32, C: *mut [f32; 2], ldc: i64);
+        alpha: *const f32, A: *const [f32; 2], lda: i64, beta: *const f32, C: *mut [f32; 2],
+        ldc: i64) -> rocblas_status;
     fn rocblas_cherkx_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64, beta: *const f32,
-        C: *mut [f32; 2], ldc: i64);
+        C: *mut [f32; 2], ldc: i64) -> rocblas_status;
     fn rocblas_chpmv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f32; 2], AP: *const [f32; 2],
-        x: *const [f32; 2], incx: i64, beta: *const [f32; 2], y: *mut [f32; 2], incy: i64);
+        x: *const [f32; 2], incx: i64, beta: *const [f32; 2], y: *mut [f32; 2], incy: i64) -> rocblas_status;
     fn rocblas_chpr2_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f32; 2], x: *const [f32; 2],
-        incx: i64, y: *const [f32; 2], incy: i64, AP: *mut [f32; 2]);
+        incx: i64, y: *const [f32; 2], incy: i64, AP: *mut [f32; 2]) -> rocblas_status;
     fn rocblas_chpr_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f32, x: *const [f32; 2],
-        incx: i64, AP: *mut [f32; 2]);
-    fn rocblas_create_handle(handle: *mut rocblas_handle);
+        incx: i64, AP: *mut [f32; 2]) -> rocblas_status;
+    fn rocblas_create_handle(handle: *mut rocblas_handle) -> rocblas_status;
     fn rocblas_crot_64(handle: rocblas_handle, n: i64, x: *mut [f32; 2], incx: i64, y: *mut [f32; 2], incy: i64,
-        c: *const f32, s: *const [f32; 2]);
-    fn rocblas_crotg(handle: rocblas_handle, a: *mut [f32; 2], b: *mut [f32; 2], c: *mut f32, s: *mut [f32; 2]);
-    fn rocblas_cscal_64(handle: rocblas_handle, n: i64, alpha: *const [f32; 2], x: *mut [f32; 2], incx: i64);
+        c: *const f32, s: *const [f32; 2]) -> rocblas_status;
+    fn rocblas_crotg(handle: rocblas_handle, a: *mut [f32; 2], b: *mut [f32; 2], c: *mut f32,
+        s: *mut [f32; 2]) -> rocblas_status;
+    fn rocblas_cscal_64(handle: rocblas_handle, n: i64, alpha: *const [f32; 2], x: *mut [f32; 2],
+        incx: i64) -> rocblas_status;
     fn rocblas_csrot_64(handle: rocblas_handle, n: i64, x: *mut [f32; 2], incx: i64, y: *mut [f32; 2], incy: i64,
-        c: *const f32, s: *const f32);
-    fn rocblas_csscal_64(handle: rocblas_handle, n: i64, alpha: *const f32, x: *mut [f32; 2], incx: i64);
-    fn rocblas_cswap_64(handle: rocblas_handle, n: i64, x: *mut [f32; 2], incx: i64, y: *mut [f32; 2], incy: i64);
+        c: *const f32, s: *const f32) -> rocblas_status;
+    fn rocblas_csscal_64(handle: rocblas_handle, n: i64, alpha: *const f32, x: *mut [f32; 2],
+        incx: i64) -> rocblas_status;
+    fn rocblas_cswap_64(handle: rocblas_handle, n: i64, x: *mut [f32; 2], incx: i64, y: *mut [f32; 2],
+        incy: i64) -> rocblas_status;
     fn rocblas_csymm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, m: i64, n: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64, beta: *const [f32; 2],
-        C: *mut [f32; 2], ldc: i64);
+        C: *mut [f32; 2], ldc: i64) -> rocblas_status;
     fn rocblas_csymv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f32; 2], A: *const [f32; 2],
-        lda: i64, x: *const [f32; 2], incx: i64, beta: *const [f32; 2], y: *mut [f32; 2], incy: i64);
+        lda: i64, x: *const [f32; 2], incx: i64, beta: *const [f32; 2], y: *mut [f32; 2], incy: i64) -> rocblas_status;
     fn rocblas_csyr2_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f32; 2], x: *const [f32; 2],
-        incx: i64, y: *const [f32; 2], incy: i64, A: *mut [f32; 2], lda: i64);
+        incx: i64, y: *const [f32; 2], incy: i64, A: *mut [f32; 2], lda: i64) -> rocblas_status;
     fn rocblas_csyr2k_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64, beta: *const [f32; 2],
-        C: *mut [f32; 2], ldc: i64);
+        C: *mut [f32; 2], ldc: i64) -> rocblas_status;
     fn rocblas_csyr_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f32; 2], x: *const [f32; 2],
-        incx: i64, A: *mut [f32; 2], lda: i64);
+        incx: i64, A: *mut [f32; 2], lda: i64) -> rocblas_status;
     fn rocblas_csyrk_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i64, k: i64,
-        alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, beta: *const [f32; 2], C: *mut [f32; 2], ldc: i64);
+        alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, beta: *const [f32; 2], C: *mut [f32; 2],
+        ldc: i64) -> rocblas_status;
     fn rocblas_csyrkx_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64, beta: *const [f32; 2],
-        C: *mut [f32; 2], ldc: i64);
+        C: *mut [f32; 2], ldc: i64) -> rocblas_status;
     fn rocblas_ctbmv_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, k: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2], incx: i64);
+        n: i64, k: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2], incx: i64) -> rocblas_status;
     fn rocblas_ctbsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, k: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2], incx: i64);
+        n: i64, k: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2], incx: i64) -> rocblas_status;
     fn rocblas_ctpmv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const [f32; 2], x: *mut [f32; 2], incx: i64);
+        n: i64, A: *const [f32; 2], x: *mut [f32; 2], incx: i64) -> rocblas_status;
     fn rocblas_ctpsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, AP: *const [f32; 2], x: *mut [f32; 2], incx: i64);
+        n: i64, AP: *const [f32; 2], x: *mut [f32; 2], incx: i64) -> rocblas_status;
     fn rocblas_ctrmm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i64, n: i64, alpha: *const [f32; 2], A: *const [f32; 2], lda: i64,
-        B: *const [f32; 2], ldb: i64, C: *mut [f32; 2], ldc: i64);
+        B: *const [f32; 2], ldb: i64, C: *mut [f32; 2], ldc: i64) -> rocblas_status;
     fn rocblas_ctrmv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2], incx: i64);
+        n: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2], incx: i64) -> rocblas_status;
     fn rocblas_ctrsm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i64, n: i64, alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *mut [f32; 2],
-        ldb: i64);
+        ldb: i64) -> rocblas_status;
     fn rocblas_ctrsm_batched(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i32, n: i32, alpha: *const [f32; 2], A: *const *const [f32; 2], lda: i32,
-        B: *const *mut [f32; 2], ldb: i32, batch_count: i32);
+        B: *const *mut [f32; 2], ldb: i32, batch_count: i32) -> rocblas_status;
     fn rocblas_ctrsm_batched_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill,
         transA: rocblas_operation, diag: rocblas_diagonal, m: i64, n: i64, alpha: *const [f32; 2],
-        A: *const *const [f32; 2], lda: i64, B: *const *mut [f32; 2], ldb: i64, batch_count: i64);
+        A: *const *const [f32; 2], lda: i64, B: *const *mut [f32; 2], ldb: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_ctrsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2], incx: i64);
-    fn rocblas_dasum_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, result: *mut f64);
+        n: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2], incx: i64) -> rocblas_status;
+    fn rocblas_dasum_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, result: *mut f64) -> rocblas_status;
     fn rocblas_daxpy_64(handle: rocblas_handle, n: i64, alpha: *const f64, x: *const f64, incx: i64, y: *mut f64,
-        incy: i64);
-    fn rocblas_dcopy_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, y: *mut f64, incy: i64);
+        incy: i64) -> rocblas_status;
+    fn rocblas_dcopy_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, y: *mut f64,
+        incy: i64) -> rocblas_status;
     fn rocblas_ddgmm_64(handle: rocblas_handle, side: rocblas_side, m: i64, n: i64, A: *const f64, lda: i64,
-        x: *const f64, incx: i64, C: *mut f64, ldc: i64);
+        x: *const f64, incx: i64, C: *mut f64, ldc: i64) -> rocblas_status;
     fn rocblas_ddot_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, y: *const f64, incy: i64,
-        result: *mut f64);
-    fn rocblas_destroy_handle(handle: rocblas_handle);
+        result: *mut f64) -> rocblas_status;
+    fn rocblas_destroy_handle(handle: rocblas_handle) -> rocblas_status;
     fn rocblas_dgbmv_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, kl: i64, ku: i64,
-        alpha: *const f64, A: *const f64, lda: i64, x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64);
+        alpha: *const f64, A: *const f64, lda: i64, x: *const f64, incx: i64, beta: *const f64, y: *mut f64,
+        incy: i64) -> rocblas_status;
     fn rocblas_dgeam_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64, n: i64,
-        alpha: *const f64, A: *const f64, lda: i64, beta: *const f64, B: *const f64, ldb: i64, C: *mut f64, ldc: i64);
+        alpha: *const f64, A: *const f64, lda: i64, beta: *const f64, B: *const f64, ldb: i64, C: *mut f64,
+        ldc: i64) -> rocblas_status;
     fn rocblas_dgeam_batched(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i32,
         n: i32, alpha: *const f64, A: *const *const f64, lda: i32, beta: *const f64, B: *const *const f64, ldb: i32,
-        C: *const *mut f64, ldc: i32, batch_count: i32);
+        C: *const *mut f64, ldc: i32, batch_count: i32) -> rocblas_status;
     fn rocblas_dgemm_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64, n: i64,
         k: i64, alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64, beta: *const f64, C: *mut f64,
-        ldc: i64);
+        ldc: i64) -> rocblas_status;
     fn rocblas_dgemm_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64,
         n: i64, k: i64, alpha: *const f64, A: *const *const f64, lda: i64, B: *const *const f64, ldb: i64,
-        beta: *const f64, C: *const *mut f64, ldc: i64, batch_count: i64);
+        beta: *const f64, C: *const *mut f64, ldc: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_dgemm_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
         m: i64, n: i64, k: i64, alpha: *const f64, A: *const f64, lda: i64, stride_a: i64, B: *const f64, ldb: i64,
-        stride_b: i64, beta: *const f64, C: *mut f64, ldc: i64, stride_c: i64, batch_count: i64);
+        stride_b: i64, beta: *const f64, C: *mut f64, ldc: i64, stride_c: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_dgemv_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, alpha: *const f64,
-        A: *const f64, lda: i64, x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64);
+        A: *const f64, lda: i64, x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64) -> rocblas_status;
     fn rocblas_dgemv_batched_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, alpha: *const f64,
         A: *const *const f64, lda: i64, x: *const *const f64, incx: i64, beta: *const f64, y: *const *mut f64,
-        incy: i64, batch_count: i64);
+        incy: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_dgemv_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, m: i64, n: i64,
         alpha: *const f64, A: *const f64, lda: i64, strideA: i64, x: *const f64, incx: i64, stridex: i64,
-        beta: *const f64, y: *mut f64, incy: i64, stridey: i64, batch_count: i64);
+        beta: *const f64, y: *mut f64, incy: i64, stridey: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_dger_64(handle: rocblas_handle, m: i64, n: i64, alpha: *const f64, x: *const f64, incx: i64,
-        y: *const f64, incy: i64, A: *mut f64, lda: i64);
-    fn rocblas_dnrm2_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, result: *mut f64);
+        y: *const f64, incy: i64, A: *mut f64, lda: i64) -> rocblas_status;
+    fn rocblas_dnrm2_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, result: *mut f64) -> rocblas_status;
     fn rocblas_dot_ex_64(handle: rocblas_handle, n: i64, x: *const c_void, x_type: rocblas_datatype, incx: i64,
         y: *const c_void, y_type: rocblas_datatype, incy: i64, result: *mut c_void, result_type: rocblas_datatype,
-        execution_type: rocblas_datatype);
+        execution_type: rocblas_datatype) -> rocblas_status;
     fn rocblas_dotc_ex_64(handle: rocblas_handle, n: i64, x: *const c_void, x_type: rocblas_datatype, incx: i64,
         y: *const c_void, y_type: rocblas_datatype, incy: i64, result: *mut c_void, result_type: rocblas_datatype,
-        execution_type: rocblas_datatype);
+        execution_type: rocblas_datatype) -> rocblas_status;
     fn rocblas_drot_64(handle: rocblas_handle, n: i64, x: *mut f64, incx: i64, y: *mut f64, incy: i64, c: *const f64,
-        s: *const f64);
-    fn rocblas_drotg(handle: rocblas_handle, a: *mut f64, b: *mut f64, c: *mut f64, s: *mut f64);
+        s: *const f64) -> rocblas_status;
+    fn rocblas_drotg(handle: rocblas_handle, a: *mut f64, b: *mut f64, c: *mut f64, s: *mut f64) -> rocblas_status;
     fn rocblas_drotm_64(handle: rocblas_handle, n: i64, x: *mut f64, incx: i64, y: *mut f64, incy: i64,
-        param: *const f64);
+        param: *const f64) -> rocblas_status;
     fn rocblas_drotmg(handle: rocblas_handle, d1: *mut f64, d2: *mut f64, x1: *mut f64, y1: *const f64,
-        param: *mut f64);
+        param: *mut f64) -> rocblas_status;
     fn rocblas_dsbmv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, k: i64, alpha: *const f64, A: *const f64,
-        lda: i64, x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64);
-    fn rocblas_dscal_64(handle: rocblas_handle, n: i64, alpha: *const f64, x: *mut f64, incx: i64);
+        lda: i64, x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64) -> rocblas_status;
+    fn rocblas_dscal_64(handle: rocblas_handle, n: i64, alpha: *const f64, x: *mut f64, incx: i64) -> rocblas_status;
     fn rocblas_dspmv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f64, A: *const f64,
-        x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64);
+        x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64) -> rocblas_status;
     fn rocblas_dspr2_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f64, x: *const f64, incx: i64,
-        y: *const f64, incy: i64, AP: *mut f64);
+        y: *const f64, incy: i64, AP: *mut f64) -> rocblas_status;
     fn rocblas_dspr_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f64, x: *const f64, incx: i64,
-        AP: *mut f64);
-    fn rocblas_dswap_64(handle: rocblas_handle, n: i64, x: *mut f64, incx: i64, y: *mut f64, incy: i64);
+        AP: *mut f64) -> rocblas_status;
+    fn rocblas_dswap_64(handle: rocblas_handle, n: i64, x: *mut f64, incx: i64, y: *mut f64,
+        incy: i64) -> rocblas_status;
     fn rocblas_dsymm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, m: i64, n: i64,
-        alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64, beta: *const f64, C: *mut f64, ldc: i64);
+        alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64, beta: *const f64, C: *mut f64,
+        ldc: i64) -> rocblas_status;
     fn rocblas_dsymv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f64, A: *const f64, lda: i64,
-        x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64);
+        x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64) -> rocblas_status;
     fn rocblas_dsyr2_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f64, x: *const f64, incx: i64,
-        y: *const f64, incy: i64, A: *mut f64, lda: i64);
+        y: *const f64, incy: i64, A: *mut f64, lda: i64) -> rocblas_status;
     fn rocblas_dsyr2k_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
-        alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64, beta: *const f64, C: *mut f64, ldc: i64);
+        alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64, beta: *const f64, C: *mut f64,
+        ldc: i64) -> rocblas_status;
     fn rocblas_dsyr_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f64, x: *const f64, incx: i64,
-        A: *mut f64, lda: i64);
+        A: *mut f64, lda: i64) -> rocblas_status;
     fn rocblas_dsyrk_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i64, k: i64,
-        alpha: *const f64, A: *const f64, lda: i64, beta: *const f64, C: *mut f64, ldc: i64);
+        alpha: *const f64, A: *const f64, lda: i64, beta: *const f64, C: *mut f64, ldc: i64) -> rocblas_status;
     fn rocblas_dsyrkx_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
-        alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64, beta: *const f64, C: *mut f64, ldc: i64);
+        alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64, beta: *const f64, C: *mut f64,
+        ldc: i64) -> rocblas_status;
     fn rocblas_dtbmv_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, k: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64);
+        n: i64, k: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64) -> rocblas_status;
     fn rocblas_dtbsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, k: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64);
+        n: i64, k: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64) -> rocblas_status;
     fn rocblas_dtpmv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const f64, x: *mut f64, incx: i64);
+        n: i64, A: *const f64, x: *mut f64, incx: i64) -> rocblas_status;
     fn rocblas_dtpsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, AP: *const f64, x: *mut f64, incx: i64);
+        n: i64, AP: *const f64, x: *mut f64, incx: i64) -> rocblas_status;
     fn rocblas_dtrmm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i64, n: i64, alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64,
-        C: *mut f64, ldc: i64);
+        C: *mut f64, ldc: i64) -> rocblas_status;
     fn rocblas_dtrmv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64);
+        n: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64) -> rocblas_status;
     fn rocblas_dtrsm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
-        diag: rocblas_diagonal, m: i64, n: i64, alpha: *const f64, A: *const f64, lda: i64, B: *mut f64, ldb: i64);
+        diag: rocblas_diagonal, m: i64, n: i64, alpha: *const f64, A: *const f64, lda: i64, B: *mut f64,
+        ldb: i64) -> rocblas_status;
     fn rocblas_dtrsm_batched(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i32, n: i32, alpha: *const f64, A: *const *const f64, lda: i32, B: *const *mut f64,
-        ldb: i32, batch_count: i32);
+        ldb: i32, batch_count: i32) -> rocblas_status;
     fn rocblas_dtrsm_batched_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill,
         transA: rocblas_operation, diag: rocblas_diagonal, m: i64, n: i64, alpha: *const f64, A: *const *const f64,
-        lda: i64, B: *const *mut f64, ldb: i64, batch_count: i64);
+        lda: i64, B: *const *mut f64, ldb: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_dtrsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64);
-    fn rocblas_dzasum_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64, result: *mut f64);
-    fn rocblas_dznrm2_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64, result: *mut f64);
+        n: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64) -> rocblas_status;
+    fn rocblas_dzasum_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64,
+        result: *mut f64) -> rocblas_status;
+    fn rocblas_dznrm2_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64,
+        result: *mut f64) -> rocblas_status;
     fn rocblas_gemm_batched_ex_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64,
         n: i64, k: i64, alpha: *const c_void, a: *const c_void, a_type: rocblas_datatype, lda: i64, b: *const c_void,
         b_type: rocblas_datatype, ldb: i64, beta: *const c_void, c: *const c_void, c_type: rocblas_datatype, ldc: i64,
         d: *mut c_void, d_type: rocblas_datatype, ldd: i64, batch_count: i64, compute_type: rocblas_datatype,
-        algo: rocblas_gemm_algo, solution_index: i32, flags: u32);
+        algo: rocblas_gemm_algo, solution_index: i32, flags: u32) -> rocblas_status;
     fn rocblas_gemm_strided_batched_ex_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
         m: i64, n: i64, k: i64, alpha: *const c_void, a: *const c_void, a_type: rocblas_datatype, lda: i64,
         stride_a: i64, b: *const c_void, b_type: rocblas_datatype, ldb: i64, stride_b: i64, beta: *const c_void,
         c: *const c_void, c_type: rocblas_datatype, ldc: i64, stride_c: i64, d: *mut c_void, d_type: rocblas_datatype,
         ldd: i64, stride_d: i64, batch_count: i64, compute_type: rocblas_datatype, algo: rocblas_gemm_algo,
-        solution_index: i32, flags: u32);
+        solution_index: i32, flags: u32) -> rocblas_status;
     fn rocblas_hshgemv_batched_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, alpha: *const f32,
         A: *const *const u16, lda: i64, x: *const *const u16, incx: i64, beta: *const f32, y: *const *mut u16,
-        incy: i64, batch_count: i64);
+        incy: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_hshgemv_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, m: i64, n: i64,
         alpha: *const f32, A: *const u16, lda: i64, strideA: i64, x: *const u16, incx: i64, stridex: i64,
-        beta: *const f32, y: *mut u16, incy: i64, stridey: i64, batch_count: i64);
+        beta: *const f32, y: *mut u16, incy: i64, stridey: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_hssgemv_batched_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, alpha: *const f32,
         A: *const *const u16, lda: i64, x: *const *const u16, incx: i64, beta: *const f32, y: *const *mut f32,
-        incy: i64, batch_count: i64);
+        incy: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_hssgemv_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, m: i64, n: i64,
         alpha: *const f32, A: *const u16, lda: i64, strideA: i64, x: *const u16, incx: i64, stridex: i64,
-        beta: *const f32, y: *mut f32, incy: i64, stridey: i64, batch_count: i64);
-    fn rocblas_icamax(handle: rocblas_handle, n: i32, x: *const [f32; 2], incx: i32, result: *mut i32);
-    fn rocblas_icamax_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64, result: *mut i64);
-    fn rocblas_icamin(handle: rocblas_handle, n: i32, x: *const [f32; 2], incx: i32, result: *mut i32);
-    fn rocblas_icamin_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64, result: *mut i64);
-    fn rocblas_idamax(handle: rocblas_handle, n: i32, x: *const f64, incx: i32, result: *mut i32);
-    fn rocblas_idamax_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, result: *mut i64);
-    fn rocblas_idamin(handle: rocblas_handle, n: i32, x: *const f64, incx: i32, result: *mut i32);
-    fn rocblas_idamin_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, result: *mut i64);
-    fn rocblas_isamax(handle: rocblas_handle, n: i32, x: *const f32, incx: i32, result: *mut i32);
-    fn rocblas_isamax_64(handle: rocblas_handle, n: i64, x: *const f32, incx: i64, result: *mut i64);
-    fn rocblas_isamin(handle: rocblas_handle, n: i32, x: *const f32, incx: i32, result: *mut i32);
-    fn rocblas_isamin_64(handle: rocblas_handle, n: i64, x: *const f32, incx: i64, result: *mut i64);
-    fn rocblas_izamax(handle: rocblas_handle, n: i32, x: *const [f64; 2], incx: i32, result: *mut i32);
-    fn rocblas_izamax_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64, result: *mut i64);
-    fn rocblas_izamin(handle: rocblas_handle, n: i32, x: *const [f64; 2], incx: i32, result: *mut i32);
-    fn rocblas_izamin_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64, result: *mut i64);
+        beta: *const f32, y: *mut f32, incy: i64, stridey: i64, batch_count: i64) -> rocblas_status;
+    fn rocblas_icamax(handle: rocblas_handle, n: i32, x: *const [f32; 2], incx: i32,
+        result: *mut i32) -> rocblas_status;
+    fn rocblas_icamax_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64,
+        result: *mut i64) -> rocblas_status;
+    fn rocblas_icamin(handle: rocblas_handle, n: i32, x: *const [f32; 2], incx: i32,
+        result: *mut i32) -> rocblas_status;
+    fn rocblas_icamin_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64,
+        result: *mut i64) -> rocblas_status;
+    fn rocblas_idamax(handle: rocblas_handle, n: i32, x: *const f64, incx: i32, result: *mut i32) -> rocblas_status;
+    fn rocblas_idamax_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, result: *mut i64) -> rocblas_status;
+    fn rocblas_idamin(handle: rocblas_handle, n: i32, x: *const f64, incx: i32, result: *mut i32) -> rocblas_status;
+    fn rocblas_idamin_64(handle: rocblas_handle, n: i64, x: *const f64, incx: i64, result: *mut i64) -> rocblas_status;
+    fn rocblas_isamax(handle: rocblas_handle, n: i32, x: *const f32, incx: i32, result: *mut i32) -> rocblas_status;
+    fn rocblas_isamax_64(handle: rocblas_handle, n: i64, x: *const f32, incx: i64, result: *mut i64) -> rocblas_status;
+    fn rocblas_isamin(handle: rocblas_handle, n: i32, x: *const f32, incx: i32, result: *mut i32) -> rocblas_status;
+    fn rocblas_isamin_64(handle: rocblas_handle, n: i64, x: *const f32, incx: i64, result: *mut i64) -> rocblas_status;
+    fn rocblas_izamax(handle: rocblas_handle, n: i32, x: *const [f64; 2], incx: i32,
+        result: *mut i32) -> rocblas_status;
+    fn rocblas_izamax_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64,
+        result: *mut i64) -> rocblas_status;
+    fn rocblas_izamin(handle: rocblas_handle, n: i32, x: *const [f64; 2], incx: i32,
+        result: *mut i32) -> rocblas_status;
+    fn rocblas_izamin_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64,
+        result: *mut i64) -> rocblas_status;
     fn rocblas_nrm2_ex_64(handle: rocblas_handle, n: i64, x: *const c_void, x_type: rocblas_datatype, incx: i64,
-        results: *mut c_void, result_type: rocblas_datatype, execution_type: rocblas_datatype);
+        results: *mut c_void, result_type: rocblas_datatype, execution_type: rocblas_datatype) -> rocblas_status;
     fn rocblas_rot_ex_64(handle: rocblas_handle, n: i64, x: *mut c_void, x_type: rocblas_datatype, incx: i64,
         y: *mut c_void, y_type: rocblas_datatype, incy: i64, c: *const c_void, s: *const c_void,
-        cs_type: rocblas_datatype, execution_type: rocblas_datatype);
-    fn rocblas_sasum_64(handle: rocblas_handle, n: i64, x: *const f32, incx: i64, result: *mut f32);
+        cs_type: rocblas_datatype, execution_type: rocblas_datatype) -> rocblas_status;
+    fn rocblas_sasum_64(handle: rocblas_handle, n: i64, x: *const f32, incx: i64, result: *mut f32) -> rocblas_status;
     fn rocblas_saxpy_64(handle: rocblas_handle, n: i64, alpha: *const f32, x: *const f32, incx: i64, y: *mut f32,
-        incy: i64);
+        incy: i64) -> rocblas_status;
     fn rocblas_scal_ex_64(handle: rocblas_handle, n: i64, alpha: *const c_void, alpha_type: rocblas_datatype,
-        x: *mut c_void, x_type: rocblas_datatype, incx: i64, execution_type: rocblas_datatype);
-    fn rocblas_scasum_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64, result: *mut f32);
-    fn rocblas_scnrm2_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64, result: *mut f32);
-    fn rocblas_scopy_64(handle: rocblas_handle, n: i64, x: *const f32, incx: i64, y: *mut f32, incy: i64);
+        x: *mut c_void, x_type: rocblas_datatype, incx: i64, execution_type: rocblas_datatype) -> rocblas_status;
+    fn rocblas_scasum_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64,
+        result: *mut f32) -> rocblas_status;
+    fn rocblas_scnrm2_64(handle: rocblas_handle, n: i64, x: *const [f32; 2], incx: i64,
+        result: *mut f32) -> rocblas_status;
+    fn rocblas_scopy_64(handle: rocblas_handle, n: i64, x: *const f32, incx: i64, y: *mut f32,
+        incy: i64) -> rocblas_status;
     fn rocblas_sdgmm_64(handle: rocblas_handle, side: rocblas_side, m: i64, n: i64, A: *const f32, lda: i64,
-        x: *const f32, incx: i64, C: *mut f32, ldc: i64);
+        x: *const f32, incx: i64, C: *mut f32, ldc: i64) -> rocblas_status;
     fn rocblas_sdot_64(handle: rocblas_handle, n: i64, x: *const f32, incx: i64, y: *const f32, incy: i64,
-        result: *mut f32);
-    fn rocblas_set_atomics_mode(handle: rocblas_handle, atomics_mode: rocblas_atomics_mode);
-    fn rocblas_set_math_mode(handle: rocblas_handle, math_mode: rocblas_math_mode);
-    fn rocblas_set_pointer_mode(handle: rocblas_handle, pointer_mode: rocblas_pointer_mode);
-    fn rocblas_set_stream(handle: rocblas_handle, stream: hipStream_t);
+        result: *mut f32) -> rocblas_status;
+    fn rocblas_set_atomics_mode(handle: rocblas_handle, atomics_mode: rocblas_atomics_mode) -> rocblas_status;
+    fn rocblas_set_math_mode(handle: rocblas_handle, math_mode: rocblas_math_mode) -> rocblas_status;
+    fn rocblas_set_pointer_mode(handle: rocblas_handle, pointer_mode: rocblas_pointer_mode) -> rocblas_status;
+    fn rocblas_set_stream(handle: rocblas_handle, stream: hipStream_t) -> rocblas_status;
     fn rocblas_sgbmv_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, kl: i64, ku: i64,
-        alpha: *const f32, A: *const f32, lda: i64, x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64);
+        alpha: *const f32, A: *const f32, lda: i64, x: *const f32, incx: i64, beta: *const f32, y: *mut f32,
+        incy: i64) -> rocblas_status;
     fn rocblas_sgeam_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64, n: i64,
-        alpha: *const f32, A: *const f32, lda: i64, beta: *const f32, B: *const f32, ldb: i64, C: *mut f32, ldc: i64);
+        alpha: *const f32, A: *const f32, lda: i64, beta: *const f32, B: *const f32, ldb: i64, C: *mut f32,
+        ldc: i64) -> rocblas_status;
     fn rocblas_sgeam_batched(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i32,
         n: i32, alpha: *const f32, A: *const *const f32, lda: i32, beta: *const f32, B: *const *const f32, ldb: i32,
-        C: *const *mut f32, ldc: i32, batch_count: i32);
+        C: *const *mut f32, ldc: i32, batch_count: i32) -> rocblas_status;
     fn rocblas_sgemm_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64, n: i64,
         k: i64, alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64, beta: *const f32, C: *mut f32,
-        ldc: i64);
+        ldc: i64) -> rocblas_status;
     fn rocblas_sgemm_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64,
         n: i64, k: i64, alpha: *const f32, A: *const *const f32, lda: i64, B: *const *const f32, ldb: i64,
-        beta: *const f32, C: *const *mut f32, ldc: i64, batch_count: i64);
+        beta: *const f32, C: *const *mut f32, ldc: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_sgemm_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
         m: i64, n: i64, k: i64, alpha: *const f32, A: *const f32, lda: i64, stride_a: i64, B: *const f32, ldb: i64,
-        stride_b: i64, beta: *const f32, C: *mut f32, ldc: i64, stride_c: i64, batch_count: i64);
+        stride_b: i64, beta: *const f32, C: *mut f32, ldc: i64, stride_c: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_sgemv_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, alpha: *const f32,
-        A: *const f32, lda: i64, x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64);
+        A: *const f32, lda: i64, x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64) -> rocblas_status;
     fn rocblas_sgemv_batched_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, alpha: *const f32,
         A: *const *const f32, lda: i64, x: *const *const f32, incx: i64, beta: *const f32, y: *const *mut f32,
-        incy: i64, batch_count: i64);
+        incy: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_sgemv_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, m: i64, n: i64,
         alpha: *const f32, A: *const f32, lda: i64, strideA: i64, x: *const f32, incx: i64, stridex: i64,
-        beta: *const f32, y: *mut f32, incy: i64, stridey: i64, batch_count: i64);
+        beta: *const f32, y: *mut f32, incy: i64, stridey: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_sger_64(handle: rocblas_handle, m: i64, n: i64, alpha: *const f32, x: *const f32, incx: i64,
-        y: *const f32, incy: i64, A: *mut f32, lda: i64);
-    fn rocblas_snrm2_64(handle: rocblas_handle, n: i64, x: *const f32, incx: i64, result: *mut f32);
+        y: *const f32, incy: i64, A: *mut f32, lda: i64) -> rocblas_status;
+    fn rocblas_snrm2_64(handle: rocblas_handle, n: i64, x: *const f32, incx: i64, result: *mut f32) -> rocblas_status;
     fn rocblas_srot_64(handle: rocblas_handle, n: i64, x: *mut f32, incx: i64, y: *mut f32, incy: i64, c: *const f32,
-        s: *const f32);
-    fn rocblas_srotg(handle: rocblas_handle, a: *mut f32, b: *mut f32, c: *mut f32, s: *mut f32);
+        s: *const f32) -> rocblas_status;
+    fn rocblas_srotg(handle: rocblas_handle, a: *mut f32, b: *mut f32, c: *mut f32, s: *mut f32) -> rocblas_status;
     fn rocblas_srotm_64(handle: rocblas_handle, n: i64, x: *mut f32, incx: i64, y: *mut f32, incy: i64,
-        param: *const f32);
+        param: *const f32) -> rocblas_status;
     fn rocblas_srotmg(handle: rocblas_handle, d1: *mut f32, d2: *mut f32, x1: *mut f32, y1: *const f32,
-        param: *mut f32);
+        param: *mut f32) -> rocblas_status;
     fn rocblas_ssbmv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, k: i64, alpha: *const f32, A: *const f32,
-        lda: i64, x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64);
-    fn rocblas_sscal_64(handle: rocblas_handle, n: i64, alpha: *const f32, x: *mut f32, incx: i64);
+        lda: i64, x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64) -> rocblas_status;
+    fn rocblas_sscal_64(handle: rocblas_handle, n: i64, alpha: *const f32, x: *mut f32, incx: i64) -> rocblas_status;
     fn rocblas_sspmv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f32, A: *const f32,
-        x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64);
+        x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64) -> rocblas_status;
     fn rocblas_sspr2_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f32, x: *const f32, incx: i64,
-        y: *const f32, incy: i64, AP: *mut f32);
+        y: *const f32, incy: i64, AP: *mut f32) -> rocblas_status;
     fn rocblas_sspr_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f32, x: *const f32, incx: i64,
-        AP: *mut f32);
-    fn rocblas_sswap_64(handle: rocblas_handle, n: i64, x: *mut f32, incx: i64, y: *mut f32, incy: i64);
+        AP: *mut f32) -> rocblas_status;
+    fn rocblas_sswap_64(handle: rocblas_handle, n: i64, x: *mut f32, incx: i64, y: *mut f32,
+        incy: i64) -> rocblas_status;
     fn rocblas_ssymm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, m: i64, n: i64,
-        alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64, beta: *const f32, C: *mut f32, ldc: i64);
+        alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64, beta: *const f32, C: *mut f32,
+        ldc: i64) -> rocblas_status;
     fn rocblas_ssymv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f32, A: *const f32, lda: i64,
-        x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64);
+        x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64) -> rocblas_status;
     fn rocblas_ssyr2_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f32, x: *const f32, incx: i64,
-        y: *const f32, incy: i64, A: *mut f32, lda: i64);
+        y: *const f32, incy: i64, A: *mut f32, lda: i64) -> rocblas_status;
     fn rocblas_ssyr2k_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
-        alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64, beta: *const f32, C: *mut f32, ldc: i64);
+        alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64, beta: *const f32, C: *mut f32,
+        ldc: i64) -> rocblas_status;
     fn rocblas_ssyr_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f32, x: *const f32, incx: i64,
-        A: *mut f32, lda: i64);
+        A: *mut f32, lda: i64) -> rocblas_status;
     fn rocblas_ssyrk_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i64, k: i64,
-        alpha: *const f32, A: *const f32, lda: i64, beta: *const f32, C: *mut f32, ldc: i64);
+        alpha: *const f32, A: *const f32, lda: i64, beta: *const f32, C: *mut f32, ldc: i64) -> rocblas_status;
     fn rocblas_ssyrkx_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
-        alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64, beta: *const f32, C: *mut f32, ldc: i64);
+        alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64, beta: *const f32, C: *mut f32,
+        ldc: i64) -> rocblas_status;
     fn rocblas_stbmv_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, k: i64, A: *const f32, lda: i64, x: *mut f32, incx: i64);
+        n: i64, k: i64, A: *const f32, lda: i64, x: *mut f32, incx: i64) -> rocblas_status;
     fn rocblas_stbsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, k: i64, A: *const f32, lda: i64, x: *mut f32, incx: i64);
+        n: i64, k: i64, A: *const f32, lda: i64, x: *mut f32, incx: i64) -> rocblas_status;
     fn rocblas_stpmv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const f32, x: *mut f32, incx: i64);
+        n: i64, A: *const f32, x: *mut f32, incx: i64) -> rocblas_status;
     fn rocblas_stpsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, AP: *const f32, x: *mut f32, incx: i64);
+        n: i64, AP: *const f32, x: *mut f32, incx: i64) -> rocblas_status;
     fn rocblas_strmm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i64, n: i64, alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64,
-        C: *mut f32, ldc: i64);
+        C: *mut f32, ldc: i64) -> rocblas_status;
     fn rocblas_strmv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const f32, lda: i64, x: *mut f32, incx: i64);
+        n: i64, A: *const f32, lda: i64, x: *mut f32, incx: i64) -> rocblas_status;
     fn rocblas_strsm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
-        diag: rocblas_diagonal, m: i64, n: i64, alpha: *const f32, A: *const f32, lda: i64, B: *mut f32, ldb: i64);
+        diag: rocblas_diagonal, m: i64, n: i64, alpha: *const f32, A: *const f32, lda: i64, B: *mut f32,
+        ldb: i64) -> rocblas_status;
     fn rocblas_strsm_batched(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i32, n: i32, alpha: *const f32, A: *const *const f32, lda: i32, B: *const *mut f32,
-        ldb: i32, batch_count: i32);
+        ldb: i32, batch_count: i32) -> rocblas_status;
     fn rocblas_strsm_batched_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill,
         transA: rocblas_operation, diag: rocblas_diagonal, m: i64, n: i64, alpha: *const f32, A: *const *const f32,
-        lda: i64, B: *const *mut f32, ldb: i64, batch_count: i64);
+        lda: i64, B: *const *mut f32, ldb: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_strsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const f32, lda: i64, x: *mut f32, incx: i64);
+        n: i64, A: *const f32, lda: i64, x: *mut f32, incx: i64) -> rocblas_status;
     fn rocblas_tssgemv_batched_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, alpha: *const f32,
         A: *const *const u16, lda: i64, x: *const *const u16, incx: i64, beta: *const f32, y: *const *mut f32,
-        incy: i64, batch_count: i64);
+        incy: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_tssgemv_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, m: i64, n: i64,
         alpha: *const f32, A: *const u16, lda: i64, strideA: i64, x: *const u16, incx: i64, stridex: i64,
-        beta: *const f32, y: *mut f32, incy: i64, stridey: i64, batch_count: i64);
+        beta: *const f32, y: *mut f32, incy: i64, stridey: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_tstgemv_batched_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, alpha: *const f32,
         A: *const *const u16, lda: i64, x: *const *const u16, incx: i64, beta: *const f32, y: *const *mut u16,
-        incy: i64, batch_count: i64);
+        incy: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_tstgemv_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, m: i64, n: i64,
         alpha: *const f32, A: *const u16, lda: i64, strideA: i64, x: *const u16, incx: i64, stridex: i64,
-        beta: *const f32, y: *mut u16, incy: i64, stridey: i64, batch_count: i64);
+        beta: *const f32, y: *mut u16, incy: i64, stridey: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_zaxpy_64(handle: rocblas_handle, n: i64, alpha: *const [f64; 2], x: *const [f64; 2], incx: i64,
-        y: *mut [f64; 2], incy: i64);
-    fn rocblas_zcopy_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64, y: *mut [f64; 2], incy: i64);
+        y: *mut [f64; 2], incy: i64) -> rocblas_status;
+    fn rocblas_zcopy_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64, y: *mut [f64; 2],
+        incy: i64) -> rocblas_status;
     fn rocblas_zdgmm_64(handle: rocblas_handle, side: rocblas_side, m: i64, n: i64, A: *const [f64; 2], lda: i64,
-        x: *const [f64; 2], incx: i64, C: *mut [f64; 2], ldc: i64);
+        x: *const [f64; 2], incx: i64, C: *mut [f64; 2], ldc: i64) -> rocblas_status;
     fn rocblas_zdotc_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64, y: *const [f64; 2], incy: i64,
-        result: *mut [f64; 2]);
+        result: *mut [f64; 2]) -> rocblas_status;
     fn rocblas_zdotu_64(handle: rocblas_handle, n: i64, x: *const [f64; 2], incx: i64, y: *const [f64; 2], incy: i64,
-        result: *mut [f64; 2]);
+        result: *mut [f64; 2]) -> rocblas_status;
     fn rocblas_zdrot_64(handle: rocblas_handle, n: i64, x: *mut [f64; 2], incx: i64, y: *mut [f64; 2], incy: i64,
-        c: *const f64, s: *const f64);
-    fn rocblas_zdscal_64(handle: rocblas_handle, n: i64, alpha: *const f64, x: *mut [f64; 2], incx: i64);
+        c: *const f64, s: *const f64) -> rocblas_status;
+    fn rocblas_zdscal_64(handle: rocblas_handle, n: i64, alpha: *const f64, x: *mut [f64; 2],
+        incx: i64) -> rocblas_status;
     fn rocblas_zgbmv_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, kl: i64, ku: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, x: *const [f64; 2], incx: i64, beta: *const [f64; 2],
-        y: *mut [f64; 2], incy: i64);
+        y: *mut [f64; 2], incy: i64) -> rocblas_status;
     fn rocblas_zgeam_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64, n: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, beta: *const [f64; 2], B: *const [f64; 2], ldb: i64,
-        C: *mut [f64; 2], ldc: i64);
+        C: *mut [f64; 2], ldc: i64) -> rocblas_status;
     fn rocblas_zgeam_batched(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i32,
         n: i32, alpha: *const [f64; 2], A: *const *const [f64; 2], lda: i32, beta: *const [f64; 2],
-        B: *const *const [f64; 2], ldb: i32, C: *const *mut [f64; 2], ldc: i32, batch_count: i32);
+        B: *const *const [f64; 2], ldb: i32, C: *const *mut [f64; 2], ldc: i32, batch_count: i32) -> rocblas_status;
     fn rocblas_zgemm_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64, n: i64,
         k: i64, alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64,
-        beta: *const [f64; 2], C: *mut [f64; 2], ldc: i64);
+        beta: *const [f64; 2], C: *mut [f64; 2], ldc: i64) -> rocblas_status;
     fn rocblas_zgemm_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64,
         n: i64, k: i64, alpha: *const [f64; 2], A: *const *const [f64; 2], lda: i64, B: *const *const [f64; 2],
-        ldb: i64, beta: *const [f64; 2], C: *const *mut [f64; 2], ldc: i64, batch_count: i64);
+        ldb: i64, beta: *const [f64; 2], C: *const *mut [f64; 2], ldc: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_zgemm_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
         m: i64, n: i64, k: i64, alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, stride_a: i64, B: *const [f64; 2],
-        ldb: i64, stride_b: i64, beta: *const [f64; 2], C: *mut [f64; 2], ldc: i64, stride_c: i64, batch_count: i64);
+        ldb: i64, stride_b: i64, beta: *const [f64; 2], C: *mut [f64; 2], ldc: i64, stride_c: i64,
+        batch_count: i64) -> rocblas_status;
     fn rocblas_zgemv_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64, alpha: *const [f64; 2],
         A: *const [f64; 2], lda: i64, x: *const [f64; 2], incx: i64, beta: *const [f64; 2], y: *mut [f64; 2],
-        incy: i64);
+        incy: i64) -> rocblas_status;
     fn rocblas_zgemv_batched_64(handle: rocblas_handle, trans: rocblas_operation, m: i64, n: i64,
         alpha: *const [f64; 2], A: *const *const [f64; 2], lda: i64, x: *const *const [f64; 2], incx: i64,
-        beta: *const [f64; 2], y: *const *mut [f64; 2], incy: i64, batch_count: i64);
+        beta: *const [f64; 2], y: *const *mut [f64; 2], incy: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_zgemv_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, m: i64, n: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, strideA: i64, x: *const [f64; 2], incx: i64, stridex: i64,
-        beta: *const [f64; 2], y: *mut [f64; 2], incy: i64, stridey: i64, batch_count: i64);
+        beta: *const [f64; 2], y: *mut [f64; 2], incy: i64, stridey: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_zgerc_64(handle: rocblas_handle, m: i64, n: i64, alpha: *const [f64; 2], x: *const [f64; 2], incx: i64,
-        y: *const [f64; 2], incy: i64, A: *mut [f64; 2], lda: i64);
+        y: *const [f64; 2], incy: i64, A: *mut [f64; 2], lda: i64) -> rocblas_status;
     fn rocblas_zgeru_64(handle: rocblas_handle, m: i64, n: i64, alpha: *const [f64; 2], x: *const [f64; 2], incx: i64,
-        y: *const [f64; 2], incy: i64, A: *mut [f64; 2], lda: i64);
+        y: *const [f64; 2], incy: i64, A: *mut [f64; 2], lda: i64) -> rocblas_status;
     fn rocblas_zhbmv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, k: i64, alpha: *const [f64; 2],
         A: *const [f64; 2], lda: i64, x: *const [f64; 2], incx: i64, beta: *const [f64; 2], y: *mut [f64; 2],
-        incy: i64);
+        incy: i64) -> rocblas_status;
     fn rocblas_zhemm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, m: i64, n: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64, beta: *const [f64; 2],
-        C: *mut [f64; 2], ldc: i64);
+        C: *mut [f64; 2], ldc: i64) -> rocblas_status;
     fn rocblas_zhemv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f64; 2], A: *const [f64; 2],
-        lda: i64, x: *const [f64; 2], incx: i64, beta: *const [f64; 2], y: *mut [f64; 2], incy: i64);
+        lda: i64, x: *const [f64; 2], incx: i64, beta: *const [f64; 2], y: *mut [f64; 2], incy: i64) -> rocblas_status;
     fn rocblas_zher2_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f64; 2], x: *const [f64; 2],
-        incx: i64, y: *const [f64; 2], incy: i64, A: *mut [f64; 2], lda: i64);
+        incx: i64, y: *const [f64; 2], incy: i64, A: *mut [f64; 2], lda: i64) -> rocblas_status;
     fn rocblas_zher2k_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64, beta: *const f64,
-        C: *mut [f64; 2], ldc: i64);
+        C: *mut [f64; 2], ldc: i64) -> rocblas_status;
     fn rocblas_zher_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f64, x: *const [f64; 2],
-        incx: i64, A: *mut [f64; 2], lda: i64);
+        incx: i64, A: *mut [f64; 2], lda: i64) -> rocblas_status;
     fn rocblas_zherk_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i64, k: i64,
-        alpha: *const f64, A: *const [f64; 2], lda: i64, beta: *const f64, C: *mut [f64; 2], ldc: i64);
+        alpha: *const f64, A: *const [f64; 2], lda: i64, beta: *const f64, C: *mut [f64; 2],
+        ldc: i64) -> rocblas_status;
     fn rocblas_zherkx_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64, beta: *const f64,
-        C: *mut [f64; 2], ldc: i64);
+        C: *mut [f64; 2], ldc: i64) -> rocblas_status;
     fn rocblas_zhpmv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f64; 2], AP: *const [f64; 2],
-        x: *const [f64; 2], incx: i64, beta: *const [f64; 2], y: *mut [f64; 2], incy: i64);
+        x: *const [f64; 2], incx: i64, beta: *const [f64; 2], y: *mut [f64; 2], incy: i64) -> rocblas_status;
     fn rocblas_zhpr2_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f64; 2], x: *const [f64; 2],
-        incx: i64, y: *const [f64; 2], incy: i64, AP: *mut [f64; 2]);
+        incx: i64, y: *const [f64; 2], incy: i64, AP: *mut [f64; 2]) -> rocblas_status;
     fn rocblas_zhpr_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const f64, x: *const [f64; 2],
-        incx: i64, AP: *mut [f64; 2]);
+        incx: i64, AP: *mut [f64; 2]) -> rocblas_status;
     fn rocblas_zrot_64(handle: rocblas_handle, n: i64, x: *mut [f64; 2], incx: i64, y: *mut [f64; 2], incy: i64,
-        c: *const f64, s: *const [f64; 2]);
-    fn rocblas_zrotg(handle: rocblas_handle, a: *mut [f64; 2], b: *mut [f64; 2], c: *mut f64, s: *mut [f64; 2]);
-    fn rocblas_zscal_64(handle: rocblas_handle, n: i64, alpha: *const [f64; 2], x: *mut [f64; 2], incx: i64);
-    fn rocblas_zswap_64(handle: rocblas_handle, n: i64, x: *mut [f64; 2], incx: i64, y: *mut [f64; 2], incy: i64);
+        c: *const f64, s: *const [f64; 2]) -> rocblas_status;
+    fn rocblas_zrotg(handle: rocblas_handle, a: *mut [f64; 2], b: *mut [f64; 2], c: *mut f64,
+        s: *mut [f64; 2]) -> rocblas_status;
+    fn rocblas_zscal_64(handle: rocblas_handle, n: i64, alpha: *const [f64; 2], x: *mut [f64; 2],
+        incx: i64) -> rocblas_status;
+    fn rocblas_zswap_64(handle: rocblas_handle, n: i64, x: *mut [f64; 2], incx: i64, y: *mut [f64; 2],
+        incy: i64) -> rocblas_status;
     fn rocblas_zsymm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, m: i64, n: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64, beta: *const [f64; 2],
-        C: *mut [f64; 2], ldc: i64);
+        C: *mut [f64; 2], ldc: i64) -> rocblas_status;
     fn rocblas_zsymv_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f64; 2], A: *const [f64; 2],
-        lda: i64, x: *const [f64; 2], incx: i64, beta: *const [f64; 2], y: *mut [f64; 2], incy: i64);
+        lda: i64, x: *const [f64; 2], incx: i64, beta: *const [f64; 2], y: *mut [f64; 2], incy: i64) -> rocblas_status;
     fn rocblas_zsyr2_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f64; 2], x: *const [f64; 2],
-        incx: i64, y: *const [f64; 2], incy: i64, A: *mut [f64; 2], lda: i64);
+        incx: i64, y: *const [f64; 2], incy: i64, A: *mut [f64; 2], lda: i64) -> rocblas_status;
     fn rocblas_zsyr2k_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64, beta: *const [f64; 2],
-        C: *mut [f64; 2], ldc: i64);
+        C: *mut [f64; 2], ldc: i64) -> rocblas_status;
     fn rocblas_zsyr_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, alpha: *const [f64; 2], x: *const [f64; 2],
-        incx: i64, A: *mut [f64; 2], lda: i64);
+        incx: i64, A: *mut [f64; 2], lda: i64) -> rocblas_status;
     fn rocblas_zsyrk_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i64, k: i64,
-        alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, beta: *const [f64; 2], C: *mut [f64; 2], ldc: i64);
+        alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, beta: *const [f64; 2], C: *mut [f64; 2],
+        ldc: i64) -> rocblas_status;
     fn rocblas_zsyrkx_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64, beta: *const [f64; 2],
-        C: *mut [f64; 2], ldc: i64);
+        C: *mut [f64; 2], ldc: i64) -> rocblas_status;
     fn rocblas_ztbmv_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, k: i64, A: *const [f64; 2], lda: i64, x: *mut [f64; 2], incx: i64);
+        n: i64, k: i64, A: *const [f64; 2], lda: i64, x: *mut [f64; 2], incx: i64) -> rocblas_status;
     fn rocblas_ztbsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, k: i64, A: *const [f64; 2], lda: i64, x: *mut [f64; 2], incx: i64);
+        n: i64, k: i64, A: *const [f64; 2], lda: i64, x: *mut [f64; 2], incx: i64) -> rocblas_status;
     fn rocblas_ztpmv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const [f64; 2], x: *mut [f64; 2], incx: i64);
+        n: i64, A: *const [f64; 2], x: *mut [f64; 2], incx: i64) -> rocblas_status;
     fn rocblas_ztpsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, AP: *const [f64; 2], x: *mut [f64; 2], incx: i64);
+        n: i64, AP: *const [f64; 2], x: *mut [f64; 2], incx: i64) -> rocblas_status;
     fn rocblas_ztrmm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i64, n: i64, alpha: *const [f64; 2], A: *const [f64; 2], lda: i64,
-        B: *const [f64; 2], ldb: i64, C: *mut [f64; 2], ldc: i64);
+        B: *const [f64; 2], ldb: i64, C: *mut [f64; 2], ldc: i64) -> rocblas_status;
     fn rocblas_ztrmv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const [f64; 2], lda: i64, x: *mut [f64; 2], incx: i64);
+        n: i64, A: *const [f64; 2], lda: i64, x: *mut [f64; 2], incx: i64) -> rocblas_status;
     fn rocblas_ztrsm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i64, n: i64, alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *mut [f64; 2],
-        ldb: i64);
+        ldb: i64) -> rocblas_status;
     fn rocblas_ztrsm_batched(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i32, n: i32, alpha: *const [f64; 2], A: *const *const [f64; 2], lda: i32,
-        B: *const *mut [f64; 2], ldb: i32, batch_count: i32);
+        B: *const *mut [f64; 2], ldb: i32, batch_count: i32) -> rocblas_status;
     fn rocblas_ztrsm_batched_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill,
         transA: rocblas_operation, diag: rocblas_diagonal, m: i64, n: i64, alpha: *const [f64; 2],
-        A: *const *const [f64; 2], lda: i64, B: *const *mut [f64; 2], ldb: i64, batch_count: i64);
+        A: *const *const [f64; 2], lda: i64, B: *const *mut [f64; 2], ldb: i64, batch_count: i64) -> rocblas_status;
     fn rocblas_ztrsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
-        n: i64, A: *const [f64; 2], lda: i64, x: *mut [f64; 2], incx: i64);
-}
-
-functions! {
-    ROCSOLVER -> rocblas_status;
-    fn rocsolver_cgels_batched(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32,
-        A: *const *mut [f32; 2], lda: i32, B: *const *mut [f32; 2], ldb: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_cgeqrf_ptr_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f32; 2], lda: i32,
-        tau: *const *mut [f32; 2], batch_count: i32);
-    fn rocsolver_cgetrf_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f32; 2], lda: i32,
-        ipiv: *mut i32, strideP: i64, info: *mut i32, batch_count: i32);
-    fn rocsolver_cgetrf_npvt_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f32; 2], lda: i32,
-        info: *mut i32, batch_count: i32);
-    fn rocsolver_cgetri_batched(handle: rocblas_handle, n: i32, A: *const *mut [f32; 2], lda: i32, ipiv: *mut i32,
-        strideP: i64, info: *mut i32, batch_count: i32);
-    fn rocsolver_cgetri_npvt_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut [f32; 2], lda: i32,
-        C: *const *mut [f32; 2], ldc: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_cgetri_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut [f32; 2], lda: i32,
-        ipiv: *mut i32, strideP: i64, C: *const *mut [f32; 2], ldc: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_cgetrs_batched(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32,
-        A: *const *mut [f32; 2], lda: i32, ipiv: *const i32, strideP: i64, B: *const *mut [f32; 2], ldb: i32,
-        batch_count: i32);
-    fn rocsolver_dgels_batched(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32,
-        A: *const *mut f64, lda: i32, B: *const *mut f64, ldb: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_dgeqrf_ptr_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f64, lda: i32,
-        tau: *const *mut f64, batch_count: i32);
-    fn rocsolver_dgetrf_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f64, lda: i32, ipiv: *mut i32,
-        strideP: i64, info: *mut i32, batch_count: i32);
-    fn rocsolver_dgetrf_npvt_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f64, lda: i32,
-        info: *mut i32, batch_count: i32);
-    fn rocsolver_dgetri_batched(handle: rocblas_handle, n: i32, A: *const *mut f64, lda: i32, ipiv: *mut i32,
-        strideP: i64, info: *mut i32, batch_count: i32);
-    fn rocsolver_dgetri_npvt_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut f64, lda: i32,
-        C: *const *mut f64, ldc: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_dgetri_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut f64, lda: i32, ipiv: *mut i32,
-        strideP: i64, C: *const *mut f64, ldc: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_dgetrs_batched(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32, A: *const *mut f64,
-        lda: i32, ipiv: *const i32, strideP: i64, B: *const *mut f64, ldb: i32, batch_count: i32);
-    fn rocsolver_sgels_batched(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32,
-        A: *const *mut f32, lda: i32, B: *const *mut f32, ldb: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_sgeqrf_ptr_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f32, lda: i32,
-        tau: *const *mut f32, batch_count: i32);
-    fn rocsolver_sgetrf_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f32, lda: i32, ipiv: *mut i32,
-        strideP: i64, info: *mut i32, batch_count: i32);
-    fn rocsolver_sgetrf_npvt_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f32, lda: i32,
-        info: *mut i32, batch_count: i32);
-    fn rocsolver_sgetri_batched(handle: rocblas_handle, n: i32, A: *const *mut f32, lda: i32, ipiv: *mut i32,
-        strideP: i64, info: *mut i32, batch_count: i32);
-    fn rocsolver_sgetri_npvt_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut f32, lda: i32,
-        C: *const *mut f32, ldc: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_sgetri_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut f32, lda: i32, ipiv: *mut i32,
-        strideP: i64, C: *const *mut f32, ldc: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_sgetrs_batched(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32, A: *const *mut f32,
-        lda: i32, ipiv: *const i32, strideP: i64, B: *const *mut f32, ldb: i32, batch_count: i32);
-    fn rocsolver_zgels_batched(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32,
-        A: *const *mut [f64; 2], lda: i32, B: *const *mut [f64; 2], ldb: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_zgeqrf_ptr_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f64; 2], lda: i32,
-        tau: *const *mut [f64; 2], batch_count: i32);
-    fn rocsolver_zgetrf_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f64; 2], lda: i32,
-        ipiv: *mut i32, strideP: i64, info: *mut i32, batch_count: i32);
-    fn rocsolver_zgetrf_npvt_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f64; 2], lda: i32,
-        info: *mut i32, batch_count: i32);
-    fn rocsolver_zgetri_batched(handle: rocblas_handle, n: i32, A: *const *mut [f64; 2], lda: i32, ipiv: *mut i32,
-        strideP: i64, info: *mut i32, batch_count: i32);
-    fn rocsolver_zgetri_npvt_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut [f64; 2], lda: i32,
-        C: *const *mut [f64; 2], ldc: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_zgetri_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut [f64; 2], lda: i32,
-        ipiv: *mut i32, strideP: i64, C: *const *mut [f64; 2], ldc: i32, info: *mut i32, batch_count: i32);
-    fn rocsolver_zgetrs_batched(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32,
-        A: *const *mut [f64; 2], lda: i32, ipiv: *const i32, strideP: i64, B: *const *mut [f64; 2], ldb: i32,
-        batch_count: i32);
-}
-
-functions! {
-    ROCFFT -> rocfft_status;
-    fn rocfft_execute(plan: rocfft_plan, in_buffer: *mut *mut c_void, out_buffer: *mut *mut c_void,
-        info: rocfft_execution_info);
-    fn rocfft_execution_info_create(info: *mut rocfft_execution_info);
-    fn rocfft_execution_info_destroy(info: rocfft_execution_info);
-    fn rocfft_execution_info_set_stream(info: rocfft_execution_info, stream: *mut c_void);
-    fn rocfft_execution_info_set_work_buffer(info: rocfft_execution_info, work_buffer: *mut c_void,
-        size_in_bytes: usize);
-    fn rocfft_plan_create(plan: *mut rocfft_plan, placement: rocfft_result_placement,
-        transform_type: rocfft_transform_type, precision: rocfft_precision, dimensions: usize, lengths: *const usize,
-        number_of_transforms: usize, description: rocfft_plan_description);
-    fn rocfft_plan_description_create(description: *mut rocfft_plan_description);
-    fn rocfft_plan_description_destroy(description: rocfft_plan_description);
-    fn rocfft_plan_description_set_data_layout(description: rocfft_plan_description, in_array_type: rocfft_array_type,
-        out_array_type: rocfft_array_type, in_offsets: *const usize, out_offsets: *const usize, in_strides_size: usize,
-        in_strides: *const usize, in_distance: usize, out_strides_size: usize, out_strides: *const usize,
-        out_distance: usize);
-    fn rocfft_plan_destroy(plan: rocfft_plan);
-    fn rocfft_plan_get_work_buffer_size(plan: rocfft_plan, size_in_bytes: *mut usize);
-    fn rocfft_setup();
+        n: i64, A: *const [f64; 2], lda: i64, x: *mut [f64; 2], incx: i64) -> rocblas_status;
 }

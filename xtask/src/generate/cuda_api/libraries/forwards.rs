@@ -1,7 +1,7 @@
 //! Pairs each routine of cuBLAS with the one of rocBLAS that has its name and takes the same parameters.
 
 use super::emit;
-use super::model::{Api, Function, Variable};
+use crate::generate::cuda_api::model::{Api, Function, Variable};
 
 const SAME_TYPES: [(&str, &str); 5] = [
     ("cublasHandle_t", "rocblas_handle"),

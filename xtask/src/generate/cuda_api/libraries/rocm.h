@@ -1,6 +1,3 @@
-#include <rocfft/rocfft.h>
-#include <rocsolver/rocsolver.h>
-
 // rocSOLVER exports these for hipBLAS, which has the same need as we have, and no header declares them.
 #define GEQRF(name, T) \
     rocblas_status name(rocblas_handle handle, int m, int n, T *const A[], int lda, T *const tau[], int batch_count)

@@ -1,0 +1,5 @@
+//! rocSOLVER, which takes rocBLAS's handles and returns its statuses.
+
+use super::rocblas::*;
+
+include!("../generated/rocsolver.rs");
