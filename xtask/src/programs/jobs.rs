@@ -38,6 +38,13 @@ pub struct Job {
     pub kernels: &'static [&'static str],
 }
 
+impl Job {
+    /// A job that names no kernel is of a program that Carmine must refuse. Its script checks the message.
+    pub fn cannot_run(&self) -> bool {
+        self.kernels.is_empty()
+    }
+}
+
 const fn pip(name: &'static str, title: &'static str, requirements: &'static [&'static str]) -> Option<Component> {
     Some(Component { name, title, source: Source::Pip(requirements) })
 }
@@ -224,7 +231,7 @@ pub const PROGRAMS: &[Program] = &[
         registry: "PyPI",
         wheels: pip("programs/pytorch-wheel", "PyPI's PyTorch", &["torch==2.16.0"]),
         prefix: None,
-        jobs: &[Job { title: "is told that it has no PTX, and which build has", args: &[], kernels: &[] }],
+        jobs: &[Job { title: "a sum: this build has no PTX", args: &[], kernels: &[] }],
         library_jobs: &[],
     },
 ];

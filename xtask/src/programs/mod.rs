@@ -96,10 +96,13 @@ fn run_job(
     let start = Instant::now();
     let status = command.current_dir(&folder).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).status()?;
 
-    let verdict = match status.code() {
-        Some(0) => judge_kernels(job, &Kernels::read(&stats)?),
-        Some(TIMED_OUT) => Err(format!("not finished after {TIME_LIMIT}")),
-        _ => Err(cause(&String::from_utf8_lossy(&fs::read(&log_path)?)).map_or(status.to_string(), str::to_owned)),
+    let log = String::from_utf8_lossy(&fs::read(&log_path)?).into_owned();
+    let verdict = match (status.code(), complaint(&log)) {
+        (Some(TIMED_OUT), _) => Err(format!("not finished after {TIME_LIMIT}")),
+        (Some(0), _) if job.cannot_run() => Ok(0),
+        (_, Some(complaint)) => Err(complaint.to_owned()),
+        (Some(0), None) => judge_kernels(job, &Kernels::read(&stats)?),
+        (_, None) => Err(last_words(&log).map_or(status.to_string(), str::to_owned)),
     };
     match &verdict {
         Ok(_) => announce("Passed", format_args!("in {:.0} s", start.elapsed().as_secs_f64())),
@@ -116,8 +119,12 @@ fn judge_kernels(job: &Job, kernels: &Kernels) -> Verdict {
     }
 }
 
-/// Carmine's first complaint, or else the job's last words.
-fn cause(log: &str) -> Option<&str> {
-    let complaint = log.lines().find(|line| line.starts_with("carmine"));
-    complaint.or_else(|| log.lines().map(str::trim).rfind(|line| !line.is_empty()))
+/// Carmine's first, which may follow the program's unfinished line. Even a job that gets the right answer fails by it.
+fn complaint(log: &str) -> Option<&str> {
+    let start = ["carmine: ", "carmine emulator: "].into_iter().filter_map(|start| log.find(start)).min()?;
+    log[start..].lines().next()
+}
+
+fn last_words(log: &str) -> Option<&str> {
+    log.lines().map(str::trim).rfind(|line| !line.is_empty())
 }

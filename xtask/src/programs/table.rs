@@ -25,6 +25,7 @@ pub struct Row {
 
 fn describe(verdict: &Verdict) -> String {
     match verdict {
+        Ok(0) => "cannot run, and says why".into(),
         Ok(1) => "passes, 1 kernel".into(),
         Ok(kernels) => format!("passes, {kernels} kernels"),
         Err(cause) => format!("FAILS: {cause}"),
