@@ -149,6 +149,17 @@ impl Queue {
         Ok((&mut **handle as &mut dyn Any).downcast_mut().expect("it was chosen by its type"))
     }
 
+    /// Copies a table from the host into the [scratch](Self::scratch) memory.
+    pub fn upload<T>(&mut self, table: &[T]) -> Result<*const T> {
+        let (size, kind) = (size_of_val(table), hip::hipMemcpyDefault);
+        let copy = self.scratch(size)?;
+        if size > 0 {
+            // SAFETY: both ends have this size, and HIP has read pageable memory by the time that it returns.
+            unsafe { hip::hipMemcpyAsync(copy, table.as_ptr().cast(), size, kind, self.stream) }?;
+        }
+        Ok(copy.cast())
+    }
+
     /// Device memory of at least this size, for the next piece of work alone.
     pub fn scratch(&mut self, size: usize) -> Result<*mut c_void> {
         join_hip()?;

@@ -42,6 +42,7 @@ macro_rules! areas {
 }
 
 mod loading;
+mod rand;
 
 areas! {
     handles: "handles";

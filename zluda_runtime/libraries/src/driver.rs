@@ -31,7 +31,11 @@ functions! {
     fn cuCtxGetCurrent(context: *mut CUcontext);
     fn cuCtxSetCurrent(context: CUcontext);
     fn cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
+    fn cuStreamCreate(stream: *mut CUstream, flags: u32);
+    fn cuStreamDestroy_v2(stream: CUstream);
     fn cuStreamSynchronize(stream: CUstream);
+    fn cuMemAlloc_v2(address: *mut CUdeviceptr, size: usize);
+    fn cuMemFree_v2(address: CUdeviceptr);
     fn cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, size: usize, stream: CUstream);
     fn cuMemcpy2DAsync_v2(copy: *const CUDA_MEMCPY2D, stream: CUstream);
     fn cuLibraryLoadData(library: *mut CUlibrary, code: *const c_void, options: *mut CUjit_option,

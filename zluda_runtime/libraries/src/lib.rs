@@ -22,6 +22,7 @@ mod handles;
 mod kernel;
 mod lt;
 mod nccl;
+mod owned;
 mod rand;
 mod solver;
 mod sparse;
