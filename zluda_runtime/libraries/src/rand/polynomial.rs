@@ -16,13 +16,13 @@ pub fn jumps() -> impl Iterator<Item = Vec<u64>> {
 /// The exponents in the characteristic polynomial, apart from the highest.
 ///
 /// With a = x^624 + x^397 and b = x^623 + x^396, the twister's paper gives it as a polynomial in them whose coefficients
-/// are the bits of the twisting constant, by Horner's rule: the first factor is a, and the other 31 are b.
+/// are the bits of the twisting constant, by Horner's rule: 31 factors are b, and the last is a.
 fn lower_terms() -> Vec<usize> {
     const TWIST: u32 = 0x9908_b0df;
     let mut coefficients = vec![false; DEGREE + 1];
     coefficients[0] = true;
     for bit in 0..32 {
-        let [high, low] = if bit == 0 { [624, 397] } else { [623, 396] };
+        let [high, low] = if bit == 31 { [624, 397] } else { [623, 396] };
         let shifted = |by: usize, power: usize| power >= by && coefficients[power - by];
         coefficients = (0..=DEGREE).map(|power| shifted(high, power) ^ shifted(low, power)).collect();
         coefficients[0] ^= TWIST >> bit & 1 == 1;

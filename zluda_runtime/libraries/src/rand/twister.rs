@@ -1,4 +1,5 @@
-//! MT19937, as 8,192 twisters whose sequences start 2^1000 values apart.
+//! MT19937, as 8,192 twisters whose sequences start 2^2048 values apart. NVIDIA's manual says 2^1000, but its library's
+//! values say otherwise.
 
 use std::sync::LazyLock;
 
@@ -18,7 +19,7 @@ const ROUND: usize = TWISTERS * STATE_WORDS;
 
 /// Member n jumps over two to the n twisters.
 static JUMPS: LazyLock<Vec<Vec<u64>>> =
-    LazyLock::new(|| polynomial::jumps().skip(1000).take(TWISTERS.ilog2() as usize).collect());
+    LazyLock::new(|| polynomial::jumps().skip(2048).take(TWISTERS.ilog2() as usize).collect());
 
 pub struct Twister {
     states: Buffer,
