@@ -166,7 +166,7 @@ KERNEL carmine_rand_mt19937_twist(Twist twist) {
 GENERATOR(xorwow, Deal, deal, Xorwow)
 GENERATOR(mrg32k3a, Deal, deal, Mrg32k3a)
 GENERATOR(philox, Deal, deal, Philox)
-GENERATOR(mt19937, Lookup, read_twisters, OneWord<u32>)
+GENERATOR(mt19937, Lookup, read_twisters, TwisterWord)
 GENERATOR(sobol32, Lookup, sobol, OneWord<u32>)
 GENERATOR(sobol64, Lookup, sobol, OneWord<u64>)
 DRAW(sobol32_poisson_by_inversion, Lookup, sobol, OneWord<u32>, PoissonByInversion<OneWord<u32>>)

@@ -167,8 +167,9 @@ struct Philox : FromWords<Philox> {
     }
 };
 
-// A word of a generator that spends one on each number, whatever its distribution.
-template <class Word>
+// A word of a generator that spends one on each number, whatever its distribution. As a uniform double, a word of
+// 32 bits stands for the middle of its share in MT19937, and for the end in Sobol's sequence.
+template <class Word, bool TO_THE_END = true>
 struct OneWord {
     static constexpr i32 NORMALS = 1, BITS = 8 * sizeof(Word);
 
@@ -179,7 +180,7 @@ struct OneWord {
     template <class T>
     DEVICE T uniform() {
         if constexpr (sizeof(T) == 4) return unit_single(word >> (BITS - 32));
-        else if constexpr (BITS == 32) return unit_end(word);
+        else if constexpr (BITS == 32) return unit_end(word) - (TO_THE_END ? 0 : 0x1p-33);
         else return unit_double(word >> 11);
     }
 
@@ -192,3 +193,5 @@ struct OneWord {
         *one = top > HALF ? -quantile : quantile;
     }
 };
+
+using TwisterWord = OneWord<u32, false>;
