@@ -1,9 +1,10 @@
-"""CuPy against NumPy: elementwise, reductions, sort, indexing and a raw kernel; or with `libraries`, matmul and FFT."""
+"""CuPy against NumPy. The argument names the job."""
 
 import os
 import sys
 
 import cupy
+import cupy_random
 import numpy
 from cupy.testing import assert_allclose, assert_array_equal
 
@@ -46,4 +47,5 @@ def libraries():
         assert_allclose(cupy.fft.fft(spectrum), numpy.fft.fft(numpy.fft.rfft2(left)), atol=10 * tolerance)
 
 
-libraries() if sys.argv[1:] == ["libraries"] else kernels()
+JOBS = {"kernels": kernels, "libraries": libraries, "random": cupy_random.run}
+JOBS[sys.argv[1]]()

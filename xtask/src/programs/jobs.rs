@@ -110,11 +110,14 @@ pub const PROGRAMS: &[Program] = &[
         registry: "PyPI",
         wheels: pip("programs/cupy", "CuPy", &["cupy-cuda13x==14.2.0", NVRTC, "nvidia-cuda-runtime==13.5.76"]),
         prefix: None,
-        jobs: &[Job {
-            title: "elementwise, reductions, sort, indexing, a raw kernel",
-            args: &[],
-            kernels: &["cupy_sin", "DeviceReduce", "RadixSort", "cupy_take", "reverse_blocks"],
-        }],
+        jobs: &[
+            Job {
+                title: "elementwise, reductions, sort, indexing, a raw kernel",
+                args: &["kernels"],
+                kernels: &["cupy_sin", "DeviceReduce", "RadixSort", "cupy_take", "reverse_blocks"],
+            },
+            Job { title: "`cupy.random` gives NVIDIA's numbers", args: &["random"], kernels: &["carmine_rand_xorwow"] },
+        ],
         library_jobs: &[Job { title: "matmul and FFT", args: &["libraries"], kernels: &[GEMM, "fft_rtc"] }],
     },
     Program {
