@@ -1,6 +1,7 @@
 """Asks NVML, through NVIDIA's own binding, and holds the answers against the CUDA driver's."""
 
 import ctypes
+import os
 import uuid
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def ask(name, answer, *arguments):
 nvml.nvmlInit()
 devices = [nvml.nvmlDeviceGetHandleByIndex(index) for index in range(nvml.nvmlDeviceGetCount())]
 names = [nvml.nvmlDeviceGetName(device) for device in devices]
+assert nvml.nvmlDeviceGetComputeRunningProcesses(devices[1]) == []
 # A program must still be able to fork.
 assert "libamdhip64" not in Path("/proc/self/maps").read_text()
 
@@ -55,6 +57,14 @@ ask("cuMemAlloc_v2", ctypes.c_uint64(), ctypes.c_size_t(64 << 20))
 after = nvml.nvmlDeviceGetMemoryInfo(devices[1], version=nvml.nvmlMemory_v2)
 assert after.used >= before.used + (64 << 20)
 assert after.used + after.free + after.reserved == after.total
+(process,) = nvml.nvmlDeviceGetComputeRunningProcesses(devices[1])
+assert (process.pid, process.usedGpuMemory) == (os.getpid(), after.used)
+assert "python" in nvml.nvmlSystemGetProcessName(process.pid)
+# The first version, which PyTorch calls, has records of two words.
+count, words = ctypes.c_uint(2), (ctypes.c_uint64 * 4)()
+first_version = ctypes.CDLL("libnvidia-ml.so.1").nvmlDeviceGetComputeRunningProcesses
+assert first_version(devices[1], ctypes.byref(count), words) == 0
+assert (count.value, words[0] % 2**32, *words[1:]) == (1, os.getpid(), after.used, 0, 0)
 
 # The emulated GPUs have no sensors.
 assert fails(nvml.NVML_ERROR_NOT_SUPPORTED, nvml.nvmlDeviceGetTemperatureV, devices[0], nvml.NVML_TEMPERATURE_GPU)

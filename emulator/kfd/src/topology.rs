@@ -170,18 +170,27 @@ impl Topology {
 
 /// A file under `/sys/class/drm/renderD*`. Each process has GPUs of its own, so only its own memory counts as used.
 pub fn card_file(gpu: &Model, path: &str) -> Option<String> {
-    let used = || Driver::current().map_or(0, |driver| VRAM_BYTES - driver.heap.free_vram(gpu.index));
     // An integrated GPU's memory is the host's, through the GTT, whenever that is larger than its carve-out.
     let (own, other) = if gpu.is_integrated() { ("gtt", "vram") } else { ("vram", "gtt") };
     let other_total = if gpu.is_integrated() { CARVE_OUT_BYTES } else { host_memory() / 2 };
     let bytes = match path.strip_prefix("device/mem_info_").and_then(|name| name.split_once('_')) {
         Some((pool, "total")) if pool == own => VRAM_BYTES,
-        Some((pool, "used")) if pool == own => used(),
+        Some((pool, "used")) if pool == own => used_vram(gpu),
         Some((pool, "total")) if pool == other => other_total,
         Some((pool, "used")) if pool == other => 0,
         _ => return (path == "device/product_name").then(|| format!("{}\n", gpu.marketing_name.to_string_lossy())),
     };
     Some(format!("{bytes}\n"))
+}
+
+/// A file under `/sys/class/kfd/kfd/proc`, which for the same reason lists only this process.
+pub fn process_file(settings: &Settings, path: &str) -> Option<String> {
+    let gpu = settings.gpus.iter().find(|gpu| path == format!("{}/vram_{}", std::process::id(), gpu.id()))?;
+    Some(format!("{}\n", used_vram(gpu)))
+}
+
+fn used_vram(gpu: &Model) -> u64 {
+    Driver::current().map_or(0, |driver| VRAM_BYTES - driver.heap.free_vram(gpu.index))
 }
 
 fn host_memory() -> u64 {

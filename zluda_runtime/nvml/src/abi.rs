@@ -30,7 +30,7 @@ pub fn describe(code: u32) -> &'static CStr {
         (Error::Uninitialized as u32, c"nvmlInit has not been called"),
         (Error::InvalidArgument as u32, c"An argument is not valid"),
         (Error::NotSupported as u32, c"Not Supported"),
-        (Error::NotFound as u32, c"No GPU matches"),
+        (Error::NotFound as u32, c"Nothing matches"),
         (Error::InsufficientSize as u32, c"The buffer is too small"),
         (Error::DriverNotLoaded as u32, c"AMD's kernel driver is not loaded"),
         (Error::VersionMismatch as u32, c"The record's version is not known"),
@@ -57,6 +57,20 @@ pub struct MemoryV2 {
     pub reserved: u64,
     pub free: u64,
     pub used: u64,
+}
+
+#[repr(C)]
+pub struct ProcessInfo {
+    pub id: u32,
+    pub used_memory: u64,
+}
+
+/// The third version of the functions takes it too.
+#[repr(C)]
+pub struct ProcessInfoV2 {
+    pub first: ProcessInfo,
+    /// Of a GPU that MIG has divided.
+    pub instances: [u32; 2],
 }
 
 #[repr(C)]

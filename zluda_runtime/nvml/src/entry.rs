@@ -10,8 +10,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use cuda_api::CUDA_VERSION;
 use cuda_api::argument::{Argument, Out, write_text};
 
-use crate::abi::{self, Error, Memory, MemoryV2, PciInfo, PciInfoV3, Result, Temperature, Utilization};
+use crate::abi::{
+    self, Error, Memory, MemoryV2, PciInfo, PciInfoV3, ProcessInfo, ProcessInfoV2, Result, Temperature, Utilization,
+};
 use crate::gpu::{self, Gpu};
+use crate::processes::{self, Process};
 use crate::sensors::Clock;
 
 const CAPABILITY: (i32, i32) = (ptx_abi::CAPABILITY as i32 / 10, ptx_abi::CAPABILITY as i32 % 10);
@@ -22,6 +25,7 @@ const DRIVER_VERSION: &str = "580.95.05";
 const INIT_WITHOUT_GPUS: u32 = 1;
 const INIT_WITHOUT_ATTACHING: u32 = 2;
 const GPU_TEMPERATURE: u32 = 0;
+const NO_INSTANCE: u32 = u32::MAX;
 
 static GPUS: OnceLock<Result<Vec<Gpu>>> = OnceLock::new();
 
@@ -77,6 +81,28 @@ unsafe fn give_text(buffer: *mut c_char, room: u32, text: &str) -> Result<()> {
     }
     // SAFETY: the caller's promise.
     unsafe { write_text(buffer, room as usize, text) }?;
+    Ok(())
+}
+
+fn processes(gpu: &Gpu) -> impl Iterator<Item = ProcessInfo> {
+    processes::on_gpu(gpu.id).into_iter().map(|Process { id, used_memory }| ProcessInfo { id, used_memory })
+}
+
+/// `count` says how much room there is, and then how much is needed.
+///
+/// # Safety
+/// `list` must be null or have that room.
+unsafe fn give_list<T>(count: &mut u32, list: *mut T, items: impl Iterator<Item = T>) -> Result<()> {
+    let items = Vec::from_iter(items);
+    let room = std::mem::replace(count, items.len() as u32);
+    if room < *count {
+        return Err(Error::InsufficientSize);
+    }
+    if list.is_null() && !items.is_empty() {
+        return Err(Error::InvalidArgument);
+    }
+    // SAFETY: the caller's promise.
+    items.into_iter().enumerate().for_each(|(index, item)| unsafe { list.add(index).write(item) });
     Ok(())
 }
 
@@ -175,6 +201,22 @@ exports! {
         *info = MemoryV2 { version: info.version, total, reserved: 0, free, used };
         Ok(())
     }
+    fn [nvmlDeviceGetComputeRunningProcesses](device: usize, count: *mut u32 => &mut u32, list: *mut ProcessInfo) {
+        give_list(count, list, processes(gpu(device)?))
+    }
+    fn [nvmlDeviceGetComputeRunningProcesses_v2 | nvmlDeviceGetComputeRunningProcesses_v3](
+        device: usize,
+        count: *mut u32 => &mut u32,
+        list: *mut ProcessInfoV2,
+    ) {
+        give_list(count, list, processes(gpu(device)?).map(|first| ProcessInfoV2 { first, instances: [NO_INSTANCE; 2] }))
+    }
+    fn [nvmlSystemGetProcessName](id: u32, buffer: *mut c_char, room: u32) {
+        gpus()?;
+        // Unlike the other texts, this one is cut to fit.
+        Ok(write_text(buffer, room as usize, &processes::name(id)?).map(drop)?)
+    }
+
     fn [nvmlDeviceGetUtilizationRates](device: usize, rates: *mut Utilization => Out<Utilization>) {
         let sensors = &gpu(device)?.sensors;
         // An integrated GPU does not measure its memory's use.

@@ -17,6 +17,8 @@ const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
 const NAME_LISTS: [&str; 2] = ["/opt/amdgpu/share/libdrm/amdgpu.ids", "/usr/share/libdrm/amdgpu.ids"];
 
 pub struct Gpu {
+    /// How the compute driver names it.
+    pub id: u32,
     pub name: String,
     pub uuid: String,
     /// Domain, bus and device.
@@ -49,6 +51,7 @@ impl Gpu {
         let location = fact("location_id") as u32;
         let pci = [fact("domain") as u32, location >> 8 & 0xff, location >> 3 & 0x1f];
         Some(Self {
+            id: fs::read_to_string(node.join("gpu_id")).ok()?.trim().parse().ok()?,
             name: name.unwrap_or(format!("AMD {target}")),
             uuid: uuid(fact("unique_id"), pci),
             pci,

@@ -6,4 +6,5 @@
 mod abi;
 mod entry;
 mod gpu;
+mod processes;
 mod sensors;

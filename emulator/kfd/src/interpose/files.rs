@@ -15,7 +15,7 @@ use crate::driver::Driver;
 use crate::errno;
 use crate::memory::{IMPORTED_OFFSETS, anonymous_file};
 use crate::settings::{self, Settings};
-use crate::topology::{Topology, card_file};
+use crate::topology::{Topology, card_file, process_file};
 
 const TOPOLOGY_FOLDERS: [&str; 2] = ["/sys/devices/virtual/kfd/kfd/topology", "/sys/class/kfd/kfd/topology"];
 
@@ -27,6 +27,10 @@ enum Served<'a> {
         minor: u32,
     },
     Topology {
+        path: &'a str,
+    },
+    /// The folder of the processes that use the driver, or something in it.
+    Processes {
         path: &'a str,
     },
     /// A file in the sysfs folder of a render node.
@@ -45,6 +49,8 @@ unsafe fn served<'a>(path: *const c_char) -> Option<(Served<'a>, &'static Settin
         Served::Kfd
     } else if path == "/sys/module/amdgpu/version" {
         Served::ModuleVersion
+    } else if let Some(path) = path.strip_prefix("/sys/class/kfd/kfd/proc") {
+        Served::Processes { path: path.trim_matches('/') }
     } else if let Some(minor) = path.strip_prefix("/dev/dri/renderD") {
         Served::RenderNode { minor: minor.parse().ok()? }
     } else if let Some(rest) = path.strip_prefix("/sys/class/drm/renderD") {
@@ -68,6 +74,7 @@ fn open_served(served: Served, settings: &'static Settings) -> io::Result<OwnedF
             Driver::start(settings)?.heap.open_device(Some(index))
         }
         Served::Topology { path } => file_holding(Topology::of(settings).file(path).ok_or_else(missing)?),
+        Served::Processes { path } => file_holding(&process_file(settings, path).ok_or_else(missing)?),
         Served::Card { minor, path } => file_holding(&card_file(gpu(minor)?, path).ok_or_else(missing)?),
     }
 }
@@ -175,10 +182,10 @@ unsafe extern "C" fn mmap(
     }
 }
 
-/// An open folder of the topology. Its handle is a real one, for the root folder, whose entries we replace.
+/// An open folder of sysfs. Its handle is a real one, for the root folder, whose entries we replace.
 struct Listing {
     handle: usize,
-    names: VecDeque<&'static str>,
+    names: VecDeque<String>,
     /// What `readdir` last returned.
     entry: Box<dirent64>,
 }
@@ -192,14 +199,18 @@ unsafe extern "C" fn opendir(path: *const c_char) -> *mut DIR {
     // SAFETY: the caller passes a C string, and all zeroes are a valid `dirent64`.
     unsafe {
         let real = hidden!(LIBC, opendir: unsafe extern "C" fn(*const c_char) -> *mut DIR);
-        let Some((Served::Topology { path }, settings)) = served(path) else { return real(path) };
-        let Some(names) = Topology::of(settings).folder(path) else {
-            return or_errno(Err(errno(libc::ENOENT)), null_mut());
+        let names = match served(path) {
+            Some((Served::Topology { path }, settings)) => match Topology::of(settings).folder(path) {
+                Some(names) => names.into_iter().map(String::from).collect(),
+                None => return or_errno(Err(errno(libc::ENOENT)), null_mut()),
+            },
+            Some((Served::Processes { path: "" }, _)) => [std::process::id().to_string()].into(),
+            _ => return real(path),
         };
         let handle = real(c"/".as_ptr());
         if !handle.is_null() {
             let mut listings = LISTINGS.lock();
-            let (names, entry) = (names.into_iter().collect(), Box::new(std::mem::zeroed()));
+            let entry = Box::new(std::mem::zeroed());
             listings.push(Listing { handle: handle.addr(), names, entry });
             ANY_LISTING.store(true, Ordering::Relaxed);
         }

@@ -37,9 +37,6 @@ refusals! {
     nvmlDeviceGetClock
     nvmlDeviceGetClockOffsets
     nvmlDeviceGetComputeInstanceId
-    nvmlDeviceGetComputeRunningProcesses
-    nvmlDeviceGetComputeRunningProcesses_v2
-    nvmlDeviceGetComputeRunningProcesses_v3
     nvmlDeviceGetConfComputeGpuAttestationReport
     nvmlDeviceGetConfComputeGpuCertificate
     nvmlDeviceGetConfComputeMemSizeInfo
@@ -321,7 +318,6 @@ refusals! {
     nvmlSystemGetDriverBranch
     nvmlSystemGetHicVersion
     nvmlSystemGetNvlinkBwMode
-    nvmlSystemGetProcessName
     nvmlSystemGetTopologyGpuSet
     nvmlSystemRegisterEvents
     nvmlSystemSetConfComputeGpusReadyState
