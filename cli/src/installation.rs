@@ -1,7 +1,7 @@
 //! Carmine's own files, found relative to the running command so that the tree can be moved.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ptx_jit::{Compiler, Settings};
@@ -15,6 +15,11 @@ impl Installation {
         let command = env::current_exe().context("cannot find Carmine's own folder")?;
         let root = command.ancestors().nth(2).context("the carmine command must stay in a bin folder")?;
         Ok(Self { lib: root.join("lib") })
+    }
+
+    /// The folder of the files that bear NVIDIA's sonames.
+    pub fn libraries(&self) -> &Path {
+        &self.lib
     }
 
     pub fn driver(&self) -> Result<PathBuf> {
@@ -35,6 +40,10 @@ impl Installation {
 
     pub fn loader(&self) -> Result<PathBuf> {
         self.file("carmine/libcarmine_loader.so")
+    }
+
+    pub fn preload(&self) -> Result<PathBuf> {
+        self.file("carmine/libcarmine_preload.so")
     }
 
     pub fn selftest(&self) -> Result<PathBuf> {

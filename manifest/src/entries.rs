@@ -4,7 +4,7 @@ use crate::Package::{Conda, Pip};
 use crate::{Headers, Library, Rocm};
 
 /// A library comes after those whose headers its own include.
-pub const LIBRARIES: [&Library; 8] = [&CUBLAS, &CUBLASLT, &CUFFT, &CUSPARSE, &CUSOLVER, &CURAND, &CUDNN, &NCCL];
+pub const LIBRARIES: [&Library; 9] = [&CUBLAS, &CUBLASLT, &CUFFT, &CUSPARSE, &CUSOLVER, &CURAND, &CUDNN, &NCCL, &CUPTI];
 
 /// Likewise.
 pub const ROCM: [&Rocm; 6] = [&ROCBLAS, &ROCFFT, &ROCSOLVER, &ROCSPARSE, &MIOPEN, &RCCL];
@@ -17,6 +17,7 @@ pub const CUBLAS: Library = Library {
     includes: &["cublas_v2.h"],
     headers: &[Headers { folder: "headers/cublas-13", package: Conda("libcublas-dev ==13.3.0.5") }],
     runs_on: &[&ROCBLAS],
+    runs_through_ptx: false,
 };
 
 pub const CUBLASLT: Library = Library {
@@ -27,6 +28,7 @@ pub const CUBLASLT: Library = Library {
     includes: &["cublasLt.h"],
     headers: CUBLAS.headers,
     runs_on: &[&ROCBLAS],
+    runs_through_ptx: false,
 };
 
 pub const CUFFT: Library = Library {
@@ -37,6 +39,7 @@ pub const CUFFT: Library = Library {
     includes: &["cufftXt.h"],
     headers: &[Headers { folder: "headers/cufft-12", package: Conda("libcufft-dev ==12.2.0.37") }],
     runs_on: &[&ROCFFT],
+    runs_through_ptx: false,
 };
 
 pub const CUSPARSE: Library = Library {
@@ -50,6 +53,7 @@ pub const CUSPARSE: Library = Library {
         Headers { folder: "headers/cusparse-11", package: Pip("nvidia-cusparse-cu11==11.7.5.86") },
     ],
     runs_on: &[&ROCSPARSE],
+    runs_through_ptx: true,
 };
 
 pub const CUSOLVER: Library = Library {
@@ -63,6 +67,7 @@ pub const CUSOLVER: Library = Library {
         Headers { folder: "headers/cusolver-11", package: Conda("libcusolver-dev ==11.7.5.82") },
     ],
     runs_on: &[&ROCSOLVER, &ROCBLAS],
+    runs_through_ptx: true,
 };
 
 /// rocRAND's sequences are not NVIDIA's, so this one has kernels of its own.
@@ -74,6 +79,7 @@ pub const CURAND: Library = Library {
     includes: &["curand.h"],
     headers: &[Headers { folder: "headers/curand-10", package: Conda("libcurand-dev ==10.4.2.51") }],
     runs_on: &[],
+    runs_through_ptx: true,
 };
 
 pub const CUDNN: Library = Library {
@@ -103,6 +109,7 @@ pub const CUDNN: Library = Library {
         Headers { folder: "headers/cudnn-8", package: Conda("cudnn ==8.9.7.29") },
     ],
     runs_on: &[&MIOPEN, &ROCBLAS],
+    runs_through_ptx: true,
 };
 
 pub const NCCL: Library = Library {
@@ -113,6 +120,18 @@ pub const NCCL: Library = Library {
     includes: &["nccl.h"],
     headers: &[Headers { folder: "headers/nccl-2", package: Pip("nvidia-nccl-cu13==2.32.7") }],
     runs_on: &[&RCCL],
+    runs_through_ptx: false,
+};
+
+pub const CUPTI: Library = Library {
+    title: "CUPTI",
+    sonames: &["libcupti.so.13", "libcupti.so.12"],
+    prefix: "cupti",
+    module: "cupti",
+    includes: &["cupti_version.h"],
+    headers: &[Headers { folder: "headers/cupti-13", package: Conda("cuda-cupti-dev ==13.2.23") }],
+    runs_on: &[],
+    runs_through_ptx: false,
 };
 
 pub const ROCBLAS: Rocm = Rocm {

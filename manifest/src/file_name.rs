@@ -18,7 +18,14 @@ impl<'a> FileName<'a> {
         };
         let is_hash = |part: &str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
         let name = name.rsplit_once('-').filter(|(_, last)| is_hash(last)).map_or(name, |(name, _)| name);
-        Some(Self { name, release: numbers.split('.').nth(1) })
+        // Up to CUDA 10.0, a soname and its symbols' version had the minor release too.
+        let release = if numbers.starts_with(".10.0") { Some("10.0") } else { numbers.split('.').nth(1) };
+        Some(Self { name, release })
+    }
+
+    /// Whether it names the other's release, or none.
+    pub(crate) fn admits(self, other: FileName) -> bool {
+        self.release.is_none() || self.release == other.release
     }
 }
 

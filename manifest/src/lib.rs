@@ -10,6 +10,9 @@ mod file_name;
 pub use entries::*;
 pub use file_name::FileName;
 
+/// The variable in which the launcher lists, by [name](Library::name), the libraries whose copies a program is to keep.
+pub const KEEP_SETTING: &str = "CARMINE_KEEP";
+
 /// One of NVIDIA's.
 pub struct Library {
     pub title: &'static str,
@@ -24,6 +27,8 @@ pub struct Library {
     /// The newest first. An older release adds the functions that have since been removed.
     pub headers: &'static [Headers],
     pub runs_on: &'static [&'static Rocm],
+    /// Whether NVIDIA's own works on Carmine's driver, so that a program can keep its copy.
+    pub runs_through_ptx: bool,
 }
 
 /// Where the headers of one release come from.
@@ -66,9 +71,20 @@ impl Library {
         self.sonames.iter().filter_map(|soname| FileName::parse(soname))
     }
 
-    /// The one that a file belongs to, in whatever release.
+    /// The one that a file belongs to, in whatever release. Later releases of cuDNN add parts, such as `cudnn_ext`.
     pub fn of_file(file: FileName) -> Option<&'static Self> {
-        LIBRARIES.into_iter().find(|library| library.files().any(|ours| ours.name == file.name))
+        LIBRARIES.into_iter().find(|library| file.name.split('_').next() == Some(library.name()))
+    }
+
+    /// The one that a file belongs to, if Carmine replaces that release.
+    pub fn replacing(file: FileName) -> Option<&'static Self> {
+        Self::of_file(file).filter(|library| library.files().any(|ours| file.admits(ours)))
+    }
+
+    /// The soname that stands for a file, which is the newest if the file has no release.
+    pub fn soname_for(&self, file: FileName) -> Option<&'static str> {
+        let fits = |ours: FileName| ours.name == file.name && file.admits(ours);
+        self.sonames.iter().copied().find(|soname| FileName::parse(soname).is_some_and(fits))
     }
 
     pub fn owns(&self, function: &str) -> bool {
@@ -98,6 +114,14 @@ mod tests {
         assert_eq!(title("cublasLtMatmul"), Some("cuBLASLt"));
         assert_eq!(title("cublasSgemm_v2"), Some("cuBLAS"));
         assert_eq!(title("cufftw_plan"), None);
+    }
+
+    #[test]
+    fn a_file_leads_to_the_soname_of_its_release() {
+        let soname = |file| FileName::parse(file).and_then(|file| Library::of_file(file)?.soname_for(file));
+        assert_eq!(soname("libcudnn_ops.so.9.1.0"), Some("libcudnn_ops.so.9"));
+        assert_eq!(soname("libcudnn_ops_infer.so"), Some("libcudnn_ops_infer.so.8"));
+        assert_eq!(["libcudnn.so.7", "libcurand.so.10.0", "libcusparseLt.so"].map(soname), [None; 3]);
     }
 
     #[test]

@@ -45,3 +45,18 @@ fn so_does_one_from_a_ptxas_that_the_program_runs() {
         assert_eq!(version(Launch::cuda("gfx1100", cuda.tool("ptxas"))), version(Launch::plain(cuda.tool("ptxas"))));
     }
 }
+
+#[test]
+fn xla_reads_a_flag_that_it_knows_before_the_users() {
+    let reader = |known: &str| Build::new("cc", "programs/xla_flags.c").arg(format!("-DKNOWN={known}")).finish();
+    let read = |known, flags: &[&str]| Launch::cuda("gfx1100", reader(known)).args(flags).succeeds().stdout;
+    let (old, new) = (r#""xla_gpu_generate_line_info""#, r#""xla_gpu_ptx_compiler_extra_flags""#);
+    let both = format!("{old},{new}");
+    assert_eq!(read(&both, &[]), "--xla_gpu_ptx_compiler_extra_flags=-lineinfo ");
+    assert_eq!(read(old, &["--mine"]), "--xla_gpu_generate_line_info=true --mine");
+    assert_eq!([read("0", &[]), read("0", &["--mine"])], ["unset", "--mine"]);
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "--filed\n").unwrap();
+    assert_eq!(read(old, &[file.path().to_str().unwrap()]), "--xla_gpu_generate_line_info=true --filed\n");
+}

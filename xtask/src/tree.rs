@@ -81,6 +81,13 @@ const ARTIFACTS: &[Artifact] = &[
         aliases: &[],
     },
     Artifact {
+        part: Part::Cli,
+        package: "carmine-preload",
+        built: "libcarmine_preload.so",
+        installed: "lib/carmine/libcarmine_preload.so",
+        aliases: &[],
+    },
+    Artifact {
         part: Part::Runtime,
         package: "carmine-cudart-11",
         built: "libcudart11.so",

@@ -16,11 +16,10 @@ use ptx_abi::{Emit, Options, Target};
 use ptx_jit::Program;
 use rayon::prelude::*;
 
+use crate::installation::Installation;
 use crate::output;
 use crate::scan::{self, Event, File, Host};
 use report::{FileReport, Gap, GapKind, Report};
-
-const UNSUPPORTED_FUNCTIONS: &str = include_str!("../generated/unsupported-functions.txt");
 
 /// Each holds a whole kernel, so memory would otherwise grow with the cores.
 const MOST_THREADS: usize = 8;
@@ -40,10 +39,11 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let mut report = Report::new(args.target);
+    let installation = Installation::find()?;
     let threads =
         rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().min(MOST_THREADS)).build()?;
     scan::scan(&args.paths, |event, progress| match event {
-        Event::File(file) => report.add(threads.install(|| examine(&file, args.target, progress))),
+        Event::File(file) => report.add(threads.install(|| examine(&file, args.target, &installation, progress))),
         Event::NotFound { library, needed_by } => report.add_unfound(library, needed_by),
         Event::Unreadable { name, error } => report.add(FileReport::unreadable(name, &format!("{error:#}"))),
         Event::NotJudged { name, reason, named } => report.add_unjudged(name, reason, named),
@@ -54,7 +54,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(if report.can_run() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn examine(file: &File, target: Target, progress: &ProgressBar) -> FileReport {
+fn examine(file: &File, target: Target, installation: &Installation, progress: &ProgressBar) -> FileReport {
     let modules = match file.modules(progress) {
         Ok(modules) => modules,
         Err(error) => return FileReport::unreadable(&file.name, &error.to_string()),
@@ -97,6 +97,7 @@ fn examine(file: &File, target: Target, progress: &ProgressBar) -> FileReport {
     }
     report.kernels.unsupported = blocked.values().map(Vec::len).sum();
     report.gaps.extend(blocked.into_iter().map(|(obstacle, names)| Gap::new(GapKind::Instruction, obstacle, names)));
+    report.gaps.extend(file.unsupported_functions(installation.libraries()).into_iter().map(Gap::function));
     file.host.inspect(|host| add_imports(&mut report, host));
     report
 }
@@ -115,10 +116,7 @@ fn add_imports(report: &mut FileReport, host: &Host) {
         report.cuda =
             host.runtime_major().and_then(|major| major.parse().ok()).map(|major| report::Release(major, None));
     }
-    let unsupported = |name: &&String| UNSUPPORTED_FUNCTIONS.lines().any(|line| line == *name);
-    let functions = host.imports.iter().filter(unsupported).map(|name| (GapKind::Function, name.as_str()));
-    let libraries = host.missing_libraries().map(|name| (GapKind::Library, name));
-    report.gaps.extend(functions.chain(libraries).map(|(kind, name)| Gap::new(kind, name.to_owned(), Vec::new())));
+    report.gaps.extend(host.missing_libraries().map(|name| Gap::new(GapKind::Library, name.to_owned(), Vec::new())));
 }
 
 /// The first CUDA release that wrote this version of PTX.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use library_manifest::Library;
 use ptx_abi::Target;
 use serde::{Serialize, Serializer};
 
@@ -80,7 +81,7 @@ pub enum GapKind {
 }
 
 impl GapKind {
-    pub fn advice(self) -> &'static str {
+    fn advice(self) -> &'static str {
         match self {
             Self::Unreadable => "Check that the file is whole, and that it is a program, an archive, a fatbin or PTX.",
             Self::NoPtx => "Get a build that includes PTX (nvcc -arch=sm_86 does). NVIDIA machine code cannot be used.",
@@ -95,6 +96,13 @@ impl GapKind {
 impl Gap {
     pub fn new(kind: GapKind, subject: String, kernels: Vec<String>) -> Self {
         Self { kind, subject, advice: kind.advice(), kernels }
+    }
+
+    pub fn function(name: String) -> Self {
+        const KEPT: &str = "If the program has NVIDIA's library, that is used instead. Name its file to check it.";
+        let has_way_out = Library::of_function(&name).is_some_and(|library| library.runs_through_ptx);
+        let gap = Self::new(GapKind::Function, name, Vec::new());
+        if has_way_out { Self { advice: KEPT, ..gap } } else { gap }
     }
 }
 

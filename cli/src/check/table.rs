@@ -50,30 +50,31 @@ fn files(text: &mut String, files: &[&FileReport]) -> fmt::Result {
 }
 
 fn gaps(text: &mut String, report: &Report) -> fmt::Result {
-    // By kind, title and line, the number of kernels.
-    let mut kinds = BTreeMap::<GapKind, BTreeMap<String, BTreeMap<String, usize>>>::new();
+    // By kind and advice, title and line, the number of kernels.
+    let mut kinds = BTreeMap::<(GapKind, &str), BTreeMap<String, BTreeMap<String, usize>>>::new();
     for file in &report.files {
         for gap in &file.gaps {
             let (title, line) = match gap.kind {
                 GapKind::Unreadable => ("Files that cannot be read".into(), format!("{}: {}", file.path, gap.subject)),
                 GapKind::NoPtx => ("Kernels without PTX".into(), short(&file.path).to_owned()),
-                GapKind::Library => ("NVIDIA libraries".into(), gap.subject.clone()),
+                GapKind::Library => ("Parts of NVIDIA's driver".into(), gap.subject.clone()),
                 GapKind::Instruction => ("Kernels that do not compile".into(), gap.subject.clone()),
                 GapKind::Function => ("Functions that are not supported".into(), gap.subject.clone()),
                 // Each reason has its own list, so that a thousand scripts do not hide one archive.
                 GapKind::NotJudged => (format!("Not judged, being {}", gap.subject), file.path.clone()),
             };
-            *kinds.entry(gap.kind).or_default().entry(title).or_default().entry(line).or_default() += gap.kernels.len();
+            let lists = kinds.entry((gap.kind, gap.advice)).or_default();
+            *lists.entry(title).or_default().entry(line).or_default() += gap.kernels.len();
         }
     }
-    for (kind, lists) in kinds {
+    for ((_, advice), lists) in kinds {
         for (title, lines) in lists {
             let mut lines = Vec::from_iter(lines);
             lines.sort_by_key(|&(_, kernels)| std::cmp::Reverse(kernels));
             let counted = |(line, kernels)| if kernels == 0 { line } else { format!("{kernels:>5}  {line}") };
             list(text, &title, lines.into_iter().map(counted).collect())?;
         }
-        writeln!(text, "  -> {}\n", kind.advice())?;
+        writeln!(text, "  -> {advice}\n")?;
     }
     Ok(())
 }

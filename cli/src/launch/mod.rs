@@ -4,6 +4,7 @@
 
 mod emulation;
 mod environment;
+mod libraries;
 mod rocm;
 
 use std::env;
@@ -12,11 +13,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use hip_backend::locate;
+use library_manifest::KEEP_SETTING;
 
 use crate::installation::Installation;
 use crate::{machine, setup};
 pub use emulation::Gpus;
 use environment::Environment;
+use libraries::Libraries;
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -26,6 +30,9 @@ pub struct RunArgs {
     /// Which libcudart a dynamically linked program gets
     #[arg(long, value_enum, default_value_t)]
     runtime: Runtime,
+    /// Whose cuDNN, cuRAND, cuSOLVER and cuSPARSE the program gets
+    #[arg(long, value_enum, default_value_t)]
+    libraries: Libraries,
     #[command(flatten)]
     program: Program,
 }
@@ -65,13 +72,16 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
     let emulated = args.emulate.map_or_else(default_gpus, |gpus| Ok(Some(gpus)))?;
     let machine = machine::of(emulated.as_ref());
     setup::offer_libraries(&machine, &args.program.command[0]);
+    // It comes before the emulator, which does not pass on every call that it has no use for.
+    environment.preload(&installation.preload()?)?;
     match emulated {
         Some(gpus) => emulation::enable(&mut environment, &installation, &gpus, stats)?,
         None => ensure!(stats.is_none(), "only an emulated GPU can count instructions; add --emulate to use --stats"),
     }
     // Without ROCm the program still starts: it may never use CUDA, and the driver explains if it does.
-    if let Some(libraries) = rocm::library_folder(&machine) {
-        rocm::preload_cxx_runtime(&mut environment, &libraries)?;
+    let hip = locate::find_hip(&machine);
+    if let Some(hip) = &hip {
+        rocm::preload_cxx_runtime(&mut environment, hip.folder())?;
     }
 
     // The preload outranks an RPATH that leads to NVIDIA's driver; the search path serves those who ask for libcuda.so.
@@ -79,8 +89,9 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
     environment.preload(&driver)?;
     environment.search_first(driver.parent().unwrap_or(&driver))?;
     environment.audit(&installation.loader()?)?;
+    environment.set(KEEP_SETTING, args.libraries.kept(hip.as_ref()).join(","));
     environment.set("CARMINE_RUNTIME", if matches!(args.runtime, Runtime::Carmine) { "carmine" } else { "auto" });
-    // What is compiled at run time must keep its PTX. The loader library sees to NVRTC and nvJitLink; this switch also
+    // What is compiled at run time must keep its PTX. The libraries above see to most compilers; this switch also
     // keeps CuPy from reusing the machine code in its cache.
     environment.set_default("CUPY_COMPILE_WITH_PTX", "1");
     environment.set_default("NVCC_APPEND_FLAGS", "-lineinfo");
@@ -90,9 +101,9 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
 pub fn emulate(args: EmulateArgs) -> Result<ExitCode> {
     let mut environment = Environment::default();
     emulation::enable(&mut environment, &Installation::find()?, &args.gpus, args.program.stats.as_deref())?;
-    if let Some(libraries) = rocm::library_folder(&machine::of(Some(&args.gpus))) {
-        rocm::preload_cxx_runtime(&mut environment, &libraries)?;
-        environment.search_last(&libraries)?;
+    if let Some(hip) = locate::find_hip(&machine::of(Some(&args.gpus))) {
+        rocm::preload_cxx_runtime(&mut environment, hip.folder())?;
+        environment.search_last(hip.folder())?;
     }
     Ok(environment.exec(&args.program.command))
 }
@@ -110,7 +121,7 @@ fn default_gpus() -> Result<Option<Gpus>> {
     if let Some(inherited) = env::var(emulation::GPUS_SETTING).ok().filter(|gpus| !gpus.is_empty()) {
         return inherited.parse().map(Some);
     }
-    if hip_backend::locate::has_amd_gpu() {
+    if locate::has_amd_gpu() {
         return Ok(None);
     }
     eprintln!("carmine: no AMD GPU found, so emulating a gfx1100, which is slow; choose another with --emulate");

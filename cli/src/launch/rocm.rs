@@ -1,16 +1,11 @@
 //! What a ROCm outside the system's library folders needs from the launcher.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
-use hip_backend::locate::{self, CXX_RUNTIME, Machine, SYSTEM_FOLDERS};
+use hip_backend::locate::{CXX_RUNTIME, SYSTEM_FOLDERS};
 
 use super::environment::Environment;
-
-/// The folder of the HIP runtime that the driver will load.
-pub fn library_folder(machine: &Machine) -> Option<PathBuf> {
-    Some(locate::find_hip(machine)?.folder().to_owned())
-}
 
 /// conda's HIP brings a newer libstdc++ than many systems have. A process can hold only one, and a C++ program would
 /// load the system's before HIP has a say, so the newer one has to be there from the start.

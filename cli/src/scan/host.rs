@@ -18,53 +18,27 @@ const SYSTEM_FOLDERS: [&str; 6] =
 /// How the functions of the driver and the runtime are named, before a capital. The first that fits counts.
 const FUNCTION_PREFIXES: [&str; 2] = ["cuda", "cu"];
 
-/// NVIDIA's libraries that work under Carmine, beside those of the manifest.
-const WORKING: &[&str] = &[
-    "cuda",
-    "cudadevrt",
-    "cudart",
-    "nvidia-ml",
-    "nvrtc",
-    "nvrtc-builtins",
-    "nvJitLink",
-    "nvvm",
-    "nvfatbin",
-    "nvToolsExt",
-];
+/// Beside those of the manifest, NVIDIA's libraries whose contents do not matter: those that Carmine supplies, and
+/// the compilers, which launch nothing.
+const WORKING: &[&str] =
+    &["cuda", "cudadevrt", "cudart", "nvidia-ml", "nvrtc", "nvrtc-builtins", "nvJitLink", "nvvm", "nvfatbin"];
 
-/// The beginnings of the names of the others.
-const MISSING: &[&str] = &[
-    "cublasmp",
-    "cudss",
-    "cufftMp",
-    "cufftw",
-    "cufile",
-    "cupti",
-    "cusolverMg",
-    "cusparseLt",
-    "cutensor",
-    "npp",
-    "nvblas",
-    "nvcomp",
-    "nvcuvid",
-    "nvidia-encode",
-    "nvinfer",
-    "nvjpeg",
-    "nvoptix",
-    "nvshmem",
-];
+/// How the names of the other parts of NVIDIA's driver start. They drive its hardware, so there is nothing to judge.
+const DRIVER_PARTS: &[&str] = &["nvcuvid", "nvidia-", "nvoptix"];
 
 fn stem(library: &str) -> Option<&str> {
     FileName::parse(library).map(|file| file.name)
 }
 
-pub fn is_nvidias(library: &str) -> bool {
-    let works = |file: FileName| WORKING.contains(&file.name) || Library::of_file(file).is_some();
+/// Any other library is judged by the kernels that it holds, whoever made it.
+pub fn is_judged_by_name(library: &str) -> bool {
+    let works = |file: FileName| WORKING.contains(&file.name) || Library::replacing(file).is_some();
     is_missing(library) || FileName::parse(library).is_some_and(works)
 }
 
 pub fn is_missing(library: &str) -> bool {
-    stem(library).is_some_and(|stem| MISSING.iter().any(|start| stem.starts_with(start)))
+    let is_driver_part = |stem: &str| DRIVER_PARTS.iter().any(|start| stem.starts_with(start));
+    stem(library).is_some_and(|stem| is_driver_part(stem) && !WORKING.contains(&stem))
 }
 
 #[derive(Default)]
@@ -105,7 +79,7 @@ impl Host {
         Ok(Some(host))
     }
 
-    /// The NVIDIA libraries that it needs and Carmine has no replacement for.
+    /// The parts of NVIDIA's driver that it needs and Carmine has no replacement for.
     pub fn missing_libraries(&self) -> impl Iterator<Item = &str> {
         self.needed.iter().map(String::as_str).filter(|library| is_missing(library))
     }

@@ -83,7 +83,7 @@ impl Unjudged {
             Self::Script => "a script",
             Self::Module => "a script or a module",
             Self::GpuModule => "a script or a module that names CUDA or a GPU framework",
-            Self::NvidiaLibrary => "an NVIDIA library that Carmine does not replace",
+            Self::NvidiaLibrary => "a part of NVIDIA's driver that Carmine does not replace",
         }
     }
 

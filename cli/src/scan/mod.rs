@@ -7,11 +7,13 @@ mod kind;
 mod mapping;
 mod walk;
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use library_manifest::{FileName, Library};
 use ptx_container::HostBinary;
 use ptx_jit::Program;
 
@@ -39,6 +41,18 @@ pub struct Module<'a> {
 }
 
 impl File<'_> {
+    /// The functions that it imports and Carmine refuses or lacks. `replacements` is the folder of our libraries.
+    pub fn unsupported_functions(&self, replacements: &Path) -> BTreeSet<String> {
+        let Some(host) = self.host else { return BTreeSet::new() };
+        // The imports of a release that we do not replace are bound to NVIDIA's file.
+        let files = host.needed.iter().filter_map(|library| FileName::parse(library));
+        let kept: Vec<_> =
+            files.filter(|&file| Library::replacing(file).is_none()).filter_map(Library::of_file).collect();
+        let is_refused = |name: &&String| cuda_support::is_refused(name) && !kept.iter().any(|it| it.owns(name));
+        let linked = self.objects.iter().flat_map(|it| cuda_support::unsupported_imports(it.as_slice(), replacements));
+        host.imports.iter().filter(is_refused).cloned().chain(linked.map(|import| import.function)).collect()
+    }
+
     /// Loads its modules one at a time, so that memory holds the PTX of only one, and little of the file.
     pub fn modules<'a>(
         &'a self,

@@ -12,7 +12,7 @@ use object::read::archive::ArchiveFile;
 
 use super::archive::Source;
 use super::elf::Payload;
-use super::host::{Host, is_missing, is_nvidias};
+use super::host::{Host, is_judged_by_name, is_missing};
 use super::kind::{HEAD_BYTES, Kind, Unjudged};
 use super::mapping::Mapping;
 
@@ -157,8 +157,7 @@ impl<V: FnMut(Event, &ProgressBar)> Walk<'_, V> {
 
     fn contents(&mut self, place: Place, kind: Kind, source: Source) -> Result<()> {
         match kind {
-            // NVIDIA's own libraries are replaced or not; what is in them does not matter.
-            Kind::Host | Kind::Ar if !place.named && is_nvidias(place.file_name) => {
+            Kind::Host | Kind::Ar if !place.named && is_judged_by_name(place.file_name) => {
                 if is_missing(place.file_name) {
                     self.not_judged(place, Unjudged::NvidiaLibrary);
                 }
@@ -236,7 +235,7 @@ impl<V: FnMut(Event, &ProgressBar)> Walk<'_, V> {
         self.names.insert(place.file_name.to_owned());
         if let Some(host) = host {
             self.names.extend(host.soname.clone());
-            self.needs.extend(host.needed.iter().filter(|library| !is_nvidias(library)).map(|library| Need {
+            self.needs.extend(host.needed.iter().filter(|library| !is_judged_by_name(library)).map(|library| Need {
                 library: library.clone(),
                 needed_by: place.name.to_owned(),
                 found: host.find(library, place.folder),

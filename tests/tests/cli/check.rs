@@ -100,9 +100,18 @@ fn needed_libraries_are_followed_or_reported() {
 }
 
 #[test]
-fn a_library_of_nvidias_that_has_no_replacement_is_a_gap() {
-    let cudnn = Build::new("cc", "tests/cli/imports.c").args(["-shared", "-Wl,-soname,libcudnn.so.9"]).finish();
-    assert!(gaps(&report(library_needing(cudnn), 1)).contains(&("library", "libcudnn.so.9")));
+fn a_part_of_nvidias_driver_that_has_no_replacement_is_a_gap() {
+    let decoder = Build::new("cc", "tests/cli/imports.c").args(["-shared", "-Wl,-soname,libnvcuvid.so.1"]).finish();
+    assert!(gaps(&report(library_needing(decoder), 1)).contains(&("library", "libnvcuvid.so.1")));
+}
+
+#[test]
+fn a_library_of_nvidias_is_judged_by_its_kernels_unless_it_is_replaced() {
+    for (name, verdict) in [("libnppc.so.13", "runs"), ("libcudnn.so.7", "runs"), ("libcudnn_ext.so.9", "no_cuda")] {
+        let folder = TempDir::new().unwrap();
+        fs::copy(library_with_kernels(), folder.path().join(name)).unwrap();
+        assert_eq!(report(&folder, 0)["verdict"], verdict, "{name}");
+    }
 }
 
 #[test]

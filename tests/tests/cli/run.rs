@@ -34,6 +34,15 @@ fn the_users_loader_settings_are_kept() {
 }
 
 #[test]
+fn nvidias_control_device_appears_only_under_the_launcher() {
+    let question = ["-c", "import os; print(os.path.exists('/dev/nvidiactl'), os.path.exists('/dev/dxg'))"];
+    let answer = |launch: Launch| launch.args(question).succeeds().stdout;
+    let truth = answer(Launch::plain("python3"));
+    assert_eq!(answer(Launch::cuda("gfx1100", "python3")), truth.replacen("False ", "True ", 1));
+    assert_eq!(answer(Launch::plain("python3").env("LD_PRELOAD", tree("lib/carmine/libcarmine_preload.so"))), truth);
+}
+
+#[test]
 fn libraries_with_much_thread_local_storage_load() {
     let library = |bytes: u32| {
         let build = Build::new("cc", "programs/static_tls.c").args(["-shared", "-fPIC", "-DLIBRARY"]);

@@ -54,9 +54,9 @@ fn data_and_plain_modules_beside_a_library_are_no_gap() {
 }
 
 #[test]
-fn a_library_of_nvidias_alone_is_not_called_free_of_cuda() {
-    let report = report(folder_with(&[("libcudnn.so.9", &fs::read("/bin/sh").unwrap())]).path(), 1);
-    assert_eq!(gaps(&report), [("not_judged", "an NVIDIA library that Carmine does not replace")]);
+fn a_part_of_nvidias_driver_alone_is_not_called_free_of_cuda() {
+    let report = report(folder_with(&[("libnvcuvid.so.1", &fs::read("/bin/sh").unwrap())]).path(), 1);
+    assert_eq!(gaps(&report), [("not_judged", "a part of NVIDIA's driver that Carmine does not replace")]);
 }
 
 #[test]

@@ -106,3 +106,8 @@ fn a_gpu_without_code_gets_an_error() {
     let launch = run("gfx942").env("ROCBLAS_TENSILE_LIBPATH", catalogues.path());
     assert_says(&launch.arg("gemm_s").run(), &["not built for gfx942"]);
 }
+
+#[test]
+fn cupti_gives_its_version() {
+    assert_eq!(Launch::cuda("gfx1100", program("cupti")).succeeds().stderr, "");
+}

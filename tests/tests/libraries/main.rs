@@ -41,6 +41,7 @@ macro_rules! areas {
     )*};
 }
 
+mod copies;
 mod loading;
 mod rand;
 

@@ -1,6 +1,6 @@
-//! What we ask of the program's C library: its loader and its streams.
+//! What we ask of the program's C library: its loader, its streams and its exit.
 
-use std::ffi::{CStr, OsStr, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -18,6 +18,12 @@ pub fn file_holding(address: usize) -> Option<PathBuf> {
 unsafe extern "C" {
     static mut stdout: *mut libc::FILE;
     static mut stderr: *mut libc::FILE;
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+pub fn at_exit_with_status(handler: extern "C" fn(c_int, *mut c_void)) {
+    // SAFETY: this library is never unloaded.
+    unsafe { on_exit(handler, std::ptr::null_mut()) };
 }
 
 /// Prints through C's buffer, so that the text keeps its place among the program's own.

@@ -2,8 +2,9 @@
 //! errors that programs read through `cuLogs*`.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ffi::{c_int, c_void};
 use std::io::{self, Write};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Instant;
 
@@ -14,7 +15,7 @@ use tracing_subscriber::fmt::format::{DefaultFields, FormatFields, Writer};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
 
-use crate::process;
+use crate::{c_library, process};
 
 /// How many errors are kept, as in CUDA.
 const KEPT: usize = 100;
@@ -67,6 +68,19 @@ pub fn tell_once(message: String) {
     if process::was_forked() || TOLD.lock().insert(message) {
         // A closed stderr is the program's choice.
         let _ = io::stderr().write_all(line.as_bytes());
+    }
+}
+
+/// Keeps the first such message, and writes it if the process exits with a status of failure.
+pub fn tell_on_failure(message: String) {
+    static HELD: OnceLock<String> = OnceLock::new();
+    extern "C" fn exiting(status: c_int, _: *mut c_void) {
+        if let Some(message) = HELD.get().filter(|_| status != 0 && !process::was_forked()) {
+            tell_once(message.clone());
+        }
+    }
+    if HELD.set(message).is_ok() {
+        c_library::at_exit_with_status(exiting);
     }
 }
 

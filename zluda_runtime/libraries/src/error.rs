@@ -1,10 +1,12 @@
 //! Why a call failed, and what the user is told. Each library turns this into a status of its own.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::io::{self, Write};
 
 use cuda_api::argument::InvalidArgument;
 use cuda_api::*;
+use library_manifest::{KEEP_SETTING, Library};
 use parking_lot::Mutex;
 use rocm_libraries::{Cause, Error as Rocm};
 
@@ -84,14 +86,24 @@ impl Error {
     /// Writes a line to stderr, unless it was written before.
     pub fn tell(&self, subject: &str) {
         static TOLD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+        let advice = self.way_out(subject).unwrap_or_default();
         let line = match self {
-            Self::Unimplemented => format!("carmine: {subject} is not supported\n"),
-            _ => format!("carmine: {subject}: {self}\n"),
+            Self::Unimplemented => format!("carmine: {subject} is not supported{advice}\n"),
+            _ => format!("carmine: {subject}: {self}{advice}\n"),
         };
         if TOLD.lock().insert(line.clone()) {
             // A closed stderr is the program's choice.
             let _ = io::stderr().write_all(line.as_bytes());
         }
+    }
+
+    /// Offers NVIDIA's library, if that would run and the launcher has not looked for the program's copy already.
+    fn way_out(&self, function: &str) -> Option<String> {
+        let library = Library::of_function(function).filter(|library| library.runs_through_ptx)?;
+        let was_sought = env::var(KEEP_SETTING).ok()?.split(',').any(|name| name == library.name());
+        let is_our_lack = self.kind() == Kind::NotSupported || matches!(self, Self::Rocm(Rocm::NoCode { .. }));
+        (is_our_lack && !was_sought)
+            .then(|| format!("; `carmine run --libraries program` uses the program's own {}", library.title))
     }
 }
 

@@ -85,6 +85,8 @@ impl Argument<i32> for As<i64> {
 /// A library's status type.
 pub trait Status {
     const SUCCESS: Self;
+    /// For a library whose callers probe it, and do without.
+    const REFUSES_SILENTLY: bool = false;
 
     fn of(error: &Error) -> Self;
 }
@@ -118,5 +120,8 @@ pub fn guard<C, T: Reply<C>>(function: &str, body: &dyn Fn() -> Result<T>) -> C 
 }
 
 pub fn refuse<S: Status>(function: &str) -> S {
+    if S::REFUSES_SILENTLY {
+        return S::of(&Error::Unimplemented);
+    }
     guard::<S, ()>(function, &|| Err(Error::Unimplemented))
 }

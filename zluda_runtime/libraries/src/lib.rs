@@ -14,6 +14,7 @@ mod export;
 mod module;
 
 mod blas;
+mod cupti;
 mod dnn;
 mod driver;
 mod error;

@@ -14,7 +14,7 @@ use std::ffi::{CStr, CString, OsStr, c_char, c_long, c_uint, c_void};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::{env, fs, mem};
+use std::{env, fs, iter, mem};
 
 use static_tls::StaticTls;
 
@@ -30,6 +30,26 @@ const LA_ACT_CONSISTENT: c_uint = 0;
 pub struct LinkMap {
     base: usize,
     path: *const c_char,
+    dynamic: *const c_void,
+    next: *const LinkMap,
+}
+
+impl LinkMap {
+    /// Only the program's is empty.
+    fn path(&self) -> &Path {
+        // SAFETY: the loader gives every object a name.
+        Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(self.path) }.to_bytes()))
+    }
+
+    fn file(&self) -> &Path {
+        if self.path().as_os_str().is_empty() { Path::new("/proc/self/exe") } else { self.path() }
+    }
+
+    /// This object, and those that were loaded after it.
+    fn and_later(&self) -> impl Iterator<Item = &Self> {
+        // SAFETY: the loader holds the list's lock while it calls us.
+        iter::successors(Some(self), |object| unsafe { object.next.as_ref() })
+    }
 }
 
 struct Substitute {
@@ -56,8 +76,7 @@ pub extern "C" fn la_version(_newest: c_uint) -> c_uint {
 /// `object` is the loader's own record.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn la_objopen(object: &LinkMap, namespace: c_long, _cookie: *mut usize) -> c_uint {
-    // SAFETY: the loader gives every object a name. Only the program's is empty.
-    let path = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(object.path) }.to_bytes()));
+    let path = object.path();
     if namespace == libc::LM_ID_BASE {
         match &mut *starting() {
             // SAFETY: the program is the first object, and none of its code has run.
@@ -77,15 +96,13 @@ pub extern "C" fn la_activity(_cookie: *mut usize, activity: c_uint) {
 }
 
 /// # Safety
-/// `name` is a C string, as the loader passes it.
+/// `name` is a C string, as the loader passes it. The cookie of the object that asks starts as its record.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn la_objsearch(name: *const c_char, _cookie: *mut usize, stage: c_uint) -> *const c_char {
+pub unsafe extern "C" fn la_objsearch(name: *const c_char, cookie: &&LinkMap, stage: c_uint) -> *const c_char {
     // SAFETY: the caller's promise.
     let wanted = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()));
-    if stage == LA_SER_ORIG
-        && let Some(ours) = libraries::replacement(wanted)
-    {
-        return ours.as_ptr();
+    if let Some(other) = libraries::steer(wanted, stage, cookie) {
+        return other.as_ptr();
     }
     let Some(substitute) = RUNTIMES.iter().find(|substitute| substitute.stands_for(wanted)) else { return name };
     let take_ours = match stage {

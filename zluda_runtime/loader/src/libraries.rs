@@ -1,34 +1,89 @@
-//! The maths libraries, which are always replaced: NVIDIA's own hold machine code that no other GPU runs.
+//! Whose copy of one of the manifest's libraries a program gets.
+//!
+//! It gets ours, unless NVIDIA's runs through its PTX and ours is not wanted or cannot serve. Then the loader's search
+//! passes over ours, and comes back to it if the program has no copy.
 
+use std::collections::BTreeMap;
 use std::env;
-use std::ffi::{CStr, CString};
-use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::ffi::{CStr, CString, c_uint};
+use std::fs::File;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use library_manifest::{FileName, Library};
+use library_manifest::{FileName, KEEP_SETTING, Library};
+use memmap2::Mmap;
+
+use crate::{LA_SER_DEFAULT, LA_SER_ORIG, LinkMap};
+
+/// A facade that takes another file's place during a search goes by that file's path, so its RUNPATH leads nowhere.
+const IMPLEMENTATION: &str = "libcarmine_libraries.so";
+
+/// Opening it fails as for any missing file. A null would leave `errno` as it was, which can end the search.
+const NO_FILE: &CStr = c"";
 
 /// `carmine run` sets this. Without it the loader may be serving a program on NVIDIA's driver, for the tracer.
-static IS_ON_CARMINE: LazyLock<bool> = LazyLock::new(|| env::var_os("CARMINE_RUNTIME").is_some());
+static KEPT_BY_LAUNCHER: LazyLock<Option<String>> = LazyLock::new(|| env::var(KEEP_SETTING).ok());
 
-/// The path of our library of the same name and release, if we have one.
-pub fn replacement(wanted: &Path) -> Option<&'static CStr> {
-    let FileName { name, release } = parse(wanted).filter(|_| *IS_ON_CARMINE)?;
+/// The file to try in place of `wanted`, at this stage of the search.
+pub fn steer(wanted: &Path, stage: c_uint, requester: &LinkMap) -> Option<&'static CStr> {
+    KEPT_BY_LAUNCHER.as_ref()?;
+    if wanted == IMPLEMENTATION {
+        return lasting(crate::own_path()?.with_file_name(IMPLEMENTATION));
+    }
+    let (library, soname) = identify(wanted)?;
+    let ours = Some(our_folder()?.join(soname)).filter(|ours| ours.exists())?;
+    let is_path = wanted.as_os_str().as_bytes().contains(&b'/');
+    match stage {
+        LA_SER_ORIG if !keeps_copy(library, soname, requester) => lasting(ours),
+        // The loader's cache has been asked before its own folders, and covers whatever is installed in them.
+        LA_SER_ORIG | LA_SER_DEFAULT => lasting(ours).filter(|_| is_path && !wanted.exists()),
+        _ => (wanted.canonicalize().ok()? == ours.canonicalize().ok()?).then_some(NO_FILE),
+    }
+}
+
+fn our_folder() -> Option<&'static Path> {
+    crate::own_path()?.parent()?.parent()
+}
+
+fn identify(wanted: &Path) -> Option<(&'static Library, &'static str)> {
+    let file = parse(wanted)?;
+    let library = Library::of_file(file)?;
     // A name without a release is a link, which says what the program was built for.
     let target = wanted.canonicalize().ok().filter(|_| wanted.is_absolute());
-    let release = release.or_else(|| parse(target.as_deref()?)?.release);
-    let soname = release.map_or_else(|| format!("lib{name}.so"), |release| format!("lib{name}.so.{release}"));
-    let ours = Some(crate::own_path()?.parent()?.with_file_name(soname)).filter(|ours| ours.exists())?;
-    Some(keep(CString::new(ours.into_os_string().into_vec()).ok()?))
+    let linked = || parse(target.as_deref()?).filter(|target| target.name == file.name)?.release;
+    Some((library, library.soname_for(FileName { release: file.release.or_else(linked), ..file })?))
 }
 
 fn parse(path: &Path) -> Option<FileName<'_>> {
-    FileName::parse(path.file_name()?.to_str()?).filter(|&file| Library::of_file(file).is_some())
+    FileName::parse(path.file_name()?.to_str()?)
+}
+
+/// The first answer for a release stands, since cuDNN's several files work only together.
+fn keeps_copy(library: &Library, soname: &'static str, requester: &LinkMap) -> bool {
+    static ANSWERS: Mutex<BTreeMap<(&str, Option<&str>), bool>> = Mutex::new(BTreeMap::new());
+    if !library.runs_through_ptx {
+        return false;
+    }
+    let is_listed = KEPT_BY_LAUNCHER.iter().flat_map(|list| list.split(',')).any(|name| name == library.name());
+    // A program often names the libraries that its own libraries call, and those are loaded by now.
+    let cannot_serve = || requester.and_later().any(|object| imports_unsupported(object.file(), library) == Some(true));
+    let release = (library.title, FileName::parse(soname).and_then(|file| file.release));
+    let mut answers = ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
+    *answers.entry(release).or_insert_with(|| is_listed || cannot_serve())
+}
+
+fn imports_unsupported(object: &Path, library: &Library) -> Option<bool> {
+    // SAFETY: the mapping is only read, and the loader has one of the same file.
+    let object = unsafe { Mmap::map(&File::open(object).ok()?) }.ok()?;
+    let imports = cuda_support::unsupported_imports(&object, our_folder()?);
+    Some(imports.iter().any(|import| import.library.title == library.title))
 }
 
 /// The loader goes on using a name after we have returned it.
-fn keep(path: CString) -> &'static CStr {
-    static KEPT: Mutex<Vec<&CStr>> = Mutex::new(Vec::new());
-    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
-    kept.iter().copied().find(|&each| each == &*path).unwrap_or_else(|| *kept.push_mut(Box::leak(path.into())))
+fn lasting(path: PathBuf) -> Option<&'static CStr> {
+    static NAMES: Mutex<Vec<&CStr>> = Mutex::new(Vec::new());
+    let path = CString::new(path.into_os_string().into_vec()).ok()?;
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    Some(names.iter().copied().find(|&each| each == &*path).unwrap_or_else(|| *names.push_mut(Box::leak(path.into()))))
 }

@@ -51,7 +51,7 @@ pub fn generate() -> Result<Vec<Output>> {
     unsupported.extend(unsupported_in_libraries()?.iter().flat_map(|symbol| [symbol, "\n"]));
     Ok(vec![
         Output { path: "docs/generated/api.md".into(), text },
-        Output { path: "cli/src/generated/unsupported-functions.txt".into(), text: unsupported },
+        Output { path: "zluda_runtime/support/src/generated/unsupported-functions.txt".into(), text: unsupported },
     ])
 }
 

@@ -10,10 +10,11 @@ use dump_capture::Settings;
 const TRACER: &str = "libzluda_dump.so";
 /// Outside `carmine run` it only has NVRTC and nvJitLink keep their PTX, and supplies a runtime that is missing.
 const LOADER: &str = "libcarmine_loader.so";
+/// Outside `carmine run` it only has XLA keep its PTX.
+const PRELOAD: &str = "libcarmine_preload.so";
 
 /// Run-time compilers keep only NVIDIA machine code unless they are told otherwise.
 const TO_KEEP_PTX: [(&str, &str); 2] = [("CUPY_COMPILE_WITH_PTX", "1"), ("NVCC_APPEND_FLAGS", "-lineinfo")];
-const XLA_TO_KEEP_PTX: &str = "--xla_gpu_generate_line_info=true";
 
 /// JAX takes most of the GPU as one allocation, which each launch would reach.
 const FOR_DATA: [(&str, &str); 1] = [("XLA_PYTHON_CLIENT_PREALLOCATE", "false")];
@@ -34,23 +35,26 @@ pub fn for_recording(settings: &Settings) -> Result<Vec<(&'static str, OsString)
         let rest = env::var_os(name).filter(|rest| !rest.is_empty());
         variables.push((name, Vec::from_iter([item].into_iter().chain(rest.as_deref())).join(separator.as_ref())));
     };
+    let is_wanted = |list, name| {
+        folder.join(name).exists() && !env::var_os(list).is_some_and(|list| list.to_string_lossy().contains(name))
+    };
     // The first library of a name is the one that programs get, and `carmine run` has already listed its driver.
-    if has(b" ") {
+    let preloads = [TRACER].into_iter().chain(is_wanted("LD_PRELOAD", PRELOAD).then_some(PRELOAD));
+    let preloads: Vec<OsString> = if has(b" ") {
         // LD_PRELOAD also splits at spaces.
         put_first("LD_LIBRARY_PATH", folder.as_ref(), ":");
-        put_first("LD_PRELOAD", TRACER.as_ref(), ":");
+        preloads.map(Into::into).collect()
     } else {
-        put_first("LD_PRELOAD", tracer.as_ref(), ":");
-    }
-    if folder.join(LOADER).exists()
-        && !env::var_os("LD_AUDIT").is_some_and(|list| list.to_string_lossy().contains(LOADER))
-    {
+        preloads.map(|name| folder.join(name).into()).collect()
+    };
+    put_first("LD_PRELOAD", &preloads.join(":".as_ref()), ":");
+    if is_wanted("LD_AUDIT", LOADER) {
         put_first("LD_AUDIT", folder.join(LOADER).as_ref(), ":");
     }
     // Of two flags the later wins. A value that does not begin with one is the name of a file of flags.
-    if env::var_os("XLA_FLAGS").is_none_or(|flags| flags.as_bytes().trim_ascii().first().is_none_or(|&it| it == b'-')) {
-        let flags = [XLA_TO_KEEP_PTX].into_iter().chain(settings.data.then_some(XLA_FOR_DATA));
-        put_first("XLA_FLAGS", Vec::from_iter(flags).join(" ").as_ref(), " ");
+    let names_file = |flags: OsString| flags.as_bytes().trim_ascii().first().is_some_and(|&first| first != b'-');
+    if settings.data && !env::var_os("XLA_FLAGS").is_some_and(names_file) {
+        put_first("XLA_FLAGS", XLA_FOR_DATA.as_ref(), " ");
     }
     let defaults = TO_KEEP_PTX.into_iter().chain(FOR_DATA.into_iter().filter(|_| settings.data));
     variables

@@ -1,15 +1,17 @@
 //! Reading what programs load, and what the compiler's errors mean in CUDA.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 
 use cuda_api::*;
+use library_manifest::{FileName, Library};
 use ptx_abi::ErrorKind;
 use ptx_container::Format;
 use ptx_jit::{Program, Settings, WorkerError};
 
-use crate::c_library;
 use crate::error::{Error, Result};
+use crate::{c_library, log};
 
 /// The PTX of the CUDA release that we report.
 const NEWEST_PTX: (u32, u32) = (9, 5);
@@ -62,23 +64,36 @@ pub fn check_text(image: &[u8]) -> Result<()> {
 
 /// Names the file that an error is about.
 pub fn blame(file: Option<&Path>, error: ptx_jit::Error) -> Error {
-    match (file, Error::from(error)) {
-        (Some(file), Error::Unable(code, reason)) => {
-            let way_out = way_out(file).filter(|_| code == CUDA_ERROR_NO_BINARY_FOR_GPU).unwrap_or_default();
-            Error::unable(code, format!("{}: {reason}{way_out}", file.display()))
-        }
-        (_, error) => error,
+    match (file, error) {
+        (file, ptx_jit::Error::NoPtx(cause)) => no_ptx(file, &cause),
+        (file, error) => match (file, Error::from(error)) {
+            (Some(file), Error::Unable(code, reason)) => Error::unable(code, format!("{}: {reason}", file.display())),
+            (_, error) => error,
+        },
     }
 }
 
-/// What to do about a well-known library that has no PTX.
-fn way_out(file: &Path) -> Option<&'static str> {
-    const KNOWN: [(&str, &str); 2] = [
-        ("libtorch_cuda", "; conda-forge's build of PyTorch (`pytorch-gpu`) does"),
-        ("libcudnn", "; PyTorch does without cuDNN after `torch.backends.cudnn.enabled = False`"),
-    ];
-    let name = file.file_name()?.to_str()?;
-    KNOWN.into_iter().find(|(start, _)| name.starts_with(start)).map(|(_, advice)| advice)
+/// The way out depends on who made the image.
+fn no_ptx(file: Option<&Path>, cause: &ptx_container::Error) -> Error {
+    const CODE: CUresult = CUDA_ERROR_NO_BINARY_FOR_GPU;
+    let Some(path) = file else {
+        return Error::unable(CODE, format!("{cause}; if the program compiled it without Carmine, clear its cache"));
+    };
+    let name = path.file_name().and_then(OsStr::to_str).and_then(FileName::parse);
+    let path = path.display();
+    let Some(library) = name.and_then(Library::replacing).filter(|library| library.runs_through_ptx) else {
+        let is_pytorch = name.is_some_and(|file| file.name.starts_with("torch_cuda"));
+        let way_out = if is_pytorch { "; conda-forge's build of PyTorch (`pytorch-gpu`) does" } else { "" };
+        return Error::unable(CODE, format!("{path}: {cause}{way_out}"));
+    };
+    // These libraries, or their callers, try one kernel after another until one loads.
+    let reason = format!(
+        "{path}: some kernels that NVIDIA's {} tried have no PTX; `carmine run` uses Carmine's instead if `carmine \
+         doctor` finds ROCm's libraries and `carmine check` no gap, unless `--libraries program` is given",
+        library.title
+    );
+    log::tell_on_failure(reason.clone());
+    Error::refused(CODE, reason)
 }
 
 impl From<ptx_jit::Error> for Error {

@@ -5267,3 +5267,10 @@ exports! {
         stream: cudaStream_t) -> ncclResult_t;
     fn ncclWinGetUserPtr(comm: ncclComm_t, win: ncclWindow_t, outUserPtr: *mut *mut c_void) -> ncclResult_t;
 }
+
+exports! {
+    "libcupti" from crate::cupti::entry:
+    fn cuptiGetErrorMessage(result: CUptiResult, str: *mut *const c_char) -> CUptiResult;
+    fn cuptiGetResultString(result: CUptiResult, str: *mut *const c_char) -> CUptiResult;
+    fn cuptiGetVersion(version: *mut u32) -> CUptiResult;
+}
