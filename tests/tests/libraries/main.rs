@@ -44,6 +44,7 @@ macro_rules! areas {
 mod copies;
 mod loading;
 mod rand;
+mod solver;
 
 areas! {
     handles: "handles";

@@ -12,6 +12,8 @@
 mod export;
 #[macro_use]
 mod module;
+#[macro_use]
+mod sparse;
 
 mod blas;
 mod cupti;
@@ -26,7 +28,6 @@ mod nccl;
 mod owned;
 mod rand;
 mod solver;
-mod sparse;
 mod version;
 
 mod exports {

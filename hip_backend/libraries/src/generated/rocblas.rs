@@ -79,6 +79,38 @@ hip_api! {
             rocblas_default_math = 0,
             rocblas_xf32_xdl_math_op = 1,
         }
+        rocblas_direct {
+            rocblas_forward_direction = 171,
+            rocblas_backward_direction = 172,
+        }
+        rocblas_storev {
+            rocblas_column_wise = 181,
+            rocblas_row_wise = 182,
+        }
+        rocblas_svect {
+            rocblas_svect_all = 191,
+            rocblas_svect_singular = 192,
+            rocblas_svect_overwrite = 193,
+            rocblas_svect_none = 194,
+        }
+        rocblas_workmode {
+            rocblas_outofplace = 201,
+            rocblas_inplace = 202,
+        }
+        rocblas_evect {
+            rocblas_evect_original = 211,
+            rocblas_evect_tridiagonal = 212,
+            rocblas_evect_none = 213,
+        }
+        rocblas_eform {
+            rocblas_eform_ax = 221,
+            rocblas_eform_abx = 222,
+            rocblas_eform_bax = 223,
+        }
+        rocblas_esort {
+            rocblas_esort_none = 251,
+            rocblas_esort_ascending = 252,
+        }
     }
     records {
     }
@@ -114,6 +146,10 @@ functions! {
     fn rocblas_cgemm_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64,
         n: i64, k: i64, alpha: *const [f32; 2], A: *const *const [f32; 2], lda: i64, B: *const *const [f32; 2],
         ldb: i64, beta: *const [f32; 2], C: *const *mut [f32; 2], ldc: i64, batch_count: i64) -> rocblas_status;
+    fn rocblas_cgemm_strided_batched(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
+        m: i32, n: i32, k: i32, alpha: *const [f32; 2], A: *const [f32; 2], lda: i32, stride_a: i64, B: *const [f32; 2],
+        ldb: i32, stride_b: i64, beta: *const [f32; 2], C: *mut [f32; 2], ldc: i32, stride_c: i64,
+        batch_count: i32) -> rocblas_status;
     fn rocblas_cgemm_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
         m: i64, n: i64, k: i64, alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, stride_a: i64, B: *const [f32; 2],
         ldb: i64, stride_b: i64, beta: *const [f32; 2], C: *mut [f32; 2], ldc: i64, stride_c: i64,
@@ -197,6 +233,9 @@ functions! {
         n: i64, A: *const [f32; 2], x: *mut [f32; 2], incx: i64) -> rocblas_status;
     fn rocblas_ctpsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
         n: i64, AP: *const [f32; 2], x: *mut [f32; 2], incx: i64) -> rocblas_status;
+    fn rocblas_ctrmm(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
+        diag: rocblas_diagonal, m: i32, n: i32, alpha: *const [f32; 2], A: *const [f32; 2], lda: i32,
+        B: *const [f32; 2], ldb: i32, C: *mut [f32; 2], ldc: i32) -> rocblas_status;
     fn rocblas_ctrmm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i64, n: i64, alpha: *const [f32; 2], A: *const [f32; 2], lda: i64,
         B: *const [f32; 2], ldb: i64, C: *mut [f32; 2], ldc: i64) -> rocblas_status;
@@ -238,6 +277,9 @@ functions! {
     fn rocblas_dgemm_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64,
         n: i64, k: i64, alpha: *const f64, A: *const *const f64, lda: i64, B: *const *const f64, ldb: i64,
         beta: *const f64, C: *const *mut f64, ldc: i64, batch_count: i64) -> rocblas_status;
+    fn rocblas_dgemm_strided_batched(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
+        m: i32, n: i32, k: i32, alpha: *const f64, A: *const f64, lda: i32, stride_a: i64, B: *const f64, ldb: i32,
+        stride_b: i64, beta: *const f64, C: *mut f64, ldc: i32, stride_c: i64, batch_count: i32) -> rocblas_status;
     fn rocblas_dgemm_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
         m: i64, n: i64, k: i64, alpha: *const f64, A: *const f64, lda: i64, stride_a: i64, B: *const f64, ldb: i64,
         stride_b: i64, beta: *const f64, C: *mut f64, ldc: i64, stride_c: i64, batch_count: i64) -> rocblas_status;
@@ -301,6 +343,9 @@ functions! {
         n: i64, A: *const f64, x: *mut f64, incx: i64) -> rocblas_status;
     fn rocblas_dtpsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
         n: i64, AP: *const f64, x: *mut f64, incx: i64) -> rocblas_status;
+    fn rocblas_dtrmm(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
+        diag: rocblas_diagonal, m: i32, n: i32, alpha: *const f64, A: *const f64, lda: i32, B: *const f64, ldb: i32,
+        C: *mut f64, ldc: i32) -> rocblas_status;
     fn rocblas_dtrmm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i64, n: i64, alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64,
         C: *mut f64, ldc: i64) -> rocblas_status;
@@ -407,6 +452,9 @@ functions! {
     fn rocblas_sgemm_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64,
         n: i64, k: i64, alpha: *const f32, A: *const *const f32, lda: i64, B: *const *const f32, ldb: i64,
         beta: *const f32, C: *const *mut f32, ldc: i64, batch_count: i64) -> rocblas_status;
+    fn rocblas_sgemm_strided_batched(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
+        m: i32, n: i32, k: i32, alpha: *const f32, A: *const f32, lda: i32, stride_a: i64, B: *const f32, ldb: i32,
+        stride_b: i64, beta: *const f32, C: *mut f32, ldc: i32, stride_c: i64, batch_count: i32) -> rocblas_status;
     fn rocblas_sgemm_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
         m: i64, n: i64, k: i64, alpha: *const f32, A: *const f32, lda: i64, stride_a: i64, B: *const f32, ldb: i64,
         stride_b: i64, beta: *const f32, C: *mut f32, ldc: i64, stride_c: i64, batch_count: i64) -> rocblas_status;
@@ -464,6 +512,9 @@ functions! {
         n: i64, A: *const f32, x: *mut f32, incx: i64) -> rocblas_status;
     fn rocblas_stpsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
         n: i64, AP: *const f32, x: *mut f32, incx: i64) -> rocblas_status;
+    fn rocblas_strmm(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
+        diag: rocblas_diagonal, m: i32, n: i32, alpha: *const f32, A: *const f32, lda: i32, B: *const f32, ldb: i32,
+        C: *mut f32, ldc: i32) -> rocblas_status;
     fn rocblas_strmm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i64, n: i64, alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64,
         C: *mut f32, ldc: i64) -> rocblas_status;
@@ -521,6 +572,10 @@ functions! {
     fn rocblas_zgemm_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation, m: i64,
         n: i64, k: i64, alpha: *const [f64; 2], A: *const *const [f64; 2], lda: i64, B: *const *const [f64; 2],
         ldb: i64, beta: *const [f64; 2], C: *const *mut [f64; 2], ldc: i64, batch_count: i64) -> rocblas_status;
+    fn rocblas_zgemm_strided_batched(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
+        m: i32, n: i32, k: i32, alpha: *const [f64; 2], A: *const [f64; 2], lda: i32, stride_a: i64, B: *const [f64; 2],
+        ldb: i32, stride_b: i64, beta: *const [f64; 2], C: *mut [f64; 2], ldc: i32, stride_c: i64,
+        batch_count: i32) -> rocblas_status;
     fn rocblas_zgemm_strided_batched_64(handle: rocblas_handle, transA: rocblas_operation, transB: rocblas_operation,
         m: i64, n: i64, k: i64, alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, stride_a: i64, B: *const [f64; 2],
         ldb: i64, stride_b: i64, beta: *const [f64; 2], C: *mut [f64; 2], ldc: i64, stride_c: i64,
@@ -599,6 +654,9 @@ functions! {
         n: i64, A: *const [f64; 2], x: *mut [f64; 2], incx: i64) -> rocblas_status;
     fn rocblas_ztpsv_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, diag: rocblas_diagonal,
         n: i64, AP: *const [f64; 2], x: *mut [f64; 2], incx: i64) -> rocblas_status;
+    fn rocblas_ztrmm(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
+        diag: rocblas_diagonal, m: i32, n: i32, alpha: *const [f64; 2], A: *const [f64; 2], lda: i32,
+        B: *const [f64; 2], ldb: i32, C: *mut [f64; 2], ldc: i32) -> rocblas_status;
     fn rocblas_ztrmm_64(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, transA: rocblas_operation,
         diag: rocblas_diagonal, m: i64, n: i64, alpha: *const [f64; 2], A: *const [f64; 2], lda: i64,
         B: *const [f64; 2], ldb: i64, C: *mut [f64; 2], ldc: i64) -> rocblas_status;

@@ -13,15 +13,31 @@ hip_api! {
 
 functions! {
     ROCSOLVER;
+    fn rocsolver_cgebrd(handle: rocblas_handle, m: i32, n: i32, A: *mut [f32; 2], lda: i32, D: *mut f32, E: *mut f32,
+        tauq: *mut [f32; 2], taup: *mut [f32; 2]) -> rocblas_status;
+    fn rocsolver_cgels(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32, A: *mut [f32; 2],
+        lda: i32, B: *mut [f32; 2], ldb: i32, info: *mut i32) -> rocblas_status;
     fn rocsolver_cgels_batched(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32,
         A: *const *mut [f32; 2], lda: i32, B: *const *mut [f32; 2], ldb: i32, info: *mut i32,
         batch_count: i32) -> rocblas_status;
+    fn rocsolver_cgeqrf_64(handle: rocblas_handle, m: i64, n: i64, A: *mut [f32; 2], lda: i64,
+        ipiv: *mut [f32; 2]) -> rocblas_status;
     fn rocsolver_cgeqrf_ptr_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f32; 2], lda: i32,
         tau: *const *mut [f32; 2], batch_count: i32) -> rocblas_status;
+    fn rocsolver_cgesvd_strided_batched(handle: rocblas_handle, left_svect: rocblas_svect, right_svect: rocblas_svect,
+        m: i32, n: i32, A: *mut [f32; 2], lda: i32, strideA: i64, S: *mut f32, strideS: i64, U: *mut [f32; 2], ldu: i32,
+        strideU: i64, V: *mut [f32; 2], ldv: i32, strideV: i64, E: *mut f32, strideE: i64, fast_alg: rocblas_workmode,
+        info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_cgetrf(handle: rocblas_handle, m: i32, n: i32, A: *mut [f32; 2], lda: i32, ipiv: *mut i32,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_cgetrf_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f32; 2], lda: i32,
         ipiv: *mut i32, strideP: i64, info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_cgetrf_info32(handle: rocblas_handle, m: i64, n: i64, A: *mut [f32; 2], lda: i64, ipiv: *mut i64,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_cgetrf_npvt_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f32; 2], lda: i32,
         info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_cgetrf_npvt_info32(handle: rocblas_handle, m: i64, n: i64, A: *mut [f32; 2], lda: i64,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_cgetri_batched(handle: rocblas_handle, n: i32, A: *const *mut [f32; 2], lda: i32, ipiv: *mut i32,
         strideP: i64, info: *mut i32, batch_count: i32) -> rocblas_status;
     fn rocsolver_cgetri_npvt_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut [f32; 2], lda: i32,
@@ -29,50 +45,237 @@ functions! {
     fn rocsolver_cgetri_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut [f32; 2], lda: i32,
         ipiv: *mut i32, strideP: i64, C: *const *mut [f32; 2], ldc: i32, info: *mut i32,
         batch_count: i32) -> rocblas_status;
+    fn rocsolver_cgetrs(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32, A: *mut [f32; 2], lda: i32,
+        ipiv: *const i32, B: *mut [f32; 2], ldb: i32) -> rocblas_status;
+    fn rocsolver_cgetrs_64(handle: rocblas_handle, trans: rocblas_operation, n: i64, nrhs: i64, A: *mut [f32; 2],
+        lda: i64, ipiv: *const i64, B: *mut [f32; 2], ldb: i64) -> rocblas_status;
     fn rocsolver_cgetrs_batched(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32,
         A: *const *mut [f32; 2], lda: i32, ipiv: *const i32, strideP: i64, B: *const *mut [f32; 2], ldb: i32,
         batch_count: i32) -> rocblas_status;
+    fn rocsolver_cheevd(handle: rocblas_handle, evect: rocblas_evect, uplo: rocblas_fill, n: i32, A: *mut [f32; 2],
+        lda: i32, D: *mut f32, E: *mut f32, info: *mut i32) -> rocblas_status;
+    fn rocsolver_cheevd_strided_batched(handle: rocblas_handle, evect: rocblas_evect, uplo: rocblas_fill, n: i32,
+        A: *mut [f32; 2], lda: i32, strideA: i64, D: *mut f32, strideD: i64, E: *mut f32, strideE: i64, info: *mut i32,
+        batch_count: i32) -> rocblas_status;
+    fn rocsolver_cheevj_strided_batched(handle: rocblas_handle, esort: rocblas_esort, evect: rocblas_evect,
+        uplo: rocblas_fill, n: i32, A: *mut [f32; 2], lda: i32, strideA: i64, abstol: f32, residual: *mut f32,
+        max_sweeps: i32, n_sweeps: *mut i32, W: *mut f32, strideW: i64, info: *mut i32,
+        batch_count: i32) -> rocblas_status;
+    fn rocsolver_chegst(handle: rocblas_handle, itype: rocblas_eform, uplo: rocblas_fill, n: i32, A: *mut [f32; 2],
+        lda: i32, B: *mut [f32; 2], ldb: i32) -> rocblas_status;
+    fn rocsolver_chetrd(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f32; 2], lda: i32, D: *mut f32,
+        E: *mut f32, tau: *mut [f32; 2]) -> rocblas_status;
+    fn rocsolver_clarft(handle: rocblas_handle, direct: rocblas_direct, storev: rocblas_storev, n: i32, k: i32,
+        V: *mut [f32; 2], ldv: i32, tau: *mut [f32; 2], T: *mut [f32; 2], ldt: i32) -> rocblas_status;
+    fn rocsolver_claswp(handle: rocblas_handle, n: i32, A: *mut [f32; 2], lda: i32, k1: i32, k2: i32, ipiv: *const i32,
+        incx: i32) -> rocblas_status;
+    fn rocsolver_clauum(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f32; 2],
+        lda: i32) -> rocblas_status;
+    fn rocsolver_cpotrf_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *const *mut [f32; 2], lda: i32,
+        info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_cpotrf_info32(handle: rocblas_handle, uplo: rocblas_fill, n: i64, A: *mut [f32; 2], lda: i64,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_cpotri(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f32; 2], lda: i32,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_cpotrs_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, nrhs: i64, A: *mut [f32; 2], lda: i64,
+        B: *mut [f32; 2], ldb: i64) -> rocblas_status;
+    fn rocsolver_cpotrs_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, nrhs: i32, A: *const *mut [f32; 2],
+        lda: i32, B: *const *mut [f32; 2], ldb: i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_csytrf(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f32; 2], lda: i32, ipiv: *mut i32,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_ctrtri(handle: rocblas_handle, uplo: rocblas_fill, diag: rocblas_diagonal, n: i32, A: *mut [f32; 2],
+        lda: i32, info: *mut i32) -> rocblas_status;
+    fn rocsolver_cungbr(handle: rocblas_handle, storev: rocblas_storev, m: i32, n: i32, k: i32, A: *mut [f32; 2],
+        lda: i32, ipiv: *mut [f32; 2]) -> rocblas_status;
+    fn rocsolver_cungqr(handle: rocblas_handle, m: i32, n: i32, k: i32, A: *mut [f32; 2], lda: i32,
+        ipiv: *mut [f32; 2]) -> rocblas_status;
+    fn rocsolver_cungtr(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f32; 2], lda: i32,
+        ipiv: *mut [f32; 2]) -> rocblas_status;
+    fn rocsolver_cunmqr(handle: rocblas_handle, side: rocblas_side, trans: rocblas_operation, m: i32, n: i32, k: i32,
+        A: *mut [f32; 2], lda: i32, ipiv: *mut [f32; 2], C: *mut [f32; 2], ldc: i32) -> rocblas_status;
+    fn rocsolver_cunmtr(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, trans: rocblas_operation,
+        m: i32, n: i32, A: *mut [f32; 2], lda: i32, ipiv: *mut [f32; 2], C: *mut [f32; 2], ldc: i32) -> rocblas_status;
+    fn rocsolver_dgebrd(handle: rocblas_handle, m: i32, n: i32, A: *mut f64, lda: i32, D: *mut f64, E: *mut f64,
+        tauq: *mut f64, taup: *mut f64) -> rocblas_status;
+    fn rocsolver_dgels(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32, A: *mut f64,
+        lda: i32, B: *mut f64, ldb: i32, info: *mut i32) -> rocblas_status;
     fn rocsolver_dgels_batched(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32,
         A: *const *mut f64, lda: i32, B: *const *mut f64, ldb: i32, info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_dgeqrf_64(handle: rocblas_handle, m: i64, n: i64, A: *mut f64, lda: i64,
+        ipiv: *mut f64) -> rocblas_status;
     fn rocsolver_dgeqrf_ptr_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f64, lda: i32,
         tau: *const *mut f64, batch_count: i32) -> rocblas_status;
+    fn rocsolver_dgesvd_strided_batched(handle: rocblas_handle, left_svect: rocblas_svect, right_svect: rocblas_svect,
+        m: i32, n: i32, A: *mut f64, lda: i32, strideA: i64, S: *mut f64, strideS: i64, U: *mut f64, ldu: i32,
+        strideU: i64, V: *mut f64, ldv: i32, strideV: i64, E: *mut f64, strideE: i64, fast_alg: rocblas_workmode,
+        info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_dgetrf(handle: rocblas_handle, m: i32, n: i32, A: *mut f64, lda: i32, ipiv: *mut i32,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_dgetrf_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f64, lda: i32, ipiv: *mut i32,
         strideP: i64, info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_dgetrf_info32(handle: rocblas_handle, m: i64, n: i64, A: *mut f64, lda: i64, ipiv: *mut i64,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_dgetrf_npvt_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f64, lda: i32,
         info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_dgetrf_npvt_info32(handle: rocblas_handle, m: i64, n: i64, A: *mut f64, lda: i64,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_dgetri_batched(handle: rocblas_handle, n: i32, A: *const *mut f64, lda: i32, ipiv: *mut i32,
         strideP: i64, info: *mut i32, batch_count: i32) -> rocblas_status;
     fn rocsolver_dgetri_npvt_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut f64, lda: i32,
         C: *const *mut f64, ldc: i32, info: *mut i32, batch_count: i32) -> rocblas_status;
     fn rocsolver_dgetri_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut f64, lda: i32, ipiv: *mut i32,
         strideP: i64, C: *const *mut f64, ldc: i32, info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_dgetrs(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32, A: *mut f64, lda: i32,
+        ipiv: *const i32, B: *mut f64, ldb: i32) -> rocblas_status;
+    fn rocsolver_dgetrs_64(handle: rocblas_handle, trans: rocblas_operation, n: i64, nrhs: i64, A: *mut f64, lda: i64,
+        ipiv: *const i64, B: *mut f64, ldb: i64) -> rocblas_status;
     fn rocsolver_dgetrs_batched(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32, A: *const *mut f64,
         lda: i32, ipiv: *const i32, strideP: i64, B: *const *mut f64, ldb: i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_dlarft(handle: rocblas_handle, direct: rocblas_direct, storev: rocblas_storev, n: i32, k: i32,
+        V: *mut f64, ldv: i32, tau: *mut f64, T: *mut f64, ldt: i32) -> rocblas_status;
+    fn rocsolver_dlaswp(handle: rocblas_handle, n: i32, A: *mut f64, lda: i32, k1: i32, k2: i32, ipiv: *const i32,
+        incx: i32) -> rocblas_status;
+    fn rocsolver_dlauum(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f64, lda: i32) -> rocblas_status;
+    fn rocsolver_dorgbr(handle: rocblas_handle, storev: rocblas_storev, m: i32, n: i32, k: i32, A: *mut f64, lda: i32,
+        ipiv: *mut f64) -> rocblas_status;
+    fn rocsolver_dorgqr(handle: rocblas_handle, m: i32, n: i32, k: i32, A: *mut f64, lda: i32,
+        ipiv: *mut f64) -> rocblas_status;
+    fn rocsolver_dorgtr(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f64, lda: i32,
+        ipiv: *mut f64) -> rocblas_status;
+    fn rocsolver_dormqr(handle: rocblas_handle, side: rocblas_side, trans: rocblas_operation, m: i32, n: i32, k: i32,
+        A: *mut f64, lda: i32, ipiv: *mut f64, C: *mut f64, ldc: i32) -> rocblas_status;
+    fn rocsolver_dormtr(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, trans: rocblas_operation,
+        m: i32, n: i32, A: *mut f64, lda: i32, ipiv: *mut f64, C: *mut f64, ldc: i32) -> rocblas_status;
+    fn rocsolver_dpotrf_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *const *mut f64, lda: i32,
+        info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_dpotrf_info32(handle: rocblas_handle, uplo: rocblas_fill, n: i64, A: *mut f64, lda: i64,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_dpotri(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f64, lda: i32,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_dpotrs_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, nrhs: i64, A: *mut f64, lda: i64,
+        B: *mut f64, ldb: i64) -> rocblas_status;
+    fn rocsolver_dpotrs_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, nrhs: i32, A: *const *mut f64,
+        lda: i32, B: *const *mut f64, ldb: i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_dsyevd(handle: rocblas_handle, evect: rocblas_evect, uplo: rocblas_fill, n: i32, A: *mut f64, lda: i32,
+        D: *mut f64, E: *mut f64, info: *mut i32) -> rocblas_status;
+    fn rocsolver_dsyevd_strided_batched(handle: rocblas_handle, evect: rocblas_evect, uplo: rocblas_fill, n: i32,
+        A: *mut f64, lda: i32, strideA: i64, D: *mut f64, strideD: i64, E: *mut f64, strideE: i64, info: *mut i32,
+        batch_count: i32) -> rocblas_status;
+    fn rocsolver_dsyevj_strided_batched(handle: rocblas_handle, esort: rocblas_esort, evect: rocblas_evect,
+        uplo: rocblas_fill, n: i32, A: *mut f64, lda: i32, strideA: i64, abstol: f64, residual: *mut f64,
+        max_sweeps: i32, n_sweeps: *mut i32, W: *mut f64, strideW: i64, info: *mut i32,
+        batch_count: i32) -> rocblas_status;
+    fn rocsolver_dsygst(handle: rocblas_handle, itype: rocblas_eform, uplo: rocblas_fill, n: i32, A: *mut f64, lda: i32,
+        B: *mut f64, ldb: i32) -> rocblas_status;
+    fn rocsolver_dsytrd(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f64, lda: i32, D: *mut f64,
+        E: *mut f64, tau: *mut f64) -> rocblas_status;
+    fn rocsolver_dsytrf(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f64, lda: i32, ipiv: *mut i32,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_dtrtri(handle: rocblas_handle, uplo: rocblas_fill, diag: rocblas_diagonal, n: i32, A: *mut f64,
+        lda: i32, info: *mut i32) -> rocblas_status;
+    fn rocsolver_sgebrd(handle: rocblas_handle, m: i32, n: i32, A: *mut f32, lda: i32, D: *mut f32, E: *mut f32,
+        tauq: *mut f32, taup: *mut f32) -> rocblas_status;
+    fn rocsolver_sgels(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32, A: *mut f32,
+        lda: i32, B: *mut f32, ldb: i32, info: *mut i32) -> rocblas_status;
     fn rocsolver_sgels_batched(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32,
         A: *const *mut f32, lda: i32, B: *const *mut f32, ldb: i32, info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_sgeqrf_64(handle: rocblas_handle, m: i64, n: i64, A: *mut f32, lda: i64,
+        ipiv: *mut f32) -> rocblas_status;
     fn rocsolver_sgeqrf_ptr_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f32, lda: i32,
         tau: *const *mut f32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_sgesvd_strided_batched(handle: rocblas_handle, left_svect: rocblas_svect, right_svect: rocblas_svect,
+        m: i32, n: i32, A: *mut f32, lda: i32, strideA: i64, S: *mut f32, strideS: i64, U: *mut f32, ldu: i32,
+        strideU: i64, V: *mut f32, ldv: i32, strideV: i64, E: *mut f32, strideE: i64, fast_alg: rocblas_workmode,
+        info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_sgetrf(handle: rocblas_handle, m: i32, n: i32, A: *mut f32, lda: i32, ipiv: *mut i32,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_sgetrf_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f32, lda: i32, ipiv: *mut i32,
         strideP: i64, info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_sgetrf_info32(handle: rocblas_handle, m: i64, n: i64, A: *mut f32, lda: i64, ipiv: *mut i64,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_sgetrf_npvt_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut f32, lda: i32,
         info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_sgetrf_npvt_info32(handle: rocblas_handle, m: i64, n: i64, A: *mut f32, lda: i64,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_sgetri_batched(handle: rocblas_handle, n: i32, A: *const *mut f32, lda: i32, ipiv: *mut i32,
         strideP: i64, info: *mut i32, batch_count: i32) -> rocblas_status;
     fn rocsolver_sgetri_npvt_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut f32, lda: i32,
         C: *const *mut f32, ldc: i32, info: *mut i32, batch_count: i32) -> rocblas_status;
     fn rocsolver_sgetri_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut f32, lda: i32, ipiv: *mut i32,
         strideP: i64, C: *const *mut f32, ldc: i32, info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_sgetrs(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32, A: *mut f32, lda: i32,
+        ipiv: *const i32, B: *mut f32, ldb: i32) -> rocblas_status;
+    fn rocsolver_sgetrs_64(handle: rocblas_handle, trans: rocblas_operation, n: i64, nrhs: i64, A: *mut f32, lda: i64,
+        ipiv: *const i64, B: *mut f32, ldb: i64) -> rocblas_status;
     fn rocsolver_sgetrs_batched(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32, A: *const *mut f32,
         lda: i32, ipiv: *const i32, strideP: i64, B: *const *mut f32, ldb: i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_slarft(handle: rocblas_handle, direct: rocblas_direct, storev: rocblas_storev, n: i32, k: i32,
+        V: *mut f32, ldv: i32, tau: *mut f32, T: *mut f32, ldt: i32) -> rocblas_status;
+    fn rocsolver_slaswp(handle: rocblas_handle, n: i32, A: *mut f32, lda: i32, k1: i32, k2: i32, ipiv: *const i32,
+        incx: i32) -> rocblas_status;
+    fn rocsolver_slauum(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f32, lda: i32) -> rocblas_status;
+    fn rocsolver_sorgbr(handle: rocblas_handle, storev: rocblas_storev, m: i32, n: i32, k: i32, A: *mut f32, lda: i32,
+        ipiv: *mut f32) -> rocblas_status;
+    fn rocsolver_sorgqr(handle: rocblas_handle, m: i32, n: i32, k: i32, A: *mut f32, lda: i32,
+        ipiv: *mut f32) -> rocblas_status;
+    fn rocsolver_sorgtr(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f32, lda: i32,
+        ipiv: *mut f32) -> rocblas_status;
+    fn rocsolver_sormqr(handle: rocblas_handle, side: rocblas_side, trans: rocblas_operation, m: i32, n: i32, k: i32,
+        A: *mut f32, lda: i32, ipiv: *mut f32, C: *mut f32, ldc: i32) -> rocblas_status;
+    fn rocsolver_sormtr(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, trans: rocblas_operation,
+        m: i32, n: i32, A: *mut f32, lda: i32, ipiv: *mut f32, C: *mut f32, ldc: i32) -> rocblas_status;
+    fn rocsolver_spotrf_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *const *mut f32, lda: i32,
+        info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_spotrf_info32(handle: rocblas_handle, uplo: rocblas_fill, n: i64, A: *mut f32, lda: i64,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_spotri(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f32, lda: i32,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_spotrs_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, nrhs: i64, A: *mut f32, lda: i64,
+        B: *mut f32, ldb: i64) -> rocblas_status;
+    fn rocsolver_spotrs_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, nrhs: i32, A: *const *mut f32,
+        lda: i32, B: *const *mut f32, ldb: i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_ssyevd(handle: rocblas_handle, evect: rocblas_evect, uplo: rocblas_fill, n: i32, A: *mut f32, lda: i32,
+        D: *mut f32, E: *mut f32, info: *mut i32) -> rocblas_status;
+    fn rocsolver_ssyevd_strided_batched(handle: rocblas_handle, evect: rocblas_evect, uplo: rocblas_fill, n: i32,
+        A: *mut f32, lda: i32, strideA: i64, D: *mut f32, strideD: i64, E: *mut f32, strideE: i64, info: *mut i32,
+        batch_count: i32) -> rocblas_status;
+    fn rocsolver_ssyevj_strided_batched(handle: rocblas_handle, esort: rocblas_esort, evect: rocblas_evect,
+        uplo: rocblas_fill, n: i32, A: *mut f32, lda: i32, strideA: i64, abstol: f32, residual: *mut f32,
+        max_sweeps: i32, n_sweeps: *mut i32, W: *mut f32, strideW: i64, info: *mut i32,
+        batch_count: i32) -> rocblas_status;
+    fn rocsolver_ssygst(handle: rocblas_handle, itype: rocblas_eform, uplo: rocblas_fill, n: i32, A: *mut f32, lda: i32,
+        B: *mut f32, ldb: i32) -> rocblas_status;
+    fn rocsolver_ssytrd(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f32, lda: i32, D: *mut f32,
+        E: *mut f32, tau: *mut f32) -> rocblas_status;
+    fn rocsolver_ssytrf(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f32, lda: i32, ipiv: *mut i32,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_strtri(handle: rocblas_handle, uplo: rocblas_fill, diag: rocblas_diagonal, n: i32, A: *mut f32,
+        lda: i32, info: *mut i32) -> rocblas_status;
+    fn rocsolver_zgebrd(handle: rocblas_handle, m: i32, n: i32, A: *mut [f64; 2], lda: i32, D: *mut f64, E: *mut f64,
+        tauq: *mut [f64; 2], taup: *mut [f64; 2]) -> rocblas_status;
+    fn rocsolver_zgels(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32, A: *mut [f64; 2],
+        lda: i32, B: *mut [f64; 2], ldb: i32, info: *mut i32) -> rocblas_status;
     fn rocsolver_zgels_batched(handle: rocblas_handle, trans: rocblas_operation, m: i32, n: i32, nrhs: i32,
         A: *const *mut [f64; 2], lda: i32, B: *const *mut [f64; 2], ldb: i32, info: *mut i32,
         batch_count: i32) -> rocblas_status;
+    fn rocsolver_zgeqrf_64(handle: rocblas_handle, m: i64, n: i64, A: *mut [f64; 2], lda: i64,
+        ipiv: *mut [f64; 2]) -> rocblas_status;
     fn rocsolver_zgeqrf_ptr_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f64; 2], lda: i32,
         tau: *const *mut [f64; 2], batch_count: i32) -> rocblas_status;
+    fn rocsolver_zgesvd_strided_batched(handle: rocblas_handle, left_svect: rocblas_svect, right_svect: rocblas_svect,
+        m: i32, n: i32, A: *mut [f64; 2], lda: i32, strideA: i64, S: *mut f64, strideS: i64, U: *mut [f64; 2], ldu: i32,
+        strideU: i64, V: *mut [f64; 2], ldv: i32, strideV: i64, E: *mut f64, strideE: i64, fast_alg: rocblas_workmode,
+        info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_zgetrf(handle: rocblas_handle, m: i32, n: i32, A: *mut [f64; 2], lda: i32, ipiv: *mut i32,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_zgetrf_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f64; 2], lda: i32,
         ipiv: *mut i32, strideP: i64, info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_zgetrf_info32(handle: rocblas_handle, m: i64, n: i64, A: *mut [f64; 2], lda: i64, ipiv: *mut i64,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_zgetrf_npvt_batched(handle: rocblas_handle, m: i32, n: i32, A: *const *mut [f64; 2], lda: i32,
         info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_zgetrf_npvt_info32(handle: rocblas_handle, m: i64, n: i64, A: *mut [f64; 2], lda: i64,
+        info: *mut i32) -> rocblas_status;
     fn rocsolver_zgetri_batched(handle: rocblas_handle, n: i32, A: *const *mut [f64; 2], lda: i32, ipiv: *mut i32,
         strideP: i64, info: *mut i32, batch_count: i32) -> rocblas_status;
     fn rocsolver_zgetri_npvt_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut [f64; 2], lda: i32,
@@ -80,7 +283,54 @@ functions! {
     fn rocsolver_zgetri_outofplace_batched(handle: rocblas_handle, n: i32, A: *const *mut [f64; 2], lda: i32,
         ipiv: *mut i32, strideP: i64, C: *const *mut [f64; 2], ldc: i32, info: *mut i32,
         batch_count: i32) -> rocblas_status;
+    fn rocsolver_zgetrs(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32, A: *mut [f64; 2], lda: i32,
+        ipiv: *const i32, B: *mut [f64; 2], ldb: i32) -> rocblas_status;
+    fn rocsolver_zgetrs_64(handle: rocblas_handle, trans: rocblas_operation, n: i64, nrhs: i64, A: *mut [f64; 2],
+        lda: i64, ipiv: *const i64, B: *mut [f64; 2], ldb: i64) -> rocblas_status;
     fn rocsolver_zgetrs_batched(handle: rocblas_handle, trans: rocblas_operation, n: i32, nrhs: i32,
         A: *const *mut [f64; 2], lda: i32, ipiv: *const i32, strideP: i64, B: *const *mut [f64; 2], ldb: i32,
         batch_count: i32) -> rocblas_status;
+    fn rocsolver_zheevd(handle: rocblas_handle, evect: rocblas_evect, uplo: rocblas_fill, n: i32, A: *mut [f64; 2],
+        lda: i32, D: *mut f64, E: *mut f64, info: *mut i32) -> rocblas_status;
+    fn rocsolver_zheevd_strided_batched(handle: rocblas_handle, evect: rocblas_evect, uplo: rocblas_fill, n: i32,
+        A: *mut [f64; 2], lda: i32, strideA: i64, D: *mut f64, strideD: i64, E: *mut f64, strideE: i64, info: *mut i32,
+        batch_count: i32) -> rocblas_status;
+    fn rocsolver_zheevj_strided_batched(handle: rocblas_handle, esort: rocblas_esort, evect: rocblas_evect,
+        uplo: rocblas_fill, n: i32, A: *mut [f64; 2], lda: i32, strideA: i64, abstol: f64, residual: *mut f64,
+        max_sweeps: i32, n_sweeps: *mut i32, W: *mut f64, strideW: i64, info: *mut i32,
+        batch_count: i32) -> rocblas_status;
+    fn rocsolver_zhegst(handle: rocblas_handle, itype: rocblas_eform, uplo: rocblas_fill, n: i32, A: *mut [f64; 2],
+        lda: i32, B: *mut [f64; 2], ldb: i32) -> rocblas_status;
+    fn rocsolver_zhetrd(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f64; 2], lda: i32, D: *mut f64,
+        E: *mut f64, tau: *mut [f64; 2]) -> rocblas_status;
+    fn rocsolver_zlarft(handle: rocblas_handle, direct: rocblas_direct, storev: rocblas_storev, n: i32, k: i32,
+        V: *mut [f64; 2], ldv: i32, tau: *mut [f64; 2], T: *mut [f64; 2], ldt: i32) -> rocblas_status;
+    fn rocsolver_zlaswp(handle: rocblas_handle, n: i32, A: *mut [f64; 2], lda: i32, k1: i32, k2: i32, ipiv: *const i32,
+        incx: i32) -> rocblas_status;
+    fn rocsolver_zlauum(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f64; 2],
+        lda: i32) -> rocblas_status;
+    fn rocsolver_zpotrf_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *const *mut [f64; 2], lda: i32,
+        info: *mut i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_zpotrf_info32(handle: rocblas_handle, uplo: rocblas_fill, n: i64, A: *mut [f64; 2], lda: i64,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_zpotri(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f64; 2], lda: i32,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_zpotrs_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, nrhs: i64, A: *mut [f64; 2], lda: i64,
+        B: *mut [f64; 2], ldb: i64) -> rocblas_status;
+    fn rocsolver_zpotrs_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, nrhs: i32, A: *const *mut [f64; 2],
+        lda: i32, B: *const *mut [f64; 2], ldb: i32, batch_count: i32) -> rocblas_status;
+    fn rocsolver_zsytrf(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f64; 2], lda: i32, ipiv: *mut i32,
+        info: *mut i32) -> rocblas_status;
+    fn rocsolver_ztrtri(handle: rocblas_handle, uplo: rocblas_fill, diag: rocblas_diagonal, n: i32, A: *mut [f64; 2],
+        lda: i32, info: *mut i32) -> rocblas_status;
+    fn rocsolver_zungbr(handle: rocblas_handle, storev: rocblas_storev, m: i32, n: i32, k: i32, A: *mut [f64; 2],
+        lda: i32, ipiv: *mut [f64; 2]) -> rocblas_status;
+    fn rocsolver_zungqr(handle: rocblas_handle, m: i32, n: i32, k: i32, A: *mut [f64; 2], lda: i32,
+        ipiv: *mut [f64; 2]) -> rocblas_status;
+    fn rocsolver_zungtr(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f64; 2], lda: i32,
+        ipiv: *mut [f64; 2]) -> rocblas_status;
+    fn rocsolver_zunmqr(handle: rocblas_handle, side: rocblas_side, trans: rocblas_operation, m: i32, n: i32, k: i32,
+        A: *mut [f64; 2], lda: i32, ipiv: *mut [f64; 2], C: *mut [f64; 2], ldc: i32) -> rocblas_status;
+    fn rocsolver_zunmtr(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, trans: rocblas_operation,
+        m: i32, n: i32, A: *mut [f64; 2], lda: i32, ipiv: *mut [f64; 2], C: *mut [f64; 2], ldc: i32) -> rocblas_status;
 }

@@ -1,7 +1,7 @@
 //! libcusparse.
 
 #[macro_use]
-mod objects;
+pub mod objects;
 
 mod exports;
 mod handle;

@@ -1,0 +1,136 @@
+//! What NVIDIA's libcusolver exports beside the generated list.
+
+use crate::prelude::*;
+
+exports! {
+    "libcusolver_10" from crate::solver::entry::release::v10:
+    fn cusolverGetVersion(version: *mut i32) -> cusolverStatus_t;
+    fn cusolverGetProperty(property: libraryPropertyType, value: *mut i32) -> cusolverStatus_t;
+}
+
+exports! {
+    "libcusolver_11" from crate::solver::entry::release::v11:
+    fn cusolverGetVersion(version: *mut i32) -> cusolverStatus_t;
+    fn cusolverGetProperty(property: libraryPropertyType, value: *mut i32) -> cusolverStatus_t;
+}
+
+// Refactorisation of sparse matrices.
+refused! {
+    "libcusolver" -> cusolverStatus_t:
+    cusolverRfAccessBundledFactorsDevice cusolverRfAnalyze cusolverRfBatchAnalyze cusolverRfBatchRefactor
+    cusolverRfBatchResetValues cusolverRfBatchSetupHost cusolverRfBatchSolve cusolverRfBatchZeroPivot cusolverRfCreate
+    cusolverRfDestroy cusolverRfExtractBundledFactorsHost cusolverRfExtractSplitFactorsHost cusolverRfGetAlgs
+    cusolverRfGetMatrixFormat cusolverRfGetNumericBoostReport cusolverRfGetNumericProperties
+    cusolverRfGetResetValuesFastMode cusolverRfRefactor cusolverRfResetValues cusolverRfSetAlgs
+    cusolverRfSetMatrixFormat cusolverRfSetNumericProperties cusolverRfSetResetValuesFastMode cusolverRfSetupDevice
+    cusolverRfSetupHost cusolverRfSolve
+}
+
+// The steps of the sparse solvers, which NVIDIA offers as a preview.
+refused! {
+    "libcusolver" -> cusolverStatus_t:
+    cusolverSpCcsrcholBufferInfo cusolverSpCcsrcholBufferInfoHost cusolverSpCcsrcholDiag cusolverSpCcsrcholFactor
+    cusolverSpCcsrcholFactorHost cusolverSpCcsrcholSolve cusolverSpCcsrcholSolveHost cusolverSpCcsrcholZeroPivot
+    cusolverSpCcsrcholZeroPivotHost cusolverSpCcsrluBufferInfoHost cusolverSpCcsrluExtractHost
+    cusolverSpCcsrluFactorHost cusolverSpCcsrluSolveHost cusolverSpCcsrluZeroPivotHost cusolverSpCcsrqrBufferInfo
+    cusolverSpCcsrqrBufferInfoHost cusolverSpCcsrqrFactor cusolverSpCcsrqrFactorHost cusolverSpCcsrqrSetup
+    cusolverSpCcsrqrSetupHost cusolverSpCcsrqrSolve cusolverSpCcsrqrSolveHost cusolverSpCcsrqrZeroPivot
+    cusolverSpCcsrqrZeroPivotHost cusolverSpCreateCsrcholInfo cusolverSpCreateCsrcholInfoHost
+    cusolverSpCreateCsrluInfoHost cusolverSpCreateCsrqrInfoHost cusolverSpDcsrcholBufferInfo
+    cusolverSpDcsrcholBufferInfoHost cusolverSpDcsrcholDiag cusolverSpDcsrcholFactor cusolverSpDcsrcholFactorHost
+    cusolverSpDcsrcholSolve cusolverSpDcsrcholSolveHost cusolverSpDcsrcholZeroPivot cusolverSpDcsrcholZeroPivotHost
+    cusolverSpDcsrluBufferInfoHost cusolverSpDcsrluExtractHost cusolverSpDcsrluFactorHost cusolverSpDcsrluSolveHost
+    cusolverSpDcsrluZeroPivotHost cusolverSpDcsrqrBufferInfo cusolverSpDcsrqrBufferInfoHost cusolverSpDcsrqrFactor
+    cusolverSpDcsrqrFactorHost cusolverSpDcsrqrSetup cusolverSpDcsrqrSetupHost cusolverSpDcsrqrSolve
+    cusolverSpDcsrqrSolveHost cusolverSpDcsrqrZeroPivot cusolverSpDcsrqrZeroPivotHost cusolverSpDestroyCsrcholInfo
+    cusolverSpDestroyCsrcholInfoHost cusolverSpDestroyCsrluInfoHost cusolverSpDestroyCsrqrInfoHost
+    cusolverSpScsrcholBufferInfo cusolverSpScsrcholBufferInfoHost cusolverSpScsrcholDiag cusolverSpScsrcholFactor
+    cusolverSpScsrcholFactorHost cusolverSpScsrcholSolve cusolverSpScsrcholSolveHost cusolverSpScsrcholZeroPivot
+    cusolverSpScsrcholZeroPivotHost cusolverSpScsrluBufferInfoHost cusolverSpScsrluExtractHost
+    cusolverSpScsrluFactorHost cusolverSpScsrluSolveHost cusolverSpScsrluZeroPivotHost cusolverSpScsrqrBufferInfo
+    cusolverSpScsrqrBufferInfoHost cusolverSpScsrqrFactor cusolverSpScsrqrFactorHost cusolverSpScsrqrSetup
+    cusolverSpScsrqrSetupHost cusolverSpScsrqrSolve cusolverSpScsrqrSolveHost cusolverSpScsrqrZeroPivot
+    cusolverSpScsrqrZeroPivotHost cusolverSpXcsrcholAnalysis cusolverSpXcsrcholAnalysisHost cusolverSpXcsrluAnalysisHost
+    cusolverSpXcsrluNnzHost cusolverSpXcsrqrAnalysis cusolverSpXcsrqrAnalysisHost cusolverSpZcsrcholBufferInfo
+    cusolverSpZcsrcholBufferInfoHost cusolverSpZcsrcholDiag cusolverSpZcsrcholFactor cusolverSpZcsrcholFactorHost
+    cusolverSpZcsrcholSolve cusolverSpZcsrcholSolveHost cusolverSpZcsrcholZeroPivot cusolverSpZcsrcholZeroPivotHost
+    cusolverSpZcsrluBufferInfoHost cusolverSpZcsrluExtractHost cusolverSpZcsrluFactorHost cusolverSpZcsrluSolveHost
+    cusolverSpZcsrluZeroPivotHost cusolverSpZcsrqrBufferInfo cusolverSpZcsrqrBufferInfoHost cusolverSpZcsrqrFactor
+    cusolverSpZcsrqrFactorHost cusolverSpZcsrqrSetup cusolverSpZcsrqrSetupHost cusolverSpZcsrqrSolve
+    cusolverSpZcsrqrSolveHost cusolverSpZcsrqrZeroPivot cusolverSpZcsrqrZeroPivotHost
+}
+
+// No header declares these.
+refused! {
+    "libcusolver" -> cusolverStatus_t:
+    cublasCbatchAccGemm cublasCbatchAccGemm_BufferSize cublasCbatchGemm cublasCbatchTrsm cublasDbatchAccGemm
+    cublasDbatchAccGemm_BufferSize cublasDbatchGemm cublasDbatchTrsm cublasSbatchAccGemm cublasSbatchAccGemm_BufferSize
+    cublasSbatchGemm cublasSbatchTrsm cublasZbatchAccGemm cublasZbatchAccGemm_BufferSize cublasZbatchGemm
+    cublasZbatchTrsm cusolverDnCaxpyHost cusolverDnCeyeBatch cusolverDnCgehrd cusolverDnCgehrd_bufferSize
+    cusolverDnCgelqfHost cusolverDnCgemmHost cusolverDnCgeqlfHost cusolverDnCgeqrfHost cusolverDnCgeqrf_ApI
+    cusolverDnCgeqrf_ApI_bufferSize cusolverDnCgercond cusolverDnCgercond_bufferSize cusolverDnChegst cusolverDnChegst2
+    cusolverDnChegst2_bufferSize cusolverDnChegst_bufferSize cusolverDnChemv cusolverDnChemv_bufferSize
+    cusolverDnClacpyHost cusolverDnClange cusolverDnClangeHost cusolverDnClange_bufferSize cusolverDnClanheHost
+    cusolverDnClantrHost cusolverDnClarfgHost cusolverDnClarft cusolverDnClarft_bufferSize cusolverDnClarnvHost
+    cusolverDnClascl cusolverDnClasetHost cusolverDnClauumHost cusolverDnCnrm2Host cusolverDnCpolar
+    cusolverDnCpolar_bufferSize cusolverDnCpotrfHost cusolverDnCpotriHost cusolverDnCpotrsHost cusolverDnCsscalHost
+    cusolverDnCsytriHost cusolverDnCsytrsHost cusolverDnCtrtriHost cusolverDnCungbrHost cusolverDnCunghrHost
+    cusolverDnCunglqHost cusolverDnCungqr_ApI cusolverDnCungqr_ApI_bufferSize cusolverDnCungtrHost cusolverDnCunmqrHost
+    cusolverDnCunmtrHost cusolverDnDaxpyHost cusolverDnDeyeBatch cusolverDnDgehrd cusolverDnDgehrd_bufferSize
+    cusolverDnDgelqfHost cusolverDnDgemmHost cusolverDnDgeqlfHost cusolverDnDgeqrfHost cusolverDnDgeqrf_ApI
+    cusolverDnDgeqrf_ApI_bufferSize cusolverDnDgercond cusolverDnDgercond_bufferSize cusolverDnDlacpyHost
+    cusolverDnDlamchHost cusolverDnDlange cusolverDnDlangeHost cusolverDnDlange_bufferSize cusolverDnDlansyHost
+    cusolverDnDlantrHost cusolverDnDlarfgHost cusolverDnDlarft cusolverDnDlarft_bufferSize cusolverDnDlarnvHost
+    cusolverDnDlascl cusolverDnDlasetHost cusolverDnDlauumHost cusolverDnDnrm2Host cusolverDnDorgbrHost
+    cusolverDnDorghrHost cusolverDnDorglqHost cusolverDnDorgqr_ApI cusolverDnDorgqr_ApI_bufferSize cusolverDnDorgtrHost
+    cusolverDnDormqrHost cusolverDnDormtrHost cusolverDnDpolar cusolverDnDpolar_bufferSize cusolverDnDpotrfHost
+    cusolverDnDpotriHost cusolverDnDpotrsHost cusolverDnDscalHost cusolverDnDsteqrHost cusolverDnDsterfHost
+    cusolverDnDsygst cusolverDnDsygst2 cusolverDnDsygst2_bufferSize cusolverDnDsygst_bufferSize cusolverDnDsymv
+    cusolverDnDsymv_bufferSize cusolverDnDsytriHost cusolverDnDsytrsHost cusolverDnDtrtriHost cusolverDnSaxpyHost
+    cusolverDnSeyeBatch cusolverDnSgehrd cusolverDnSgehrd_bufferSize cusolverDnSgelqfHost cusolverDnSgemmHost
+    cusolverDnSgeqlfHost cusolverDnSgeqrfHost cusolverDnSgeqrf_ApI cusolverDnSgeqrf_ApI_bufferSize cusolverDnSgercond
+    cusolverDnSgercond_bufferSize cusolverDnSlacpyHost cusolverDnSlamchHost cusolverDnSlange cusolverDnSlangeHost
+    cusolverDnSlange_bufferSize cusolverDnSlansyHost cusolverDnSlantrHost cusolverDnSlarfgHost cusolverDnSlarft
+    cusolverDnSlarft_bufferSize cusolverDnSlarnvHost cusolverDnSlascl cusolverDnSlasetHost cusolverDnSlauumHost
+    cusolverDnSnrm2Host cusolverDnSorgbrHost cusolverDnSorghrHost cusolverDnSorglqHost cusolverDnSorgqr_ApI
+    cusolverDnSorgqr_ApI_bufferSize cusolverDnSorgtrHost cusolverDnSormqrHost cusolverDnSormtrHost cusolverDnSpolar
+    cusolverDnSpolar_bufferSize cusolverDnSpotrfHost cusolverDnSpotriHost cusolverDnSpotrsHost cusolverDnSscalHost
+    cusolverDnSsteqrHost cusolverDnSsterfHost cusolverDnSsygst cusolverDnSsygst2 cusolverDnSsygst2_bufferSize
+    cusolverDnSsygst_bufferSize cusolverDnSsymv cusolverDnSsymv_bufferSize cusolverDnSsytriHost cusolverDnSsytrsHost
+    cusolverDnStrtriHost cusolverDnXfillRandNormalOnDevice cusolverDnXfillRandNormalOnHost cusolverDnXlansy
+    cusolverDnXlansy_bufferSize cusolverDnZaxpyHost cusolverDnZdscalHost cusolverDnZeyeBatch cusolverDnZgehrd
+    cusolverDnZgehrd_bufferSize cusolverDnZgelqfHost cusolverDnZgemmHost cusolverDnZgeqlfHost cusolverDnZgeqrfHost
+    cusolverDnZgeqrf_ApI cusolverDnZgeqrf_ApI_bufferSize cusolverDnZgercond cusolverDnZgercond_bufferSize
+    cusolverDnZhegst cusolverDnZhegst2 cusolverDnZhegst2_bufferSize cusolverDnZhegst_bufferSize cusolverDnZhemv
+    cusolverDnZhemv_bufferSize cusolverDnZlacpyHost cusolverDnZlange cusolverDnZlangeHost cusolverDnZlange_bufferSize
+    cusolverDnZlanheHost cusolverDnZlantrHost cusolverDnZlarfgHost cusolverDnZlarft cusolverDnZlarft_bufferSize
+    cusolverDnZlarnvHost cusolverDnZlascl cusolverDnZlasetHost cusolverDnZlauumHost cusolverDnZnrm2Host cusolverDnZpolar
+    cusolverDnZpolar_bufferSize cusolverDnZpotrfHost cusolverDnZpotriHost cusolverDnZpotrsHost cusolverDnZsytriHost
+    cusolverDnZsytrsHost cusolverDnZtrtriHost cusolverDnZungbrHost cusolverDnZunghrHost cusolverDnZunglqHost
+    cusolverDnZungqr_ApI cusolverDnZungqr_ApI_bufferSize cusolverDnZungtrHost cusolverDnZunmqrHost cusolverDnZunmtrHost
+    cusolverIidentityHost cusolverRfSetupM cusolverSpCcsrbtfHost cusolverSpCcsrluAnalysisHost
+    cusolverSpCcsrluExtractBTFHost cusolverSpCcsrluExtractMHost cusolverSpCcsrlucondHost cusolverSpCcsrqrrcond
+    cusolverSpCcsrsubm2denseHost cusolverSpCreateGluInfo cusolverSpCreateSnluInfo cusolverSpCsnluBuffersize
+    cusolverSpCsnluFactor cusolverSpCsnluSolve cusolverSpCsymgthr cusolverSpCsymgthrHost cusolverSpDcsrbtfHost
+    cusolverSpDcsrluAnalysisHost cusolverSpDcsrluExtractBTFHost cusolverSpDcsrluExtractMHost cusolverSpDcsrlucondHost
+    cusolverSpDcsrqrrcond cusolverSpDcsrsubm2denseHost cusolverSpDestroyGluInfo cusolverSpDestroySnluInfo
+    cusolverSpDgluAnalysis cusolverSpDgluBufferSize cusolverSpDgluExtractMHost cusolverSpDgluFactor
+    cusolverSpDgluNumericBoost cusolverSpDgluReset cusolverSpDgluSetup cusolverSpDgluSetupByTile cusolverSpDgluSolve
+    cusolverSpDnrminf cusolverSpDsnluBuffersize cusolverSpDsnluFactor cusolverSpDsnluSolve cusolverSpDsymgthr
+    cusolverSpDsymgthrHost cusolverSpLcsrqrBufferInfo cusolverSpLcsrqrFactor cusolverSpLcsrqrSetup cusolverSpLcsrqrSolve
+    cusolverSpLcsrqrSolveRefine cusolverSpLcsrqrZeroPivot cusolverSpLcsrqrrcond cusolverSpQcsrqrBufferInfo
+    cusolverSpQcsrqrFactor cusolverSpQcsrqrSetup cusolverSpQcsrqrSolve cusolverSpQcsrqrSolveRefine
+    cusolverSpQcsrqrZeroPivot cusolverSpQcsrqrrcond cusolverSpScsrbtfHost cusolverSpScsrluAnalysisHost
+    cusolverSpScsrluExtractBTFHost cusolverSpScsrluExtractMHost cusolverSpScsrlucondHost cusolverSpScsrqrrcond
+    cusolverSpScsrsubm2denseHost cusolverSpSsnluBuffersize cusolverSpSsnluFactor cusolverSpSsnluSolve cusolverSpSsymgthr
+    cusolverSpSsymgthrHost cusolverSpXcsr2cscHost cusolverSpXcsr2csc_bufferSizeHost cusolverSpXcsrluConfigHost
+    cusolverSpXcsrluNnzMHost cusolverSpXcsrnsepHost cusolverSpXcsrqrConfigInfo cusolverSpXcsrsubmHost
+    cusolverSpXcsrsubmNnzHost cusolverSpXcsrsympermHost cusolverSpXcsrsymperm_bufferSizeHost cusolverSpXgluZeroPivot
+    cusolverSpXsnluAnalysis cusolverSpXsnluFlops cusolverSpXsnluReport cusolverSpXsnluResizeSupernodeBy
+    cusolverSpXsnluSetReorder cusolverSpZcsrbtfHost cusolverSpZcsrluAnalysisHost cusolverSpZcsrluExtractBTFHost
+    cusolverSpZcsrluExtractMHost cusolverSpZcsrlucondHost cusolverSpZcsrqrrcond cusolverSpZcsrsubm2denseHost
+    cusolverSpZsnluBuffersize cusolverSpZsnluFactor cusolverSpZsnluSolve cusolverSpZsymgthr cusolverSpZsymgthrHost
+    cusolverXcsrqr_dump pegasusCcsr2dense pegasusCcsrmvHost pegasusDcsr2dense pegasusDcsrmvHost pegasusScsr2dense
+    pegasusScsrmvHost pegasusXcoo2csr pegasusXcooStableSortByRow pegasusXcooStableSort_bufferSizeExt pegasusXcsr2coo
+    pegasusZcsr2dense pegasusZcsrmvHost
+}
