@@ -11,10 +11,17 @@ pub const ROCM: [&Rocm; 6] = [&ROCBLAS, &ROCFFT, &ROCSOLVER, &ROCSPARSE, &MIOPEN
 
 pub const CUBLAS: Library = Library {
     title: "cuBLAS",
-    sonames: &["libcublas.so.13", "libcublas.so.12", "libcublas.so.11", "libcublas.so.10"],
+    sonames: &[
+        "libcublas.so.13",
+        "libcublas.so.12",
+        "libcublas.so.11",
+        "libcublas.so.10",
+        "libcublas.so.10.0",
+        "libcublas.so.9.2",
+    ],
     prefix: "cublas",
     module: "blas",
-    includes: &["cublas_v2.h"],
+    includes: &["cublas.h", "cublasXt.h"],
     headers: &[Headers { folder: "headers/cublas-13", package: Conda("libcublas-dev ==13.3.0.5") }],
     runs_on: &[&ROCBLAS],
     runs_through_ptx: false,
@@ -22,7 +29,7 @@ pub const CUBLAS: Library = Library {
 
 pub const CUBLASLT: Library = Library {
     title: "cuBLASLt",
-    sonames: &["libcublasLt.so.13", "libcublasLt.so.12", "libcublasLt.so.11"],
+    sonames: &["libcublasLt.so.13", "libcublasLt.so.12", "libcublasLt.so.11", "libcublasLt.so.10"],
     prefix: "cublasLt",
     module: "lt",
     includes: &["cublasLt.h"],
@@ -33,7 +40,7 @@ pub const CUBLASLT: Library = Library {
 
 pub const CUFFT: Library = Library {
     title: "cuFFT",
-    sonames: &["libcufft.so.12", "libcufft.so.11", "libcufft.so.10"],
+    sonames: &["libcufft.so.12", "libcufft.so.11", "libcufft.so.10", "libcufft.so.10.0", "libcufft.so.9.2"],
     prefix: "cufft",
     module: "fft",
     includes: &["cufftXt.h"],

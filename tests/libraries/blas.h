@@ -2,14 +2,16 @@
 
 #pragma once
 
+#ifndef CUBLAS_H_
 #include <cublas_v2.h>
+#endif
 
 #include "matrix.h"
 
 struct Blas {
-    cublasHandle_t handle = GET(cublasHandle_t, cublasCreate);
+    cublasHandle_t handle = GET(cublasHandle_t, cublasCreate_v2);
 
-    ~Blas() { OK(cublasDestroy(handle)); }
+    ~Blas() { OK(cublasDestroy_v2(handle)); }
     operator cublasHandle_t() const { return handle; }
 };
 

@@ -132,8 +132,10 @@ TEST(a_strided_plan_with_the_programs_work_area) {
     size_t size = -1;
     const Plan plan{GET(cufftHandle, cufftCreate)};
     OK(cufftSetAutoAllocation(plan, 0));
+    OK(cufftXtGetSizeMany(plan, 1, &length, &length, 3, 1, X.type, &length, 1, 16, Y.type, 3, &size, X.type));
+    const size_t most = size;
     OK(cufftXtMakePlanMany(plan, 1, &length, &length, 3, 1, X.type, &length, 1, 16, Y.type, 3, &size, X.type));
-    EQUAL(GET_LAST(size_t, cufftGetSize, plan), size);
+    CHECK(GET_LAST(size_t, cufftGetSize, plan) == size && size <= most);
     OK(cufftSetWorkArea(plan, (void*)GET(CUdeviceptr, cuMemAlloc, size + 1)));
     OK(cufftXtExec(plan, X, Y, CUFFT_FORWARD));
     HOLDS(Y, transform(x.t(), {16}));
@@ -168,6 +170,37 @@ TEST(a_prime_length_is_captured) {
     HOLDS(X, transform(x, {131}));
 }
 
+// Each way to give a plan its transform, with the sizes of the work area that are estimated before and reported after.
+TEST(a_plan_is_made_in_two_steps) {
+    constexpr cufftType type = CUFFT_C2C;
+    int lengths[] = {16};
+    long long wide[] = {16};
+    const auto transforms = [](const Lengths& shape, int estimated, auto measure, auto make) {
+        const Matrix x = sample<cuComplex>(16);
+        const Array<cuComplex> X(x, 0);
+        const Plan plan{GET(cufftHandle, cufftCreate)};
+        OK(estimated);
+        const size_t before = GET_LAST(size_t, measure, plan), made = GET_LAST(size_t, make, plan);
+        CHECK(made <= before && made == GET_LAST(size_t, cufftGetSize, plan));
+        size_t least = made;
+        OK(cufftXtSetWorkAreaPolicy(plan, CUFFT_WORKAREA_MINIMAL, &least));
+        CHECK(least <= made);
+        OK(cufftExecC2C(plan, X, X, CUFFT_FORWARD));
+        HOLDS(X, transform(x, shape));
+    };
+#define WITH(function, ...) [&](cufftHandle plan, size_t* size) { return function(plan, __VA_ARGS__, size); }
+#define IN_STEPS(shape, estimate, suffix, ...) \
+    transforms(shape, estimate, WITH(cufftGetSize##suffix, __VA_ARGS__), WITH(cufftMakePlan##suffix, __VA_ARGS__))
+#define ESTIMATED(shape, suffix, ...) IN_STEPS(shape, cufftEstimate##suffix(__VA_ARGS__, &estimate), suffix, __VA_ARGS__)
+    size_t estimate;
+    const Lengths line{16}, plane{2, 8}, volume{2, 2, 4};
+    ESTIMATED(line, 1d, 16, type, 1);
+    ESTIMATED(plane, 2d, 2, 8, type);
+    ESTIMATED(volume, 3d, 2, 2, 4, type);
+    ESTIMATED(line, Many, 1, lengths, nullptr, 1, 0, nullptr, 1, 0, type, 1);
+    IN_STEPS(line, CUFFT_SUCCESS, Many64, 1, wide, nullptr, 1, 0, nullptr, 1, 0, type, 1);
+}
+
 TEST(wrong_arguments_are_refused) {
     const Array<cuComplex> X(sample<cuComplex>(16), 0);
     cufftHandle unused;
@@ -178,4 +211,5 @@ TEST(wrong_arguments_are_refused) {
     FAILS(CUFFT_INVALID_PLAN, cufftExecC2C(plan, X, X, CUFFT_FORWARD));
     FAILS(CUFFT_INVALID_PLAN, cufftDestroy(plan));
     EQUAL(GET(int, cufftGetVersion) / 1000, CUFFT_VER_MAJOR);
+    EQUAL(GET_LAST(int, cufftGetProperty, MAJOR_VERSION), CUFFT_VER_MAJOR);
 }

@@ -1,9 +1,14 @@
 // cuBLAS: a handle's settings, streams, graphs, copies and errors.
 
+#include <fstream>
 #include <thread>
 
 #include "../api/gate.h"
-#include "blas.h"
+#include "widths.h"
+
+// No header declares these. NVIDIA's cuSOLVER needs the second.
+extern "C" cublasStatus_t cublasGetEnvironmentMode(cublasHandle_t, int*);
+extern "C" cublasStatus_t cublasSetEnvironmentMode(cublasHandle_t, int);
 
 constexpr int n = 8;
 
@@ -44,10 +49,60 @@ TEST(settings_start_at_their_defaults_and_are_kept) {
     HOLDS(product.R, product.p * product.p);
 }
 
+template <class T, class Get, class Set>
+static void is_a_setting(Get get, Set set, T first, T other, std::initializer_list<int> invalid) {
+    const Blas blas;
+    CHECK(GET_LAST(T, get, blas) == first);
+    OK(set(blas, other));
+    if constexpr (!std::is_pointer_v<T>)
+        for (const int value : invalid) FAILS(CUBLAS_STATUS_INVALID_VALUE, set(blas, T(value)));
+    CHECK(GET_LAST(T, get, blas) == other);
+}
+
+#define SETTING(name, ...)                                                                 \
+    is_a_setting([](const Blas& blas, auto value) { return cublasGet##name(blas, value); }, \
+                 [](const Blas& blas, auto value) { return cublasSet##name(blas, value); }, __VA_ARGS__)
+
+TEST(the_settings_that_steer_emulation_are_checked_and_kept) {
+    SETTING(EnvironmentMode, 0, 1, {2, -1});
+    SETTING(EmulationStrategy, CUBLAS_EMULATION_STRATEGY_DEFAULT, CUBLAS_EMULATION_STRATEGY_EAGER, {3});
+    SETTING(EmulationSpecialValuesSupport, CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT,
+            CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NAN, {65536});
+    SETTING(FixedPointEmulationMantissaControl, CUDA_EMULATION_MANTISSA_CONTROL_DYNAMIC,
+            CUDA_EMULATION_MANTISSA_CONTROL_FIXED, {2});
+    SETTING(FixedPointEmulationMaxMantissaBitCount, 0, 60, {-1});
+    SETTING(FixedPointEmulationMantissaBitOffset, 0, -4, {});
+    SETTING(FixedPointEmulationMantissaBitCountPointer, (int*)nullptr, (int*)GET(CUdeviceptr, cuMemAlloc, 4), {});
+}
+
+TEST(the_log_names_each_call) {
+    static std::string heard;
+    const cublasLogCallback listener = [](const char* text) { heard += text; };
+    const std::string file = "/tmp/cublas-log-" + std::to_string(getpid());
+    Blas blas;
+    const Product product;
+    OK(cublasSetLoggerCallback(listener));
+    CHECK(GET(cublasLogCallback, cublasGetLoggerCallback) == listener);
+    OK(cublasLoggerConfigure(1, 0, 0, file.c_str()));
+    OK(product.run(blas, &one, &zero));
+    OK(cublasLoggerConfigure(0, 0, 0, nullptr));
+    OK(cublasSscal(blas, n, &one, product.R, 1));
+    std::string written;
+    std::getline(std::ifstream(file), written, '\0');
+    unlink(file.c_str());
+    for (const Output& log : {Output{true, heard}, Output{true, written}})
+        CHECK(log.has("cublasSgemm_v2") && !log.has("cublasSscal"));
+}
+
+CHILD(a_wrong_parameter_is_reported) { cublasXerbla("DGETRF", 4); }
+
+TEST(xerbla_names_the_routine) { CHECK(run_child("a_wrong_parameter_is_reported").has("DGETRF")); }
+
 TEST(the_version_is_that_of_the_soname) {
     Blas blas;
     EQUAL(GET_LAST(int, cublasGetVersion, blas) / 10000, CUBLAS_VER_MAJOR);
     EQUAL(GET_LAST(int, cublasGetProperty, MAJOR_VERSION), CUBLAS_VER_MAJOR);
+    EQUAL(int(cublasGetCudartVersion() / 1000), CUBLAS_VER_MAJOR);
     CHECK(std::string(cublasGetStatusName(CUBLAS_STATUS_ALLOC_FAILED)) == "CUBLAS_STATUS_ALLOC_FAILED");
     CHECK(*cublasGetStatusString(CUBLAS_STATUS_ALLOC_FAILED));
 }
@@ -222,17 +277,25 @@ TEST(a_thread_without_a_context_gets_the_primary_one) {
     }).join();
 }
 
-TEST(vectors_and_matrices_are_copied_with_their_strides) {
-    Blas blas;
+template <class SetMatrix, class SetVector, class GetMatrix, class GetVector, class... Stream>
+static void copies(SetMatrix set_matrix, SetVector set_vector, GetMatrix get_matrix, GetVector get_vector, Stream... in) {
     const std::vector<float> values{0, 1, 2, 3, 4, 5, 6, 7};
     const Array<float> R(sample<float>(2, 3));
-    OK(cublasSetMatrix(2, 3, 4, values.data(), 3, R, R.ld));
+    OK(set_matrix(2, 3, 4, values.data(), 3, R, R.ld, in...));
     HOLDS(R, Matrix(2, 3, [](int i, int j) { return i + 3 * j; }));
-    OK(cublasSetVectorAsync(3, 4, values.data() + 5, 1, R, R.ld, nullptr));
+    OK(set_vector(3, 4, values.data() + 5, 1, R, R.ld, in...));
     std::vector<float> back(6, -1);
-    OK(cublasGetVector(3, 4, R, R.ld, back.data(), 2));
+    OK(get_vector(3, 4, R, R.ld, back.data(), 2, in...));
+    (OK(cuStreamSynchronize(in)), ...);
     CHECK(back == std::vector<float>{5, -1, 6, -1, 7, -1});
-    OK(cublasGetMatrix_64(2, 3, 4, R, R.ld, back.data(), 2));
+    OK(get_matrix(2, 3, 4, R, R.ld, back.data(), 2, in...));
+    (OK(cuStreamSynchronize(in)), ...);
     CHECK(back == std::vector<float>{5, 1, 6, 4, 7, 7});
-    FAILS(CUBLAS_STATUS_INVALID_VALUE, cublasGetVector(3, 4, R, 0, back.data(), 1));
+    FAILS(CUBLAS_STATUS_INVALID_VALUE, get_vector(3, 4, R, 0, back.data(), 1, in...));
+}
+
+IN_BOTH_WIDTHS(vectors_and_matrices_are_copied_with_their_strides) {
+    Blas blas;
+    copies(EITHER(SetMatrix), EITHER(SetVector), EITHER(GetMatrix), EITHER(GetVector));
+    copies(EITHER(SetMatrixAsync), EITHER(SetVectorAsync), EITHER(GetMatrixAsync), EITHER(GetVectorAsync), CUstream());
 }

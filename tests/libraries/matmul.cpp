@@ -1,76 +1,8 @@
-// cuBLASLt.
+// cuBLASLt: products and their epilogues.
 
-#include <cublasLt.h>
-
-#include "blas.h"
+#include "lt.h"
 
 constexpr int m = 72, n = 10, k = 16;
-
-template <class T>
-cublasLtMatrixLayout_t layout(const Array<T>& array, int count = 1) {
-    const auto result = GET(cublasLtMatrixLayout_t, cublasLtMatrixLayoutCreate, array.type, array.rows,
-                            array.columns / count, array.ld);
-    const long long stride = array.stride(count);
-    OK(cublasLtMatrixLayoutSetAttribute(result, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count, sizeof count));
-    OK(cublasLtMatrixLayoutSetAttribute(result, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, sizeof stride));
-    return result;
-}
-
-// The layout in row order of the matrix whose transpose the array holds.
-template <class T>
-cublasLtMatrixLayout_t by_rows(const Array<T>& array) {
-    const auto result =
-        GET(cublasLtMatrixLayout_t, cublasLtMatrixLayoutCreate, array.type, array.columns, array.rows, array.ld);
-    const cublasLtOrder_t order = CUBLASLT_ORDER_ROW;
-    OK(cublasLtMatrixLayoutSetAttribute(result, CUBLASLT_MATRIX_LAYOUT_ORDER, &order, sizeof order));
-    return result;
-}
-
-struct Operand {
-    void* data;
-    cublasLtMatrixLayout_t layout;
-
-    Operand(void* data, cublasLtMatrixLayout_t layout) : data(data), layout(layout) {}
-    template <class T>
-    Operand(const Array<T>& array, int count = 1) : data(array.data), layout(::layout(array, count)) {}
-};
-
-struct Matmul {
-    cublasLtHandle_t handle = GET(cublasLtHandle_t, cublasLtCreate);
-    cublasLtMatmulDesc_t description;
-    CUstream stream = nullptr;
-
-    Matmul(cublasComputeType_t compute = CUBLAS_COMPUTE_32F, cudaDataType scalars = CUDA_R_32F)
-        : description(GET(cublasLtMatmulDesc_t, cublasLtMatmulDescCreate, compute, scalars)) {}
-    ~Matmul() {
-        OK(cublasLtMatmulDescDestroy(description));
-        OK(cublasLtDestroy(handle));
-    }
-
-    template <class V>
-    void set(cublasLtMatmulDescAttributes_t attribute, V value) {
-        OK(cublasLtMatmulDescSetAttribute(description, attribute, &value, sizeof value));
-    }
-
-    // With the algorithm that the heuristic names first.
-    void run(const void* alpha, Operand a, Operand b, const void* beta, Operand c, Operand d) {
-        const auto preference = GET(cublasLtMatmulPreference_t, cublasLtMatmulPreferenceCreate);
-        const uint32_t alignment = 16;
-        for (int attribute = 0; attribute < 4; attribute++) {
-            const auto id =
-                cublasLtMatmulPreferenceAttributes_t(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + attribute);
-            OK(cublasLtMatmulPreferenceSetAttribute(preference, id, &alignment, sizeof alignment));
-        }
-        cublasLtMatmulHeuristicResult_t results[4];
-        const int found = GET_LAST(int, cublasLtMatmulAlgoGetHeuristic, handle, description, a.layout, b.layout,
-                                   c.layout, d.layout, preference, 4, results);
-        OK(cublasLtMatmulPreferenceDestroy(preference));
-        CHECK(found > 0 && results[0].state == CUBLAS_STATUS_SUCCESS && results[0].workspaceSize == 0);
-        if (found == 0) return;
-        OK(cublasLtMatmul(handle, description, alpha, a.data, a.layout, b.data, b.layout, beta, c.data, c.layout,
-                          d.data, d.layout, &results[0].algo, nullptr, 0, stream));
-    }
-};
 
 static Number gelu(Number x) { return 0.5 * x * (1.0 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))); }
 
@@ -110,8 +42,73 @@ constexpr auto ALL = {CUBLASLT_EPILOGUE_DEFAULT,   CUBLASLT_EPILOGUE_BIAS, CUBLA
 TEST(floats) { with_epilogues<float, float>(CUBLAS_COMPUTE_32F, ALL); }
 TEST(halves) { with_epilogues<__half, float>(CUBLAS_COMPUTE_32F, ALL); }
 TEST(bfloats) { with_epilogues<__nv_bfloat16, float>(CUBLAS_COMPUTE_32F, ALL); }
-TEST(doubles) {
-    with_epilogues<double, double>(CUBLAS_COMPUTE_64F, {CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_RELU_BIAS});
+TEST(doubles) { with_epilogues<double, double>(CUBLAS_COMPUTE_64F, ALL); }
+
+// A layer of a network, forward and backward, for a batch of two. Its 68 rows end within a byte of ReLU's mask.
+template <class T, class Scalar>
+static void trains(cublasComputeType_t compute, bool is_relu) {
+    constexpr int rows = 68;
+    Matmul matmul(compute, Element<Scalar>::type);
+    const Matrix p = sample<T>(rows, k), q = sample<T>(k, 2 * n), back = sample<T>(k, 2 * n), bias = sample<T>(rows, 2);
+    const Matrix input = (0.25 * p * q).map([&](int i, int j, Number x) { return x + bias(i, j / n); });
+    const Array<T> P(beside(p, p), 4), Q(q, 8), Back(back, 8), Bias(bias, 4), D(NAN * input, 4), Saved(0.0 * input, 4);
+    const CUdeviceptr mask = to_device(std::vector<uint8_t>(16 * 2 * n, 0x5a));
+    const long long ld = is_relu ? 128 : Saved.ld;
+    const Scalar alpha = 0.25, beta = 0;
+    const double tolerance = std::max(D.tolerance, 1e-4);
+    matmul.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, Bias.data);
+    matmul.set(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, Bias.stride(2));
+    matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, is_relu ? mask : CUdeviceptr(Saved.data));
+    matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, ld);
+    matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, ld * n);
+    matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE, is_relu ? CUBLASLT_EPILOGUE_RELU_AUX_BIAS : CUBLASLT_EPILOGUE_GELU_AUX_BIAS);
+    matmul.run(&alpha, {P, 2}, {Q, 2}, &beta, {D, 2}, {D, 2});
+    const Matrix output = input.map([&](int, int, Number x) { return is_relu ? std::max(x.real(), 0.0) : gelu(x); });
+    expect_near(D.read(), output, tolerance, "the output", __LINE__);
+    if (is_relu) {
+        const std::vector<uint8_t> bytes = to_host<uint8_t>(mask, 16 * 2 * n);
+        const Matrix bits(128, 2 * n, [&](int i, int j) { return bytes[16 * j + i / 8] >> i % 8 & 1; });
+        NEAR(int, bits, bits.map([&](int i, int j, Number) { return i < rows ? input(i, j).real() >= 0 : 0x5a >> i % 8 & 1; }));
+    } else {
+        HOLDS(Saved, input);
+    }
+
+    matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE, is_relu ? CUBLASLT_EPILOGUE_DRELU_BGRAD : CUBLASLT_EPILOGUE_DGELU_BGRAD);
+    matmul.run(&alpha, {P, 2}, {Back, 2}, &beta, {D, 2}, {D, 2});
+    const Matrix gradient = (0.25 * p * back).map([&](int i, int j, Number x) {
+        const Number at = input(i, j);
+        return x * (is_relu ? Number(at.real() >= 0) : (gelu(at + 1e-5) - gelu(at - 1e-5)) / 2e-5);
+    });
+    const Matrix ones(n, 1, [](int, int) { return 1; });
+    expect_near(D.read(), gradient, tolerance, "the gradient", __LINE__);
+    expect_near(Bias.read(), beside(gradient.part(0, n) * ones, gradient.part(n, n) * ones), tolerance, "Bias", __LINE__);
+}
+
+TEST(relu_saves_a_mask_for_its_gradient) {
+    trains<float, float>(CUBLAS_COMPUTE_32F, true);
+    trains<__half, float>(CUBLAS_COMPUTE_32F, true);
+}
+
+TEST(gelu_saves_its_input_for_its_gradient) {
+    trains<__half, float>(CUBLAS_COMPUTE_32F, false);
+    trains<double, double>(CUBLAS_COMPUTE_64F, false);
+}
+
+TEST(the_gradient_of_the_bias_comes_with_that_of_the_weights) {
+    constexpr int columns = 40, depth = 24;
+    Matmul matmul;
+    const Matrix p = sample<float>(m, depth), q = sample<float>(columns, depth), ones(depth, 1, [](int, int) { return 1; });
+    const Array<__half> P(p, 8), Q(q, 8), D(0.0 * p * q.t(), 8), OfP(p.part(0, 1)), OfQ(q.part(0, 1));
+    const float alpha = 2, beta = 0;
+    matmul.set(CUBLASLT_MATMUL_DESC_TRANSB, TRANSPOSED);
+    for (const auto& [epilogue, sums] : {std::pair{CUBLASLT_EPILOGUE_BGRADA, OfP}, {CUBLASLT_EPILOGUE_BGRADB, OfQ}}) {
+        matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
+        matmul.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, sums.data);
+        matmul.run(&alpha, P, Q, &beta, D, D);
+        HOLDS(D, 2.0 * p * q.t());
+    }
+    HOLDS(OfP, p * ones);
+    HOLDS(OfQ, q * ones);
 }
 
 TEST(the_bias_is_added_before_the_result_is_rounded) {
@@ -148,6 +145,26 @@ TEST(bytes) {
     HOLDS(D, p.t() * q);
 }
 
+TEST(bytes_are_scaled_rounded_and_clamped_into_bytes) {
+    constexpr int rows = 80;
+    Matmul matmul(CUBLAS_COMPUTE_32I, CUDA_R_32F);
+    const Matrix p = 4.0 * sample<float>(k, rows), q = 4.0 * sample<float>(k, n), r = 4.0 * sample<float>(rows, n);
+    const Matrix scales = sample<float>(rows), bias = sample<float>(rows);
+    const Array<int8_t> P(p, 0), Q(q, 0), R(r, 16), D(r, 16);
+    const Array<float> Scales(scales), Bias(bias);
+    const auto byte = [](Number x) { return std::clamp(std::nearbyint(x.real()), -128.0, 127.0); };
+    const float alpha = 0.5, beta = 2;
+    matmul.set(CUBLASLT_MATMUL_DESC_TRANSA, TRANSPOSED);
+    matmul.set(CUBLASLT_MATMUL_DESC_POINTER_MODE, CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST);
+    matmul.run(Scales, P, Q, &beta, R, D);
+    HOLDS(D, (p.t() * q).map([&](int i, int j, Number x) { return byte(scales(i) * x + 2.0 * r(i, j)); }));
+    matmul.set(CUBLASLT_MATMUL_DESC_POINTER_MODE, CUBLASLT_POINTER_MODE_HOST);
+    matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_RELU_BIAS);
+    matmul.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, Bias.data);
+    matmul.run(&alpha, P, Q, &beta, R, D);
+    HOLDS(D, (0.5 * p.t() * q + 2.0 * r).map([&](int i, int, Number x) { return std::max(byte(x + bias(i)), 0.0); }));
+}
+
 TEST(matrices_may_be_in_row_order) {
     Matmul matmul;
     FACTORS(float);
@@ -158,6 +175,10 @@ TEST(matrices_may_be_in_row_order) {
     matmul.set(CUBLASLT_MATMUL_DESC_TRANSB, TRANSPOSED);
     matmul.run(&alpha, {P, by_rows(P)}, {Qt, by_rows(Qt)}, &beta, {R2, by_rows(R2)}, {R2, by_rows(R2)});
     HOLDS(R2, (a * p * q + b * r).t());
+    const float zero = 0;
+    matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_RELU);
+    matmul.run(&alpha, {P, by_rows(P)}, {Qt, by_rows(Qt)}, &zero, {R2, by_rows(R2)}, {R2, by_rows(R2)});
+    HOLDS(R2, (a * p * q).t().map([](int, int, Number x) { return std::max(x.real(), 0.0); }));
 }
 
 TEST(a_batch_with_scalars_on_the_device_is_captured) {
@@ -190,35 +211,4 @@ TEST(descriptors_may_be_on_the_stack_and_the_handle_one_of_cublas) {
     OK(cublasLtMatmul(cublasLtHandle_t(blas.handle), &description, &alpha, P, &square, P, &square, &beta, R, &square, R,
                       &square, nullptr, nullptr, 0, nullptr));
     HOLDS(R, a * p * p + b * p);
-}
-
-TEST(attributes_have_defaults_and_sizes) {
-    Matmul matmul;
-    const auto get = [&](cublasLtMatmulDescAttributes_t attribute) {
-        int value = 77;
-        EQUAL(GET_LAST(size_t, cublasLtMatmulDescGetAttribute, matmul.description, attribute, &value, 4), 4u);
-        return value;
-    };
-    EQUAL(get(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE), CUBLAS_COMPUTE_32F);
-    EQUAL(get(CUBLASLT_MATMUL_DESC_EPILOGUE), CUBLASLT_EPILOGUE_DEFAULT);
-    EQUAL(get(CUBLASLT_MATMUL_DESC_FILL_MODE), CUBLAS_FILL_MODE_FULL);
-    EQUAL(get(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE), -1);
-    const auto pointer = CUBLASLT_MATMUL_DESC_BIAS_POINTER;
-    EQUAL(GET_LAST(size_t, cublasLtMatmulDescGetAttribute, matmul.description, pointer, nullptr, 0), 8u);
-    const int small = 0;
-    FAILS(CUBLAS_STATUS_INVALID_VALUE,
-          cublasLtMatmulDescSetAttribute(matmul.description, pointer, &small, sizeof small));
-    EQUAL(cublasLtGetVersion() / 10000, size_t(CUBLAS_VER_MAJOR));
-}
-
-TEST(shapes_that_do_not_fit_are_refused) {
-    Matmul matmul;
-    FACTORS(float);
-    const Matrix p = sample<float>(m, k);
-    const Array<float> P(p);
-    const auto shape = layout(P);
-    FAILS(CUBLAS_STATUS_INVALID_VALUE, cublasLtMatmul(matmul.handle, matmul.description, &alpha, P, shape, P, shape,
-                                                      &beta, P, shape, P, shape, nullptr, nullptr, 0, nullptr));
-    HOLDS(P, p);
-    OK(cublasLtMatrixLayoutDestroy(shape));
 }

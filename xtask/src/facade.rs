@@ -41,13 +41,14 @@ fn link_one(library: &Library, soname: &str, implementation: &Path) -> Result<()
 }
 
 /// For `libcublas.so.12`, each `NAME` leads to `libcublas_12__NAME` if there is one, and else to `libcublas__NAME`.
+/// The release 9.2 is spelled `9_2`.
 fn targets(library: &Library, soname: &str, implementation: &Path) -> Result<BTreeMap<String, String>> {
     let release = FileName::parse(soname).and_then(|file| file.release).context("a soname ends in its release")?;
     let library = format!("lib{}", library.name());
     let file = fs::read(implementation)?;
     let elf = ElfFile64::<LittleEndian>::parse(&*file)?;
     let mut targets = BTreeMap::new();
-    for prefix in [format!("{library}__"), format!("{library}_{release}__")] {
+    for prefix in [format!("{library}__"), format!("{library}_{}__", release.replace('.', "_"))] {
         let symbols = elf.dynamic_symbols().filter_map(|symbol| symbol.name().ok());
         targets
             .extend(symbols.filter_map(|symbol| Some((symbol.strip_prefix(&prefix)?.to_owned(), symbol.to_owned()))));

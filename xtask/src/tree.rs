@@ -149,6 +149,11 @@ pub fn build(profile: Profile, only: &[Part]) -> Result<PathBuf> {
     Ok(tree)
 }
 
+/// Builds what implements the manifest's libraries, for development, and returns its path.
+pub fn build_libraries() -> Result<PathBuf> {
+    Ok(build(Profile::Development, &[Part::Libraries])?.join("lib/carmine").join(IMPLEMENTATION))
+}
+
 /// The `carmine` command of the tree that is given, or else of a new build.
 pub fn launcher(tree: Option<&Path>, profile: Profile) -> Result<PathBuf> {
     setup::ensure(Need::Build)?;

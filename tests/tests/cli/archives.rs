@@ -113,7 +113,7 @@ fn the_objects_of_a_static_library_are_linked_together() {
     ));
     assert_found(&folder.path().join("out"), &["libthin.a", "libwhole.a", "packed.tar.gz/libwhole.a"]);
     let imports = report(folder.path().join("libimports.a"), 1);
-    assert_eq!(gaps(&imports), [("function", "cuGLInit"), ("function", "cublasXtCreate")]);
+    assert_eq!(gaps(&imports), [("function", "cuGLInit"), ("function", "cublasXtMaxBoards")]);
 
     fs::remove_file(folder.path().join("scale")).unwrap();
     assert_eq!(report(folder.path().join("out/libthin.a"), 1)["files"][0]["gaps"][0]["kind"], "unreadable");

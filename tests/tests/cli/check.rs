@@ -96,7 +96,7 @@ fn needed_libraries_are_followed_or_reported() {
     fs::copy(library_with_kernels(), folder.path().join("libkernels.so")).unwrap();
     let report = report(&user, 1);
     assert_eq!(report["files"][1]["kernels"]["runnable"], json!(["number_threads", "scale_all"]));
-    assert_eq!(gaps(&report), [("function", "cuGLInit"), ("function", "cublasXtCreate")]);
+    assert_eq!(gaps(&report), [("function", "cuGLInit"), ("function", "cublasXtMaxBoards")]);
 }
 
 #[test]

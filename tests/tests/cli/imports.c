@@ -2,6 +2,6 @@
 int cuInit(unsigned flags);
 int cuGLInit(void);
 int cublasCreate_v2(void** handle);
-int cublasXtCreate(void** handle);
+int cublasXtMaxBoards(int* count);
 
-int start(void** handle) { return cuInit(0) || cuGLInit() || cublasCreate_v2(handle) || cublasXtCreate(handle); }
+int start(void** handle) { return cuInit(0) || cuGLInit() || cublasCreate_v2(handle) || cublasXtMaxBoards(0); }

@@ -75,9 +75,9 @@ fn what_is_not_supported_says_so_once() {
     let program = build("tests/libraries/refusals.cpp").args(["-lcublas", "-lcublasLt"]).finish();
     let outcome = launch("gfx1100", program).succeeds();
     let expected = [
-        "carmine: cublasXtCreate is not supported",
-        "carmine: cublasLtMatmul: CUBLASLT_EPILOGUE_DGELU is not supported",
-        "carmine: cublasLtMatmul: CUBLASLT_MATMUL_DESC_A_SCALE_POINTER is not supported",
+        "carmine: cublasXtMaxBoards is not supported",
+        "carmine: cublasLtMatmul: a triangular result is not supported",
+        "carmine: cublasLtMatmul: CUBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE is not supported",
     ];
     assert_eq!(outcome.messages(), expected);
 }

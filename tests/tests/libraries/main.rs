@@ -41,45 +41,9 @@ macro_rules! areas {
     )*};
 }
 
+mod blas;
 mod copies;
+mod fft;
 mod loading;
 mod rand;
 mod solver;
-
-areas! {
-    handles: "handles";
-    level1: "level1";
-    level2: "level2";
-    level3: "level3";
-    products: "products";
-    matmul: "matmul";
-    solvers: "solvers";
-    #[ignore = "rocFFT takes a minute to compile the kernels"]
-    fft: "fft";
-}
-
-/// Its matrix instructions flush subnormal halves, so these take another way there unless the user allows that.
-#[test]
-fn halves_keep_their_subnormals_on_mi200() {
-    passes("products", "gfx90a", &[]).dispatch_of("carmine_widen");
-    passes("matmul", "gfx90a", &[]);
-    let launch = launch("gfx90a", program("products"));
-    let outcome = launch.env("CARMINE_FLUSH_HALVES", "1").args(["halves", "subnormal_halves_count"]).run();
-    assert!(outcome.stdout.contains("ok halves\n") && outcome.stdout.contains("FAILED subnormal_halves"), "{outcome}");
-}
-
-#[test]
-fn a_process_exits_while_other_threads_multiply() {
-    let program = build("tests/libraries/exit.cpp").args(["-lcuda", "-lcublas"]).finish();
-    for _ in 0..4 {
-        let outcome = launch("gfx1100", &program).succeeds();
-        assert_eq!(outcome.stderr, "", "{outcome}");
-    }
-}
-
-#[test]
-fn some_small_transforms() {
-    let cases = ["one_plan_goes_both_ways_in_place_or_not", "wrong_arguments_are_refused"];
-    passes("fft", "gfx1100", &cases).dispatch_of("fft_rtc_fwd");
-    passes("fft", "gfx942", &["real_rows_are_padded_in_place", "the_frames_of_a_signal_overlap"]);
-}

@@ -4,9 +4,9 @@
 #include <cublasXt.h>
 
 int main() {
-    cublasXtHandle_t several_gpus;
+    int boards;
     bool refused = true;
-    for (int i = 0; i < 2; i++) refused &= cublasXtCreate(&several_gpus) == CUBLAS_STATUS_NOT_SUPPORTED;
+    for (int i = 0; i < 2; i++) refused &= cublasXtMaxBoards(&boards) == CUBLAS_STATUS_NOT_SUPPORTED;
 
     cublasLtHandle_t handle;
     cublasLtMatmulDesc_t matmul;
@@ -20,7 +20,7 @@ int main() {
         return cublasLtMatmul(handle, matmul, &x, &x, layout, &x, layout, &x, &x, layout, &x, layout, nullptr, nullptr,
                               0, nullptr) == CUBLAS_STATUS_NOT_SUPPORTED;
     };
-    refused &= is_refused_with(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_DGELU);
-    refused &= is_refused_with(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, &x);
+    refused &= is_refused_with(CUBLASLT_MATMUL_DESC_FILL_MODE, CUBLAS_FILL_MODE_LOWER);
+    refused &= is_refused_with(CUBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE, 1ll);
     return !refused;
 }

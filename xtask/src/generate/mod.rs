@@ -23,12 +23,13 @@ type Generator = fn() -> Result<Vec<Output>>;
 
 const GENERATORS: &[(&str, Generator)] = &[
     // One to a line.
-    ("api-support", cuda_api::generate_support),
     ("cuda-api", cuda_api::generate),
     ("nvml", nvml::generate),
     ("libraries", cuda_api::generate_libraries),
     ("opcodes", opcodes::generate),
     ("instructions", instructions::generate),
+    // It builds the libraries, and so needs what the others make.
+    ("api-support", cuda_api::generate_support),
 ];
 
 #[derive(clap::Args)]

@@ -33,6 +33,9 @@ functions! {
     fn cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
     fn cuStreamCreate(stream: *mut CUstream, flags: u32);
     fn cuStreamDestroy_v2(stream: CUstream);
+    fn cuCtxPushCurrent_v2(context: CUcontext);
+    fn cuCtxPopCurrent_v2(context: *mut CUcontext);
+    fn cuDevicePrimaryCtxRelease_v2(device: CUdevice);
     fn cuStreamSynchronize(stream: CUstream);
     fn cuMemAlloc_v2(address: *mut CUdeviceptr, size: usize);
     fn cuMemFree_v2(address: CUdeviceptr);
@@ -42,8 +45,6 @@ functions! {
         values: *mut *mut c_void, count: u32, library_options: *mut CUlibraryOption, library_values: *mut *mut c_void,
         library_count: u32);
     fn cuLibraryGetKernel(kernel: *mut CUkernel, library: CUlibrary, name: *const c_char);
-    fn cuLaunchKernel(kernel: CUkernel, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
-        shared: u32, stream: CUstream, parameters: *mut *mut c_void, extra: *mut *mut c_void);
 }
 
 /// # Safety

@@ -3,6 +3,9 @@
 //! A function `NAME` of `libLIBRARY.so.*` is exported here as `libLIBRARY__NAME`, or as `libLIBRARY_12__NAME` if it is
 //! for release 12 alone. It calls the function of the same name in the library's entry module, each of whose parameters
 //! has the header's type or a checked form of it. A name with no such function is refused, with a message.
+//!
+//! A refusal leaves its export's name in the section `.carmine.refusals`, from which `cargo xtask generate api-support`
+//! learns what has a body. The compiler emits no code, and so no name, for one that an entry point shadows.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -19,11 +22,25 @@ macro_rules! exports {
     };
 }
 
+macro_rules! note_refusal {
+    ($library:literal, $name:ident) => {
+        // SAFETY: it adds data to the file, and no instruction.
+        unsafe {
+            std::arch::asm!(
+                ".pushsection .carmine.refusals",
+                concat!(".asciz \"", $library, "__", stringify!($name), "\""),
+                ".popsection",
+            )
+        }
+    };
+}
+
 macro_rules! export {
     ($library:literal, {$import:item}, $name:ident($($parameter:ident: $ty:ty),*) -> $result:ty) => {
         const _: () = {
             #[allow(dead_code, reason = "shadowed if implemented")]
             fn $name($(_: $ty),*) -> $crate::error::Result {
+                note_refusal!($library, $name);
                 Err($crate::error::Error::Unimplemented)
             }
 
@@ -46,6 +63,7 @@ macro_rules! refused {
         const _: () = {
             #[unsafe(export_name = concat!($library, "__", stringify!($name)))]
             extern "C" fn exported() -> $status {
+                note_refusal!($library, $name);
                 $crate::export::refuse(stringify!($name))
             }
         };
@@ -113,6 +131,7 @@ impl<T: Default> Reply<T> for Plain<T> {
 
 pub fn guard<C, T: Reply<C>>(function: &str, body: &dyn Fn() -> Result<T>) -> C {
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Error::Panicked));
+    crate::blas::log::record(function, result.as_ref().err());
     if let Some(error) = result.as_ref().err().filter(|error| error.needs_telling()) {
         error.tell(function);
     }

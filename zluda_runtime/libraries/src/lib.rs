@@ -22,7 +22,6 @@ mod driver;
 mod error;
 mod fft;
 mod handles;
-mod kernel;
 mod lt;
 mod nccl;
 mod owned;

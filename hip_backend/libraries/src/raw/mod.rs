@@ -45,9 +45,9 @@ pub mod rocfft;
 pub mod rocsolver;
 pub mod rocsparse;
 
-/// A complex number as a parameter, which C passes as the struct that it is.
+/// A complex number as a parameter or a result, which C passes as the struct that it is.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct ByValue<T>(pub T);
 
 trait Status: Copy + Debug {

@@ -180,16 +180,15 @@ impl Api {
     }
 
     fn add_function(&mut self, node: &Node) -> Result<()> {
+        // Only a complex number is spelled as an array here, since C passes none by value.
+        let by_value = |ty: String| if ty.starts_with('[') { format!("ByValue<{ty}>") } else { ty };
         let parameter = |node: &Node| {
-            let ty = self.names.rust(&node.ty.qual_type)?;
-            // Only a complex number is spelled as an array here, since C passes none by value.
-            let ty = if ty.starts_with('[') { format!("ByValue<{ty}>") } else { ty };
-            Ok(Variable { name: identifier(&node.name), ty })
+            Ok(Variable { name: identifier(&node.name), ty: by_value(self.names.rust(&node.ty.qual_type)?) })
         };
         let parameters = node.children("ParmVarDecl").map(parameter).collect::<Result<_>>()?;
         let result = match node.ty.qual_type.split('(').next().unwrap_or_default().trim() {
             "void" => "()".to_owned(),
-            result => self.names.rust(result)?,
+            result => by_value(self.names.rust(result)?),
         };
         self.functions.entry(node.name.clone()).or_insert(Function { parameters, result });
         Ok(())

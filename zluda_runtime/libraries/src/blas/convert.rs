@@ -85,3 +85,27 @@ pub fn datatype(ty: cudaDataType) -> Result<rocblas_datatype> {
 pub fn element_size(ty: cudaDataType) -> Result<usize> {
     find(ty).map(|(.., size)| size)
 }
+
+pub fn is_complex(ty: cudaDataType) -> bool {
+    matches!(ty, CUDA_C_8I | CUDA_C_32F | CUDA_C_64F)
+}
+
+/// The type of an element in one of BLAS's four precisions.
+pub trait Element {
+    const TYPE: cudaDataType;
+}
+
+macro_rules! elements {
+    ($($element:ty: $ty:ident,)*) => {$(
+        impl Element for $element {
+            const TYPE: cudaDataType = $ty;
+        }
+    )*};
+}
+
+elements! {
+    f32: CUDA_R_32F,
+    f64: CUDA_R_64F,
+    [f32; 2]: CUDA_C_32F,
+    [f64; 2]: CUDA_C_64F,
+}

@@ -1,7 +1,9 @@
 //! The `Ex` forms of level 1 and of the rank-k updates, whose types are arguments.
 
-use super::forwards::*;
-use super::transfer::copy_vector;
+use super::halves::{Halves, in_f32};
+use super::pass::Pass;
+use super::view::View;
+use super::zero_increments::*;
 use super::{Blas, datatype, element_size};
 use crate::prelude::*;
 
@@ -53,15 +55,21 @@ extended! {
         answer rocblas_nrm2_ex_64, types(x_type, result_type, sums);
 }
 
-/// Entry points that rocBLAS has only with fixed types. A row gives the types that select a routine, and its arguments.
+/// Entry points that rocBLAS has only with fixed types. A row gives the types that select a routine, its arguments, and
+/// what to do for f16 and bf16.
 macro_rules! by_type {
     ($(fn $name:ident($($parameter:ident: $ty:ty),*) match $types:tt {
         $($pattern:pat => $routine:ident,)*
-    } $arguments:tt;)*) => {$(
+    } $arguments:tt $(or $halves:pat => |$blas:ident| $otherwise:expr)?;)*) => {$(
         pub unsafe fn $name(blas: Blas, $($parameter: $ty),*) -> Result {
             match $types {
                 // SAFETY: the arguments are the program's, and have the routine's types.
                 $($pattern => unsafe { call!($routine, blas, $arguments) },)*
+                // SAFETY: as above.
+                $($halves => unsafe {
+                    let $blas = blas;
+                    $otherwise
+                },)?
                 types => Err(Error::unsupported(format!("the combination of types {types:?}"))),
             }
         }
@@ -78,50 +86,73 @@ const S: Type = CUDA_R_32F;
 const D: Type = CUDA_R_64F;
 const C: Type = CUDA_C_32F;
 const Z: Type = CUDA_C_64F;
+const H: Type = CUDA_R_16F;
+const B: Type = CUDA_R_16BF;
 
 by_type! {
     fn cublasSwapEx(n: Size, x: Output, x_type: Type, incx: Size, y: Output, y_type: Type, incy: Size)
     match [x_type, y_type] {
         [S, S] => cublasSswap_v2, [D, D] => cublasDswap_v2, [C, C] => cublasCswap_v2, [Z, Z] => cublasZswap_v2,
-    } (n, As(x.cast()), incx, As(y.cast()), incy);
+    } (n, As(x.cast()), incx, As(y.cast()), incy)
+    or [H, H] | [B, B] => |blas| swap(blas, n.0, [bits(x, n, incx), bits(y, n, incy)], size_of::<u16>());
 
     fn cublasAsumEx(n: Size, x: Input, x_type: Type, incx: Size, result: Output, result_type: Type, _sums: Type)
     match [x_type, result_type] {
         [S, S] => cublasSasum_v2, [D, D] => cublasDasum_v2, [C, S] => cublasScasum_v2, [Z, D] => cublasDzasum_v2,
-    } (n, As(x.cast()), incx, As(result.cast()));
+    } (n, As(x.cast()), incx, As(result.cast()))
+    or [H | B, S] => |blas| reduce(blas, n.0, x, x_type, incx.0, result.cast(), rocblas_sasum_64);
 
     fn cublasIamaxEx(n: As<i32>, x: Input, x_type: Type, incx: As<i32>, result: As<*mut i32>) match [x_type] {
         [S] => cublasIsamax_v2, [D] => cublasIdamax_v2, [C] => cublasIcamax_v2, [Z] => cublasIzamax_v2,
-    } (n, As(x.cast()), incx, result);
+    } (n, As(x.cast()), incx, result)
+    or [H | B] => |blas| reduce(blas, n.0, x, x_type, incx.0, result.0, rocblas_isamax);
 
     fn cublasIaminEx(n: As<i32>, x: Input, x_type: Type, incx: As<i32>, result: As<*mut i32>) match [x_type] {
         [S] => cublasIsamin_v2, [D] => cublasIdamin_v2, [C] => cublasIcamin_v2, [Z] => cublasIzamin_v2,
-    } (n, As(x.cast()), incx, result);
+    } (n, As(x.cast()), incx, result)
+    or [H | B] => |blas| reduce(blas, n.0, x, x_type, incx.0, result.0, rocblas_isamin);
 
     fn cublasIamaxEx_64(n: Size, x: Input, x_type: Type, incx: Size, result: As<*mut i64>) match [x_type] {
         [S] => cublasIsamax_v2_64, [D] => cublasIdamax_v2_64, [C] => cublasIcamax_v2_64, [Z] => cublasIzamax_v2_64,
-    } (n, As(x.cast()), incx, result);
+    } (n, As(x.cast()), incx, result)
+    or [H | B] => |blas| reduce(blas, n.0, x, x_type, incx.0, result.0, rocblas_isamax_64);
 
     fn cublasIaminEx_64(n: Size, x: Input, x_type: Type, incx: Size, result: As<*mut i64>) match [x_type] {
         [S] => cublasIsamin_v2_64, [D] => cublasIdamin_v2_64, [C] => cublasIcamin_v2_64, [Z] => cublasIzamin_v2_64,
-    } (n, As(x.cast()), incx, result);
+    } (n, As(x.cast()), incx, result)
+    or [H | B] => |blas| reduce(blas, n.0, x, x_type, incx.0, result.0, rocblas_isamin_64);
 
     fn cublasRotgEx(a: Output, b: Output, ab_type: Type, c: Output, s: Output, cs_type: Type, _sums: Type)
     match [ab_type, cs_type] {
         [S, S] => cublasSrotg_v2, [D, D] => cublasDrotg_v2,
-    } (As(a.cast()), As(b.cast()), As(c.cast()), As(s.cast()));
+    } (As(a.cast()), As(b.cast()), As(c.cast()), As(s.cast()))
+    or [H, H] | [B, B] => |blas| {
+        let operands = [a, b, c, s].map(|scalar| Halves::scalars(scalar, 1).written());
+        in_f32(blas, ab_type, operands, true, |handle, [a, b, c, s]| rocblas_srotg(handle, a, b, c, s))
+    };
 
     fn cublasRotmEx(n: Size, x: Output, x_type: Type, incx: Size, y: Output, y_type: Type, incy: Size,
         rotation: Input, rotation_type: Type, _sums: Type)
     match [x_type, y_type, rotation_type] {
         [S, S, S] => cublasSrotm_v2, [D, D, D] => cublasDrotm_v2,
-    } (n, As(x.cast()), incx, As(y.cast()), incy, As(rotation.cast()));
+    } (n, As(x.cast()), incx, As(y.cast()), incy, As(rotation.cast()))
+    or [H, H, H] | [B, B, B] => |blas| {
+        let [x, y] = [(x, incx), (y, incy)].map(|(vector, As(step))| Halves::vector(vector, n.0, step).written());
+        in_f32(blas, x_type, [x, y, Halves::scalars(rotation, 5)], false, move |handle, [x, y, rotation]| {
+            rocblas_srotm_64(handle, n.0, x, 1, y, 1, rotation)
+        })
+    };
 
     fn cublasRotmgEx(d1: Output, d1_type: Type, d2: Output, d2_type: Type, x: Output, x_type: Type, y: Input,
         y_type: Type, rotation: Output, rotation_type: Type, _sums: Type)
     match [d1_type, d2_type, x_type, y_type, rotation_type] {
         [S, S, S, S, S] => cublasSrotmg_v2, [D, D, D, D, D] => cublasDrotmg_v2,
-    } (As(d1.cast()), As(d2.cast()), As(x.cast()), As(y.cast()), As(rotation.cast()));
+    } (As(d1.cast()), As(d2.cast()), As(x.cast()), As(y.cast()), As(rotation.cast()))
+    or [H, H, H, H, H] | [B, B, B, B, B] => |blas| {
+        let [d1, d2, x] = [d1, d2, x].map(|scalar| Halves::scalars(scalar, 1).written());
+        let operands = [d1, d2, x, Halves::scalars(y, 1), Halves::scalars(rotation, 5).written()];
+        in_f32(blas, x_type, operands, true, |handle, [d1, d2, x, y, h]| rocblas_srotmg(handle, d1, d2, x, y, h))
+    };
 
     fn cublasCsyrkEx(fill: As<rocblas_fill>, op: As<rocblas_operation>, n: Size, k: Size, alpha: As<*const [f32; 2]>,
         a: Input, a_type: Type, lda: Size, beta: As<*const [f32; 2]>, c: Output, c_type: Type, ldc: Size)
@@ -134,6 +165,29 @@ by_type! {
     match [a_type, c_type] {
         [C, C] => cublasCherk_v2,
     } (fill, op, n, k, alpha, As(a.cast()), lda, beta, As(c.cast()), ldc);
+}
+
+/// A vector of halves that are only moved.
+fn bits(address: Input, As(n): Size, As(increment): Size) -> View {
+    View::vector(address, CUDA_R_16U, n, increment)
+}
+
+/// # Safety
+/// The arguments must be what cuBLAS documents, with x in f16 or bf16.
+unsafe fn reduce<I: Copy + From<i32> + Into<i64> + 'static, R: 'static>(
+    blas: Blas,
+    n: I,
+    x: Input,
+    ty: Type,
+    increment: I,
+    result: *mut R,
+    routine: unsafe fn(rocblas_handle, I, *const f32, I, *mut R) -> rocm_libraries::Result,
+) -> Result {
+    // BLAS takes a vector with any other increment for an empty one.
+    let n = if increment.into() > 0 { n } else { 0.into() };
+    let operands = [Halves::vector(x, n.into(), increment.into())];
+    // SAFETY: the caller's promise.
+    unsafe { in_f32(blas, ty, operands, true, move |handle, [x]| routine(handle, n, x, 1.into(), result)) }
 }
 
 /// A copy moves bits, so any routine for elements of the right size serves.
@@ -156,10 +210,14 @@ pub unsafe fn cublasCopyEx(
             4 => cublasScopy_v2(blas, n, As(x.cast()), incx, As(y.cast()), incy),
             8 => cublasDcopy_v2(blas, n, As(x.cast()), incx, As(y.cast()), incy),
             16 => cublasZcopy_v2(blas, n, As(x.cast()), incx, As(y.cast()), incy),
-            size if incx.0 > 0 && incy.0 > 0 => {
-                copy_vector(As(n.0.max(0)), As(size as i64), x, incx, y, incy, blas.stream()?)
+            2 => {
+                ensure(n.0 <= 0 || !x.is_null() && !y.is_null())?;
+                // Of all that is written to one element, the last stays.
+                let rows = if incy.0 == 0 { (n.0 - 1).max(0) } else { 0 }..n.0;
+                let copy = Pass::copy(bits(x, n, incx), bits(y, n, incy));
+                blas.pass(move |_, target| copy.run(target, [rows.clone(), 0..1, 0..1]))
             }
-            _ => Err(Error::unsupported("an increment below 1 with elements of this size")),
+            _ => Err(Error::unsupported(format!("a copy of {x_type:?}"))),
         }
     }
 }

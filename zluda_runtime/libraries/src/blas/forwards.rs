@@ -19,7 +19,7 @@ macro_rules! forwards {
             }
         }
 
-        $(pub use $name as $wide;)?
+        $(#[allow(unused_imports, reason = "`zero_increments` replaces some")] pub use $name as $wide;)?
     )*};
 }
 

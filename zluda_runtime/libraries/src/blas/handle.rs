@@ -22,7 +22,14 @@ pub struct Settings {
     pub atomics_mode: cublasAtomicsMode_t,
     pub math_mode: cublasMath_t,
     pub sm_count_target: i32,
+    pub environment_mode: i32,
     pub emulation_strategy: cublasEmulationStrategy_t,
+    pub special_values: cudaEmulationSpecialValuesSupport,
+    pub mantissa_control: cudaEmulationMantissaControl,
+    pub most_mantissa_bits: i32,
+    pub mantissa_bit_offset: i32,
+    /// An address on the device.
+    pub mantissa_bit_count: usize,
 }
 
 /// A live handle, with its settings as they were when the call began. cuBLASLt's handles are the same thing.
@@ -46,18 +53,30 @@ impl Parameter<cublasLtHandle_t> for Blas {
 
 impl Blas {
     pub fn create() -> Result<usize> {
+        Ok(HANDLES.insert(Mutex::new(Self::unlisted()?.settings)))
+    }
+
+    /// One with the default settings and the thread's context, that no program knows of.
+    pub fn unlisted() -> Result<Self> {
         let home = Home::new()?;
         // Programs are ready for a failure here, and less so at their first product.
         ROCBLAS.load()?;
-        Ok(HANDLES.insert(Mutex::new(Settings {
+        let settings = Settings {
             home,
             stream: CUstream::NULL,
             pointer_mode: CUBLAS_POINTER_MODE_HOST,
             atomics_mode: CUBLAS_ATOMICS_NOT_ALLOWED,
             math_mode: CUBLAS_DEFAULT_MATH,
             sm_count_target: 0,
+            environment_mode: 0,
             emulation_strategy: CUBLAS_EMULATION_STRATEGY_DEFAULT,
-        })))
+            special_values: CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT,
+            mantissa_control: CUDA_EMULATION_MANTISSA_CONTROL_DYNAMIC,
+            most_mantissa_bits: 0,
+            mantissa_bit_offset: 0,
+            mantissa_bit_count: 0,
+        };
+        Ok(Self { settings, shared: Arc::new(Mutex::new(settings)) })
     }
 
     pub fn destroy(handle: usize) -> Result {
@@ -82,6 +101,15 @@ impl Blas {
     /// For a call whose scalars are ours, or are on the host whatever the mode.
     pub fn with_host_scalars(mut self) -> Self {
         self.settings.pointer_mode = CUBLAS_POINTER_MODE_HOST;
+        self
+    }
+
+    /// For a call of cuBLASLt's, to which a handle of cuBLAS's lends none of its settings.
+    pub fn lent(mut self, stream: CUstream, has_device_scalars: bool) -> Self {
+        self.settings.stream = stream;
+        self.settings.pointer_mode =
+            if has_device_scalars { CUBLAS_POINTER_MODE_DEVICE } else { CUBLAS_POINTER_MODE_HOST };
+        self.settings.math_mode = CUBLAS_DEFAULT_MATH;
         self
     }
 
@@ -124,7 +152,12 @@ impl Blas {
         self.enqueue(false, Box::new(move |handle, queue, _| Ok(routine(handle, queue.scratch(size)?)?)))
     }
 
-    /// The general form of those. With `waits`, the routine has finished when this returns.
+    /// Runs kernels of ours in the stream's order. They need no handle of rocBLAS's, nor its workspace.
+    pub fn pass(&self, work: impl Fn(&mut Queue, &Target) -> Result + 'static) -> Result {
+        driver::enqueue(self.stream()?, false, Box::new(work))
+    }
+
+    /// The general form of `submit`. With `waits`, the routine has finished when this returns.
     pub fn enqueue(&self, waits: bool, routine: Routine) -> Result {
         let modes = self.modes();
         driver::enqueue(
@@ -170,12 +203,13 @@ impl Scalar {
         if let Self::Host([bits, ..]) = *self { Some(bits) } else { None }
     }
 
-    /// For the real floating-point types.
+    /// For the types that rocBLAS sums in.
     pub fn one(ty: cudaDataType) -> Option<Self> {
         match ty {
             CUDA_R_16F => Some(Self::from_bits(half::f16::ONE.to_bits())),
-            CUDA_R_32F => Some(Self::from_bits(1f32.to_bits())),
-            CUDA_R_64F => Some(Self::from_bits(1f64.to_bits())),
+            CUDA_R_32I => Some(Self::from_bits(1u32)),
+            CUDA_R_32F | CUDA_C_32F => Some(Self::from_bits(1f32.to_bits())),
+            CUDA_R_64F | CUDA_C_64F => Some(Self::from_bits(1f64.to_bits())),
             _ => None,
         }
     }

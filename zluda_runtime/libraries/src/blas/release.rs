@@ -14,11 +14,20 @@ pub struct Release {
 }
 
 impl Release {
+    pub const V9_2: Self = Self { major: 9, minor: 2, cuda: 9020 };
+    pub const V10_0: Self = Self { major: 10, minor: 0, cuda: 10000 };
+    pub const V10: Self = Self { major: 10, minor: 2, cuda: 10020 };
+    pub const V11: Self = Self { major: 11, minor: 11, cuda: 11080 };
     pub const V12: Self = Self { major: 12, minor: 9, cuda: 12090 };
     pub const V13: Self = Self { major: 13, minor: 3, cuda: 13020 };
 
+    /// Until 10.0 it was the toolkit's, and it gained a digit when the minor version passed 9.
     pub fn number(self) -> i32 {
-        self.major * 10000 + self.minor * 100
+        match (self.major, self.minor) {
+            (..10, _) | (10, 0) => self.cuda as i32,
+            (10, minor) => 10000 + minor * 100,
+            (major, minor) => major * 10000 + minor * 100,
+        }
     }
 
     pub fn property(self, property: libraryPropertyType) -> Result<i32> {
@@ -27,9 +36,21 @@ impl Release {
 }
 
 macro_rules! releases {
-    ($($module:ident: $release:expr;)*) => {$(
+    ($($module:ident: $release:expr $(, for $library:literal)?;)*) => {$(
+        $(exports! {
+            $library from crate::blas::release::$module:
+            fn cublasGetVersion(version: *mut i32) -> cublasStatus_t;
+            fn cublasGetVersion_v2(handle: cublasHandle_t, version: *mut i32) -> cublasStatus_t;
+            fn cublasGetProperty(property: libraryPropertyType, value: *mut i32) -> cublasStatus_t;
+            fn cublasGetCudartVersion() -> usize;
+        })?
+
         pub mod $module {
             use super::*;
+
+            pub fn cublasGetVersion(version: Out<i32>) -> Result {
+                version.give($release.number())
+            }
 
             /// Programs call it before they have a handle.
             pub fn cublasGetVersion_v2(_: cublasHandle_t, version: Out<i32>) -> Result {
@@ -48,7 +69,11 @@ macro_rules! releases {
 }
 
 releases! {
-    v12: Release::V12;
+    v9_2: Release::V9_2, for "libcublas_9_2";
+    v10_0: Release::V10_0, for "libcublas_10_0";
+    v10: Release::V10, for "libcublas_10";
+    v11: Release::V11, for "libcublas_11";
+    v12: Release::V12, for "libcublas_12";
     newest: Release::V13;
 }
 

@@ -177,13 +177,20 @@ executions! {
     cufftExecZ2D([f64; 2] => f64): CUFFT_Z2D;
 }
 
+/// Until 10.0 the number was the toolkit's, which counts the minor version in tens.
 macro_rules! releases {
-    ($($module:ident: $major:literal, $minor:literal;)*) => {$(
+    ($($module:ident: $major:literal, $minor:literal is $number:literal $(, for $library:literal)?;)*) => {$(
+        $(exports! {
+            $library from crate::fft::entry::$module:
+            fn cufftGetVersion(version: *mut i32) -> cufftResult;
+            fn cufftGetProperty(property: libraryPropertyType, value: *mut i32) -> cufftResult;
+        })?
+
         pub mod $module {
             use crate::prelude::*;
 
             pub fn cufftGetVersion(version: Out<i32>) -> Result {
-                version.give($major * 1000 + $minor * 100)
+                version.give($number)
             }
 
             pub fn cufftGetProperty(property: libraryPropertyType, value: Out<i32>) -> Result {
@@ -194,8 +201,11 @@ macro_rules! releases {
 }
 
 releases! {
-    v11: 11, 4;
-    newest: 12, 2;
+    v9_2: 9, 2 is 9020, for "libcufft_9_2";
+    v10_0: 10, 0 is 10000, for "libcufft_10_0";
+    v10: 10, 9 is 10900, for "libcufft_10";
+    v11: 11, 4 is 11400, for "libcufft_11";
+    newest: 12, 2 is 12200;
 }
 
 pub use newest::*;

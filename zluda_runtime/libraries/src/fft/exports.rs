@@ -2,12 +2,6 @@
 
 use crate::prelude::*;
 
-exports! {
-    "libcufft_11" from crate::fft::entry::v11:
-    fn cufftGetVersion(version: *mut i32) -> cufftResult;
-    fn cufftGetProperty(property: libraryPropertyType, value: *mut i32) -> cufftResult;
-}
-
 // Those that hand out NVIDIA's device code, and those that no header declares.
 refused! {
     "libcufft" -> cufftResult:
@@ -16,4 +10,5 @@ refused! {
     cufftDeviceGetDatabaseStrSize cufftDeviceGetDeviceFunctionTraitInt64 cufftDeviceGetDeviceFunctions
     cufftDeviceGetLTOIRSizes cufftDeviceGetLTOIRs cufftDeviceGetNumDeviceFunctions cufftDeviceGetNumLTOIRs
     cufftDeviceGetSemanticVersion cufftDeviceGetVersion cufftDeviceIsSupported cufftXtMakePlanGuru64
+    cufftEnterCS cufftLeaveCS cufftMakePlanGuru64
 }

@@ -2,6 +2,7 @@
 
 exports! {
     "libcublas" from crate::blas::entry:
+    fn cublasAlloc(n: i32, elemSize: i32, devicePtr: *mut *mut c_void) -> cublasStatus_t;
     fn cublasAsumEx(handle: cublasHandle_t, n: i32, x: *const c_void, xType: cudaDataType, incx: i32,
         result: *mut c_void, resultType: cudaDataType, executiontype: cudaDataType) -> cublasStatus_t;
     fn cublasAsumEx_64(handle: cublasHandle_t, n: i64, x: *const c_void, xType: cudaDataType, incx: i64,
@@ -12,10 +13,12 @@ exports! {
     fn cublasAxpyEx_64(handle: cublasHandle_t, n: i64, alpha: *const c_void, alphaType: cudaDataType, x: *const c_void,
         xType: cudaDataType, incx: i64, y: *mut c_void, yType: cudaDataType, incy: i64,
         executiontype: cudaDataType) -> cublasStatus_t;
+    fn cublasCaxpy(n: i32, alpha: ByValue<[f32; 2]>, x: *const [f32; 2], incx: i32, y: *mut [f32; 2], incy: i32) -> ();
     fn cublasCaxpy_v2(handle: cublasHandle_t, n: i32, alpha: *const [f32; 2], x: *const [f32; 2], incx: i32,
         y: *mut [f32; 2], incy: i32) -> cublasStatus_t;
     fn cublasCaxpy_v2_64(handle: cublasHandle_t, n: i64, alpha: *const [f32; 2], x: *const [f32; 2], incx: i64,
         y: *mut [f32; 2], incy: i64) -> cublasStatus_t;
+    fn cublasCcopy(n: i32, x: *const [f32; 2], incx: i32, y: *mut [f32; 2], incy: i32) -> ();
     fn cublasCcopy_v2(handle: cublasHandle_t, n: i32, x: *const [f32; 2], incx: i32, y: *mut [f32; 2],
         incy: i32) -> cublasStatus_t;
     fn cublasCcopy_v2_64(handle: cublasHandle_t, n: i64, x: *const [f32; 2], incx: i64, y: *mut [f32; 2],
@@ -24,14 +27,18 @@ exports! {
         x: *const [f32; 2], incx: i32, C: *mut [f32; 2], ldc: i32) -> cublasStatus_t;
     fn cublasCdgmm_64(handle: cublasHandle_t, mode: cublasSideMode_t, m: i64, n: i64, A: *const [f32; 2], lda: i64,
         x: *const [f32; 2], incx: i64, C: *mut [f32; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasCdotc(n: i32, x: *const [f32; 2], incx: i32, y: *const [f32; 2], incy: i32) -> ByValue<[f32; 2]>;
     fn cublasCdotc_v2(handle: cublasHandle_t, n: i32, x: *const [f32; 2], incx: i32, y: *const [f32; 2], incy: i32,
         result: *mut [f32; 2]) -> cublasStatus_t;
     fn cublasCdotc_v2_64(handle: cublasHandle_t, n: i64, x: *const [f32; 2], incx: i64, y: *const [f32; 2], incy: i64,
         result: *mut [f32; 2]) -> cublasStatus_t;
+    fn cublasCdotu(n: i32, x: *const [f32; 2], incx: i32, y: *const [f32; 2], incy: i32) -> ByValue<[f32; 2]>;
     fn cublasCdotu_v2(handle: cublasHandle_t, n: i32, x: *const [f32; 2], incx: i32, y: *const [f32; 2], incy: i32,
         result: *mut [f32; 2]) -> cublasStatus_t;
     fn cublasCdotu_v2_64(handle: cublasHandle_t, n: i64, x: *const [f32; 2], incx: i64, y: *const [f32; 2], incy: i64,
         result: *mut [f32; 2]) -> cublasStatus_t;
+    fn cublasCgbmv(trans: c_char, m: i32, n: i32, kl: i32, ku: i32, alpha: ByValue<[f32; 2]>, A: *const [f32; 2],
+        lda: i32, x: *const [f32; 2], incx: i32, beta: ByValue<[f32; 2]>, y: *mut [f32; 2], incy: i32) -> ();
     fn cublasCgbmv_v2(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, kl: i32, ku: i32,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i32, x: *const [f32; 2], incx: i32, beta: *const [f32; 2],
         y: *mut [f32; 2], incy: i32) -> cublasStatus_t;
@@ -47,6 +54,8 @@ exports! {
     fn cublasCgelsBatched(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, nrhs: i32,
         Aarray: *const *mut [f32; 2], lda: i32, Carray: *const *mut [f32; 2], ldc: i32, info: *mut i32,
         devInfoArray: *mut i32, batchSize: i32) -> cublasStatus_t;
+    fn cublasCgemm(transa: c_char, transb: c_char, m: i32, n: i32, k: i32, alpha: ByValue<[f32; 2]>, A: *const [f32; 2],
+        lda: i32, B: *const [f32; 2], ldb: i32, beta: ByValue<[f32; 2]>, C: *mut [f32; 2], ldc: i32) -> ();
     fn cublasCgemm3m(handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i32, n: i32,
         k: i32, alpha: *const [f32; 2], A: *const [f32; 2], lda: i32, B: *const [f32; 2], ldb: i32,
         beta: *const [f32; 2], C: *mut [f32; 2], ldc: i32) -> cublasStatus_t;
@@ -106,6 +115,8 @@ exports! {
     fn cublasCgemm_v2_64(handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i64, n: i64,
         k: i64, alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64,
         beta: *const [f32; 2], C: *mut [f32; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasCgemv(trans: c_char, m: i32, n: i32, alpha: ByValue<[f32; 2]>, A: *const [f32; 2], lda: i32,
+        x: *const [f32; 2], incx: i32, beta: ByValue<[f32; 2]>, y: *mut [f32; 2], incy: i32) -> ();
     fn cublasCgemvBatched(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, alpha: *const [f32; 2],
         Aarray: *const *const [f32; 2], lda: i32, xarray: *const *const [f32; 2], incx: i32, beta: *const [f32; 2],
         yarray: *const *mut [f32; 2], incy: i32, batchCount: i32) -> cublasStatus_t;
@@ -126,10 +137,14 @@ exports! {
         incy: i64) -> cublasStatus_t;
     fn cublasCgeqrfBatched(handle: cublasHandle_t, m: i32, n: i32, Aarray: *const *mut [f32; 2], lda: i32,
         TauArray: *const *mut [f32; 2], info: *mut i32, batchSize: i32) -> cublasStatus_t;
+    fn cublasCgerc(m: i32, n: i32, alpha: ByValue<[f32; 2]>, x: *const [f32; 2], incx: i32, y: *const [f32; 2],
+        incy: i32, A: *mut [f32; 2], lda: i32) -> ();
     fn cublasCgerc_v2(handle: cublasHandle_t, m: i32, n: i32, alpha: *const [f32; 2], x: *const [f32; 2], incx: i32,
         y: *const [f32; 2], incy: i32, A: *mut [f32; 2], lda: i32) -> cublasStatus_t;
     fn cublasCgerc_v2_64(handle: cublasHandle_t, m: i64, n: i64, alpha: *const [f32; 2], x: *const [f32; 2], incx: i64,
         y: *const [f32; 2], incy: i64, A: *mut [f32; 2], lda: i64) -> cublasStatus_t;
+    fn cublasCgeru(m: i32, n: i32, alpha: ByValue<[f32; 2]>, x: *const [f32; 2], incx: i32, y: *const [f32; 2],
+        incy: i32, A: *mut [f32; 2], lda: i32) -> ();
     fn cublasCgeru_v2(handle: cublasHandle_t, m: i32, n: i32, alpha: *const [f32; 2], x: *const [f32; 2], incx: i32,
         y: *const [f32; 2], incy: i32, A: *mut [f32; 2], lda: i32) -> cublasStatus_t;
     fn cublasCgeru_v2_64(handle: cublasHandle_t, m: i64, n: i64, alpha: *const [f32; 2], x: *const [f32; 2], incx: i64,
@@ -141,28 +156,39 @@ exports! {
     fn cublasCgetrsBatched(handle: cublasHandle_t, trans: cublasOperation_t, n: i32, nrhs: i32,
         Aarray: *const *const [f32; 2], lda: i32, devIpiv: *const i32, Barray: *const *mut [f32; 2], ldb: i32,
         info: *mut i32, batchSize: i32) -> cublasStatus_t;
+    fn cublasChbmv(uplo: c_char, n: i32, k: i32, alpha: ByValue<[f32; 2]>, A: *const [f32; 2], lda: i32,
+        x: *const [f32; 2], incx: i32, beta: ByValue<[f32; 2]>, y: *mut [f32; 2], incy: i32) -> ();
     fn cublasChbmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, k: i32, alpha: *const [f32; 2],
         A: *const [f32; 2], lda: i32, x: *const [f32; 2], incx: i32, beta: *const [f32; 2], y: *mut [f32; 2],
         incy: i32) -> cublasStatus_t;
     fn cublasChbmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, k: i64, alpha: *const [f32; 2],
         A: *const [f32; 2], lda: i64, x: *const [f32; 2], incx: i64, beta: *const [f32; 2], y: *mut [f32; 2],
         incy: i64) -> cublasStatus_t;
+    fn cublasChemm(side: c_char, uplo: c_char, m: i32, n: i32, alpha: ByValue<[f32; 2]>, A: *const [f32; 2], lda: i32,
+        B: *const [f32; 2], ldb: i32, beta: ByValue<[f32; 2]>, C: *mut [f32; 2], ldc: i32) -> ();
     fn cublasChemm_v2(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: i32, n: i32,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i32, B: *const [f32; 2], ldb: i32, beta: *const [f32; 2],
         C: *mut [f32; 2], ldc: i32) -> cublasStatus_t;
     fn cublasChemm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: i64, n: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64, beta: *const [f32; 2],
         C: *mut [f32; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasChemv(uplo: c_char, n: i32, alpha: ByValue<[f32; 2]>, A: *const [f32; 2], lda: i32, x: *const [f32; 2],
+        incx: i32, beta: ByValue<[f32; 2]>, y: *mut [f32; 2], incy: i32) -> ();
     fn cublasChemv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const [f32; 2],
         A: *const [f32; 2], lda: i32, x: *const [f32; 2], incx: i32, beta: *const [f32; 2], y: *mut [f32; 2],
         incy: i32) -> cublasStatus_t;
     fn cublasChemv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f32; 2],
         A: *const [f32; 2], lda: i64, x: *const [f32; 2], incx: i64, beta: *const [f32; 2], y: *mut [f32; 2],
         incy: i64) -> cublasStatus_t;
+    fn cublasCher(uplo: c_char, n: i32, alpha: f32, x: *const [f32; 2], incx: i32, A: *mut [f32; 2], lda: i32) -> ();
+    fn cublasCher2(uplo: c_char, n: i32, alpha: ByValue<[f32; 2]>, x: *const [f32; 2], incx: i32, y: *const [f32; 2],
+        incy: i32, A: *mut [f32; 2], lda: i32) -> ();
     fn cublasCher2_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const [f32; 2],
         x: *const [f32; 2], incx: i32, y: *const [f32; 2], incy: i32, A: *mut [f32; 2], lda: i32) -> cublasStatus_t;
     fn cublasCher2_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f32; 2],
         x: *const [f32; 2], incx: i64, y: *const [f32; 2], incy: i64, A: *mut [f32; 2], lda: i64) -> cublasStatus_t;
+    fn cublasCher2k(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: ByValue<[f32; 2]>, A: *const [f32; 2], lda: i32,
+        B: *const [f32; 2], ldb: i32, beta: f32, C: *mut [f32; 2], ldc: i32) -> ();
     fn cublasCher2k_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i32, B: *const [f32; 2], ldb: i32, beta: *const f32,
         C: *mut [f32; 2], ldc: i32) -> cublasStatus_t;
@@ -173,6 +199,8 @@ exports! {
         incx: i32, A: *mut [f32; 2], lda: i32) -> cublasStatus_t;
     fn cublasCher_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f32, x: *const [f32; 2],
         incx: i64, A: *mut [f32; 2], lda: i64) -> cublasStatus_t;
+    fn cublasCherk(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: f32, A: *const [f32; 2], lda: i32, beta: f32,
+        C: *mut [f32; 2], ldc: i32) -> ();
     fn cublasCherk3mEx(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const f32, A: *const c_void, Atype: cudaDataType, lda: i32, beta: *const f32, C: *mut c_void,
         Ctype: cudaDataType, ldc: i32) -> cublasStatus_t;
@@ -197,12 +225,17 @@ exports! {
     fn cublasCherkx_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i64, k: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64, beta: *const f32,
         C: *mut [f32; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasChpmv(uplo: c_char, n: i32, alpha: ByValue<[f32; 2]>, AP: *const [f32; 2], x: *const [f32; 2], incx: i32,
+        beta: ByValue<[f32; 2]>, y: *mut [f32; 2], incy: i32) -> ();
     fn cublasChpmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const [f32; 2],
         AP: *const [f32; 2], x: *const [f32; 2], incx: i32, beta: *const [f32; 2], y: *mut [f32; 2],
         incy: i32) -> cublasStatus_t;
     fn cublasChpmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f32; 2],
         AP: *const [f32; 2], x: *const [f32; 2], incx: i64, beta: *const [f32; 2], y: *mut [f32; 2],
         incy: i64) -> cublasStatus_t;
+    fn cublasChpr(uplo: c_char, n: i32, alpha: f32, x: *const [f32; 2], incx: i32, AP: *mut [f32; 2]) -> ();
+    fn cublasChpr2(uplo: c_char, n: i32, alpha: ByValue<[f32; 2]>, x: *const [f32; 2], incx: i32, y: *const [f32; 2],
+        incy: i32, AP: *mut [f32; 2]) -> ();
     fn cublasChpr2_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const [f32; 2],
         x: *const [f32; 2], incx: i32, y: *const [f32; 2], incy: i32, AP: *mut [f32; 2]) -> cublasStatus_t;
     fn cublasChpr2_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f32; 2],
@@ -218,28 +251,36 @@ exports! {
     fn cublasCopyEx_64(handle: cublasHandle_t, n: i64, x: *const c_void, xType: cudaDataType, incx: i64, y: *mut c_void,
         yType: cudaDataType, incy: i64) -> cublasStatus_t;
     fn cublasCreate_v2(handle: *mut cublasHandle_t) -> cublasStatus_t;
+    fn cublasCrot(n: i32, x: *mut [f32; 2], incx: i32, y: *mut [f32; 2], incy: i32, c: f32, s: ByValue<[f32; 2]>) -> ();
     fn cublasCrot_v2(handle: cublasHandle_t, n: i32, x: *mut [f32; 2], incx: i32, y: *mut [f32; 2], incy: i32,
         c: *const f32, s: *const [f32; 2]) -> cublasStatus_t;
     fn cublasCrot_v2_64(handle: cublasHandle_t, n: i64, x: *mut [f32; 2], incx: i64, y: *mut [f32; 2], incy: i64,
         c: *const f32, s: *const [f32; 2]) -> cublasStatus_t;
+    fn cublasCrotg(ca: *mut [f32; 2], cb: ByValue<[f32; 2]>, sc: *mut f32, cs: *mut [f32; 2]) -> ();
     fn cublasCrotg_v2(handle: cublasHandle_t, a: *mut [f32; 2], b: *mut [f32; 2], c: *mut f32,
         s: *mut [f32; 2]) -> cublasStatus_t;
+    fn cublasCscal(n: i32, alpha: ByValue<[f32; 2]>, x: *mut [f32; 2], incx: i32) -> ();
     fn cublasCscal_v2(handle: cublasHandle_t, n: i32, alpha: *const [f32; 2], x: *mut [f32; 2],
         incx: i32) -> cublasStatus_t;
     fn cublasCscal_v2_64(handle: cublasHandle_t, n: i64, alpha: *const [f32; 2], x: *mut [f32; 2],
         incx: i64) -> cublasStatus_t;
+    fn cublasCsrot(n: i32, x: *mut [f32; 2], incx: i32, y: *mut [f32; 2], incy: i32, c: f32, s: f32) -> ();
     fn cublasCsrot_v2(handle: cublasHandle_t, n: i32, x: *mut [f32; 2], incx: i32, y: *mut [f32; 2], incy: i32,
         c: *const f32, s: *const f32) -> cublasStatus_t;
     fn cublasCsrot_v2_64(handle: cublasHandle_t, n: i64, x: *mut [f32; 2], incx: i64, y: *mut [f32; 2], incy: i64,
         c: *const f32, s: *const f32) -> cublasStatus_t;
+    fn cublasCsscal(n: i32, alpha: f32, x: *mut [f32; 2], incx: i32) -> ();
     fn cublasCsscal_v2(handle: cublasHandle_t, n: i32, alpha: *const f32, x: *mut [f32; 2],
         incx: i32) -> cublasStatus_t;
     fn cublasCsscal_v2_64(handle: cublasHandle_t, n: i64, alpha: *const f32, x: *mut [f32; 2],
         incx: i64) -> cublasStatus_t;
+    fn cublasCswap(n: i32, x: *mut [f32; 2], incx: i32, y: *mut [f32; 2], incy: i32) -> ();
     fn cublasCswap_v2(handle: cublasHandle_t, n: i32, x: *mut [f32; 2], incx: i32, y: *mut [f32; 2],
         incy: i32) -> cublasStatus_t;
     fn cublasCswap_v2_64(handle: cublasHandle_t, n: i64, x: *mut [f32; 2], incx: i64, y: *mut [f32; 2],
         incy: i64) -> cublasStatus_t;
+    fn cublasCsymm(side: c_char, uplo: c_char, m: i32, n: i32, alpha: ByValue<[f32; 2]>, A: *const [f32; 2], lda: i32,
+        B: *const [f32; 2], ldb: i32, beta: ByValue<[f32; 2]>, C: *mut [f32; 2], ldc: i32) -> ();
     fn cublasCsymm_v2(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: i32, n: i32,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i32, B: *const [f32; 2], ldb: i32, beta: *const [f32; 2],
         C: *mut [f32; 2], ldc: i32) -> cublasStatus_t;
@@ -256,6 +297,8 @@ exports! {
         x: *const [f32; 2], incx: i32, y: *const [f32; 2], incy: i32, A: *mut [f32; 2], lda: i32) -> cublasStatus_t;
     fn cublasCsyr2_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f32; 2],
         x: *const [f32; 2], incx: i64, y: *const [f32; 2], incy: i64, A: *mut [f32; 2], lda: i64) -> cublasStatus_t;
+    fn cublasCsyr2k(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: ByValue<[f32; 2]>, A: *const [f32; 2], lda: i32,
+        B: *const [f32; 2], ldb: i32, beta: ByValue<[f32; 2]>, C: *mut [f32; 2], ldc: i32) -> ();
     fn cublasCsyr2k_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i32, B: *const [f32; 2], ldb: i32, beta: *const [f32; 2],
         C: *mut [f32; 2], ldc: i32) -> cublasStatus_t;
@@ -266,6 +309,8 @@ exports! {
         incx: i32, A: *mut [f32; 2], lda: i32) -> cublasStatus_t;
     fn cublasCsyr_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f32; 2],
         x: *const [f32; 2], incx: i64, A: *mut [f32; 2], lda: i64) -> cublasStatus_t;
+    fn cublasCsyrk(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: ByValue<[f32; 2]>, A: *const [f32; 2], lda: i32,
+        beta: ByValue<[f32; 2]>, C: *mut [f32; 2], ldc: i32) -> ();
     fn cublasCsyrk3mEx(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const [f32; 2], A: *const c_void, Atype: cudaDataType, lda: i32, beta: *const [f32; 2], C: *mut c_void,
         Ctype: cudaDataType, ldc: i32) -> cublasStatus_t;
@@ -290,36 +335,50 @@ exports! {
     fn cublasCsyrkx_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i64, k: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64, beta: *const [f32; 2],
         C: *mut [f32; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasCtbmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, k: i32, A: *const [f32; 2], lda: i32,
+        x: *mut [f32; 2], incx: i32) -> ();
     fn cublasCtbmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, k: i32, A: *const [f32; 2], lda: i32, x: *mut [f32; 2], incx: i32) -> cublasStatus_t;
     fn cublasCtbmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, k: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2],
         incx: i64) -> cublasStatus_t;
+    fn cublasCtbsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, k: i32, A: *const [f32; 2], lda: i32,
+        x: *mut [f32; 2], incx: i32) -> ();
     fn cublasCtbsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, k: i32, A: *const [f32; 2], lda: i32, x: *mut [f32; 2], incx: i32) -> cublasStatus_t;
     fn cublasCtbsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, k: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2],
         incx: i64) -> cublasStatus_t;
+    fn cublasCtpmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, AP: *const [f32; 2], x: *mut [f32; 2],
+        incx: i32) -> ();
     fn cublasCtpmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, AP: *const [f32; 2], x: *mut [f32; 2], incx: i32) -> cublasStatus_t;
     fn cublasCtpmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, AP: *const [f32; 2], x: *mut [f32; 2], incx: i64) -> cublasStatus_t;
+    fn cublasCtpsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, AP: *const [f32; 2], x: *mut [f32; 2],
+        incx: i32) -> ();
     fn cublasCtpsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, AP: *const [f32; 2], x: *mut [f32; 2], incx: i32) -> cublasStatus_t;
     fn cublasCtpsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, AP: *const [f32; 2], x: *mut [f32; 2], incx: i64) -> cublasStatus_t;
     fn cublasCtpttr(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, AP: *const [f32; 2], A: *mut [f32; 2],
         lda: i32) -> cublasStatus_t;
+    fn cublasCtrmm(side: c_char, uplo: c_char, transa: c_char, diag: c_char, m: i32, n: i32, alpha: ByValue<[f32; 2]>,
+        A: *const [f32; 2], lda: i32, B: *mut [f32; 2], ldb: i32) -> ();
     fn cublasCtrmm_v2(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, m: i32, n: i32, alpha: *const [f32; 2], A: *const [f32; 2], lda: i32,
         B: *const [f32; 2], ldb: i32, C: *mut [f32; 2], ldc: i32) -> cublasStatus_t;
     fn cublasCtrmm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: *const [f32; 2], A: *const [f32; 2],
         lda: i64, B: *const [f32; 2], ldb: i64, C: *mut [f32; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasCtrmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, A: *const [f32; 2], lda: i32, x: *mut [f32; 2],
+        incx: i32) -> ();
     fn cublasCtrmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, A: *const [f32; 2], lda: i32, x: *mut [f32; 2], incx: i32) -> cublasStatus_t;
     fn cublasCtrmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2], incx: i64) -> cublasStatus_t;
+    fn cublasCtrsm(side: c_char, uplo: c_char, transa: c_char, diag: c_char, m: i32, n: i32, alpha: ByValue<[f32; 2]>,
+        A: *const [f32; 2], lda: i32, B: *mut [f32; 2], ldb: i32) -> ();
     fn cublasCtrsmBatched(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i32, n: i32, alpha: *const [f32; 2],
         A: *const *const [f32; 2], lda: i32, B: *const *mut [f32; 2], ldb: i32, batchCount: i32) -> cublasStatus_t;
@@ -332,18 +391,23 @@ exports! {
     fn cublasCtrsm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: *const [f32; 2], A: *const [f32; 2],
         lda: i64, B: *mut [f32; 2], ldb: i64) -> cublasStatus_t;
+    fn cublasCtrsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, A: *const [f32; 2], lda: i32, x: *mut [f32; 2],
+        incx: i32) -> ();
     fn cublasCtrsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, A: *const [f32; 2], lda: i32, x: *mut [f32; 2], incx: i32) -> cublasStatus_t;
     fn cublasCtrsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, A: *const [f32; 2], lda: i64, x: *mut [f32; 2], incx: i64) -> cublasStatus_t;
     fn cublasCtrttp(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, A: *const [f32; 2], lda: i32,
         AP: *mut [f32; 2]) -> cublasStatus_t;
+    fn cublasDasum(n: i32, x: *const f64, incx: i32) -> f64;
     fn cublasDasum_v2(handle: cublasHandle_t, n: i32, x: *const f64, incx: i32, result: *mut f64) -> cublasStatus_t;
     fn cublasDasum_v2_64(handle: cublasHandle_t, n: i64, x: *const f64, incx: i64, result: *mut f64) -> cublasStatus_t;
+    fn cublasDaxpy(n: i32, alpha: f64, x: *const f64, incx: i32, y: *mut f64, incy: i32) -> ();
     fn cublasDaxpy_v2(handle: cublasHandle_t, n: i32, alpha: *const f64, x: *const f64, incx: i32, y: *mut f64,
         incy: i32) -> cublasStatus_t;
     fn cublasDaxpy_v2_64(handle: cublasHandle_t, n: i64, alpha: *const f64, x: *const f64, incx: i64, y: *mut f64,
         incy: i64) -> cublasStatus_t;
+    fn cublasDcopy(n: i32, x: *const f64, incx: i32, y: *mut f64, incy: i32) -> ();
     fn cublasDcopy_v2(handle: cublasHandle_t, n: i32, x: *const f64, incx: i32, y: *mut f64,
         incy: i32) -> cublasStatus_t;
     fn cublasDcopy_v2_64(handle: cublasHandle_t, n: i64, x: *const f64, incx: i64, y: *mut f64,
@@ -352,11 +416,14 @@ exports! {
         x: *const f64, incx: i32, C: *mut f64, ldc: i32) -> cublasStatus_t;
     fn cublasDdgmm_64(handle: cublasHandle_t, mode: cublasSideMode_t, m: i64, n: i64, A: *const f64, lda: i64,
         x: *const f64, incx: i64, C: *mut f64, ldc: i64) -> cublasStatus_t;
+    fn cublasDdot(n: i32, x: *const f64, incx: i32, y: *const f64, incy: i32) -> f64;
     fn cublasDdot_v2(handle: cublasHandle_t, n: i32, x: *const f64, incx: i32, y: *const f64, incy: i32,
         result: *mut f64) -> cublasStatus_t;
     fn cublasDdot_v2_64(handle: cublasHandle_t, n: i64, x: *const f64, incx: i64, y: *const f64, incy: i64,
         result: *mut f64) -> cublasStatus_t;
     fn cublasDestroy_v2(handle: cublasHandle_t) -> cublasStatus_t;
+    fn cublasDgbmv(trans: c_char, m: i32, n: i32, kl: i32, ku: i32, alpha: f64, A: *const f64, lda: i32, x: *const f64,
+        incx: i32, beta: f64, y: *mut f64, incy: i32) -> ();
     fn cublasDgbmv_v2(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, kl: i32, ku: i32,
         alpha: *const f64, A: *const f64, lda: i32, x: *const f64, incx: i32, beta: *const f64, y: *mut f64,
         incy: i32) -> cublasStatus_t;
@@ -372,6 +439,8 @@ exports! {
     fn cublasDgelsBatched(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, nrhs: i32,
         Aarray: *const *mut f64, lda: i32, Carray: *const *mut f64, ldc: i32, info: *mut i32, devInfoArray: *mut i32,
         batchSize: i32) -> cublasStatus_t;
+    fn cublasDgemm(transa: c_char, transb: c_char, m: i32, n: i32, k: i32, alpha: f64, A: *const f64, lda: i32,
+        B: *const f64, ldb: i32, beta: f64, C: *mut f64, ldc: i32) -> ();
     fn cublasDgemmBatched(handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i32, n: i32,
         k: i32, alpha: *const f64, Aarray: *const *const f64, lda: i32, Barray: *const *const f64, ldb: i32,
         beta: *const f64, Carray: *const *mut f64, ldc: i32, batchCount: i32) -> cublasStatus_t;
@@ -400,6 +469,8 @@ exports! {
     fn cublasDgemm_v2_64(handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i64, n: i64,
         k: i64, alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64, beta: *const f64, C: *mut f64,
         ldc: i64) -> cublasStatus_t;
+    fn cublasDgemv(trans: c_char, m: i32, n: i32, alpha: f64, A: *const f64, lda: i32, x: *const f64, incx: i32,
+        beta: f64, y: *mut f64, incy: i32) -> ();
     fn cublasDgemvBatched(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, alpha: *const f64,
         Aarray: *const *const f64, lda: i32, xarray: *const *const f64, incx: i32, beta: *const f64,
         yarray: *const *mut f64, incy: i32, batchCount: i32) -> cublasStatus_t;
@@ -418,6 +489,8 @@ exports! {
         A: *const f64, lda: i64, x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64) -> cublasStatus_t;
     fn cublasDgeqrfBatched(handle: cublasHandle_t, m: i32, n: i32, Aarray: *const *mut f64, lda: i32,
         TauArray: *const *mut f64, info: *mut i32, batchSize: i32) -> cublasStatus_t;
+    fn cublasDger(m: i32, n: i32, alpha: f64, x: *const f64, incx: i32, y: *const f64, incy: i32, A: *mut f64,
+        lda: i32) -> ();
     fn cublasDger_v2(handle: cublasHandle_t, m: i32, n: i32, alpha: *const f64, x: *const f64, incx: i32, y: *const f64,
         incy: i32, A: *mut f64, lda: i32) -> cublasStatus_t;
     fn cublasDger_v2_64(handle: cublasHandle_t, m: i64, n: i64, alpha: *const f64, x: *const f64, incx: i64,
@@ -431,6 +504,7 @@ exports! {
         batchSize: i32) -> cublasStatus_t;
     fn cublasDmatinvBatched(handle: cublasHandle_t, n: i32, A: *const *const f64, lda: i32, Ainv: *const *mut f64,
         lda_inv: i32, info: *mut i32, batchSize: i32) -> cublasStatus_t;
+    fn cublasDnrm2(n: i32, x: *const f64, incx: i32) -> f64;
     fn cublasDnrm2_v2(handle: cublasHandle_t, n: i32, x: *const f64, incx: i32, result: *mut f64) -> cublasStatus_t;
     fn cublasDnrm2_v2_64(handle: cublasHandle_t, n: i64, x: *const f64, incx: i64, result: *mut f64) -> cublasStatus_t;
     fn cublasDotEx(handle: cublasHandle_t, n: i32, x: *const c_void, xType: cudaDataType, incx: i32, y: *const c_void,
@@ -445,27 +519,39 @@ exports! {
     fn cublasDotcEx_64(handle: cublasHandle_t, n: i64, x: *const c_void, xType: cudaDataType, incx: i64,
         y: *const c_void, yType: cudaDataType, incy: i64, result: *mut c_void, resultType: cudaDataType,
         executionType: cudaDataType) -> cublasStatus_t;
+    fn cublasDrot(n: i32, x: *mut f64, incx: i32, y: *mut f64, incy: i32, sc: f64, ss: f64) -> ();
     fn cublasDrot_v2(handle: cublasHandle_t, n: i32, x: *mut f64, incx: i32, y: *mut f64, incy: i32, c: *const f64,
         s: *const f64) -> cublasStatus_t;
     fn cublasDrot_v2_64(handle: cublasHandle_t, n: i64, x: *mut f64, incx: i64, y: *mut f64, incy: i64, c: *const f64,
         s: *const f64) -> cublasStatus_t;
+    fn cublasDrotg(sa: *mut f64, sb: *mut f64, sc: *mut f64, ss: *mut f64) -> ();
     fn cublasDrotg_v2(handle: cublasHandle_t, a: *mut f64, b: *mut f64, c: *mut f64, s: *mut f64) -> cublasStatus_t;
+    fn cublasDrotm(n: i32, x: *mut f64, incx: i32, y: *mut f64, incy: i32, sparam: *const f64) -> ();
     fn cublasDrotm_v2(handle: cublasHandle_t, n: i32, x: *mut f64, incx: i32, y: *mut f64, incy: i32,
         param: *const f64) -> cublasStatus_t;
     fn cublasDrotm_v2_64(handle: cublasHandle_t, n: i64, x: *mut f64, incx: i64, y: *mut f64, incy: i64,
         param: *const f64) -> cublasStatus_t;
+    fn cublasDrotmg(sd1: *mut f64, sd2: *mut f64, sx1: *mut f64, sy1: *const f64, sparam: *mut f64) -> ();
     fn cublasDrotmg_v2(handle: cublasHandle_t, d1: *mut f64, d2: *mut f64, x1: *mut f64, y1: *const f64,
         param: *mut f64) -> cublasStatus_t;
+    fn cublasDsbmv(uplo: c_char, n: i32, k: i32, alpha: f64, A: *const f64, lda: i32, x: *const f64, incx: i32,
+        beta: f64, y: *mut f64, incy: i32) -> ();
     fn cublasDsbmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, k: i32, alpha: *const f64, A: *const f64,
         lda: i32, x: *const f64, incx: i32, beta: *const f64, y: *mut f64, incy: i32) -> cublasStatus_t;
     fn cublasDsbmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, k: i64, alpha: *const f64,
         A: *const f64, lda: i64, x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64) -> cublasStatus_t;
+    fn cublasDscal(n: i32, alpha: f64, x: *mut f64, incx: i32) -> ();
     fn cublasDscal_v2(handle: cublasHandle_t, n: i32, alpha: *const f64, x: *mut f64, incx: i32) -> cublasStatus_t;
     fn cublasDscal_v2_64(handle: cublasHandle_t, n: i64, alpha: *const f64, x: *mut f64, incx: i64) -> cublasStatus_t;
+    fn cublasDspmv(uplo: c_char, n: i32, alpha: f64, AP: *const f64, x: *const f64, incx: i32, beta: f64, y: *mut f64,
+        incy: i32) -> ();
     fn cublasDspmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const f64, AP: *const f64,
         x: *const f64, incx: i32, beta: *const f64, y: *mut f64, incy: i32) -> cublasStatus_t;
     fn cublasDspmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f64, AP: *const f64,
         x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64) -> cublasStatus_t;
+    fn cublasDspr(uplo: c_char, n: i32, alpha: f64, x: *const f64, incx: i32, AP: *mut f64) -> ();
+    fn cublasDspr2(uplo: c_char, n: i32, alpha: f64, x: *const f64, incx: i32, y: *const f64, incy: i32,
+        AP: *mut f64) -> ();
     fn cublasDspr2_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const f64, x: *const f64,
         incx: i32, y: *const f64, incy: i32, AP: *mut f64) -> cublasStatus_t;
     fn cublasDspr2_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f64, x: *const f64,
@@ -474,23 +560,33 @@ exports! {
         incx: i32, AP: *mut f64) -> cublasStatus_t;
     fn cublasDspr_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f64, x: *const f64,
         incx: i64, AP: *mut f64) -> cublasStatus_t;
+    fn cublasDswap(n: i32, x: *mut f64, incx: i32, y: *mut f64, incy: i32) -> ();
     fn cublasDswap_v2(handle: cublasHandle_t, n: i32, x: *mut f64, incx: i32, y: *mut f64, incy: i32) -> cublasStatus_t;
     fn cublasDswap_v2_64(handle: cublasHandle_t, n: i64, x: *mut f64, incx: i64, y: *mut f64,
         incy: i64) -> cublasStatus_t;
+    fn cublasDsymm(side: c_char, uplo: c_char, m: i32, n: i32, alpha: f64, A: *const f64, lda: i32, B: *const f64,
+        ldb: i32, beta: f64, C: *mut f64, ldc: i32) -> ();
     fn cublasDsymm_v2(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: i32, n: i32,
         alpha: *const f64, A: *const f64, lda: i32, B: *const f64, ldb: i32, beta: *const f64, C: *mut f64,
         ldc: i32) -> cublasStatus_t;
     fn cublasDsymm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: i64, n: i64,
         alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64, beta: *const f64, C: *mut f64,
         ldc: i64) -> cublasStatus_t;
+    fn cublasDsymv(uplo: c_char, n: i32, alpha: f64, A: *const f64, lda: i32, x: *const f64, incx: i32, beta: f64,
+        y: *mut f64, incy: i32) -> ();
     fn cublasDsymv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const f64, A: *const f64,
         lda: i32, x: *const f64, incx: i32, beta: *const f64, y: *mut f64, incy: i32) -> cublasStatus_t;
     fn cublasDsymv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f64, A: *const f64,
         lda: i64, x: *const f64, incx: i64, beta: *const f64, y: *mut f64, incy: i64) -> cublasStatus_t;
+    fn cublasDsyr(uplo: c_char, n: i32, alpha: f64, x: *const f64, incx: i32, A: *mut f64, lda: i32) -> ();
+    fn cublasDsyr2(uplo: c_char, n: i32, alpha: f64, x: *const f64, incx: i32, y: *const f64, incy: i32, A: *mut f64,
+        lda: i32) -> ();
     fn cublasDsyr2_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const f64, x: *const f64,
         incx: i32, y: *const f64, incy: i32, A: *mut f64, lda: i32) -> cublasStatus_t;
     fn cublasDsyr2_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f64, x: *const f64,
         incx: i64, y: *const f64, incy: i64, A: *mut f64, lda: i64) -> cublasStatus_t;
+    fn cublasDsyr2k(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: f64, A: *const f64, lda: i32, B: *const f64,
+        ldb: i32, beta: f64, C: *mut f64, ldc: i32) -> ();
     fn cublasDsyr2k_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const f64, A: *const f64, lda: i32, B: *const f64, ldb: i32, beta: *const f64, C: *mut f64,
         ldc: i32) -> cublasStatus_t;
@@ -501,6 +597,8 @@ exports! {
         incx: i32, A: *mut f64, lda: i32) -> cublasStatus_t;
     fn cublasDsyr_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f64, x: *const f64,
         incx: i64, A: *mut f64, lda: i64) -> cublasStatus_t;
+    fn cublasDsyrk(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: f64, A: *const f64, lda: i32, beta: f64,
+        C: *mut f64, ldc: i32) -> ();
     fn cublasDsyrk_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const f64, A: *const f64, lda: i32, beta: *const f64, C: *mut f64, ldc: i32) -> cublasStatus_t;
     fn cublasDsyrk_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i64, k: i64,
@@ -511,34 +609,46 @@ exports! {
     fn cublasDsyrkx_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i64, k: i64,
         alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64, beta: *const f64, C: *mut f64,
         ldc: i64) -> cublasStatus_t;
+    fn cublasDtbmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, k: i32, A: *const f64, lda: i32, x: *mut f64,
+        incx: i32) -> ();
     fn cublasDtbmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, k: i32, A: *const f64, lda: i32, x: *mut f64, incx: i32) -> cublasStatus_t;
     fn cublasDtbmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, k: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64) -> cublasStatus_t;
+    fn cublasDtbsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, k: i32, A: *const f64, lda: i32, x: *mut f64,
+        incx: i32) -> ();
     fn cublasDtbsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, k: i32, A: *const f64, lda: i32, x: *mut f64, incx: i32) -> cublasStatus_t;
     fn cublasDtbsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, k: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64) -> cublasStatus_t;
+    fn cublasDtpmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, AP: *const f64, x: *mut f64, incx: i32) -> ();
     fn cublasDtpmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, AP: *const f64, x: *mut f64, incx: i32) -> cublasStatus_t;
     fn cublasDtpmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, AP: *const f64, x: *mut f64, incx: i64) -> cublasStatus_t;
+    fn cublasDtpsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, AP: *const f64, x: *mut f64, incx: i32) -> ();
     fn cublasDtpsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, AP: *const f64, x: *mut f64, incx: i32) -> cublasStatus_t;
     fn cublasDtpsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, AP: *const f64, x: *mut f64, incx: i64) -> cublasStatus_t;
     fn cublasDtpttr(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, AP: *const f64, A: *mut f64,
         lda: i32) -> cublasStatus_t;
+    fn cublasDtrmm(side: c_char, uplo: c_char, transa: c_char, diag: c_char, m: i32, n: i32, alpha: f64, A: *const f64,
+        lda: i32, B: *mut f64, ldb: i32) -> ();
     fn cublasDtrmm_v2(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, m: i32, n: i32, alpha: *const f64, A: *const f64, lda: i32, B: *const f64, ldb: i32,
         C: *mut f64, ldc: i32) -> cublasStatus_t;
     fn cublasDtrmm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: *const f64, A: *const f64, lda: i64,
         B: *const f64, ldb: i64, C: *mut f64, ldc: i64) -> cublasStatus_t;
+    fn cublasDtrmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, A: *const f64, lda: i32, x: *mut f64,
+        incx: i32) -> ();
     fn cublasDtrmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, A: *const f64, lda: i32, x: *mut f64, incx: i32) -> cublasStatus_t;
     fn cublasDtrmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64) -> cublasStatus_t;
+    fn cublasDtrsm(side: c_char, uplo: c_char, transa: c_char, diag: c_char, m: i32, n: i32, alpha: f64, A: *const f64,
+        lda: i32, B: *mut f64, ldb: i32) -> ();
     fn cublasDtrsmBatched(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i32, n: i32, alpha: *const f64, A: *const *const f64,
         lda: i32, B: *const *mut f64, ldb: i32, batchCount: i32) -> cublasStatus_t;
@@ -551,20 +661,25 @@ exports! {
     fn cublasDtrsm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: *const f64, A: *const f64, lda: i64,
         B: *mut f64, ldb: i64) -> cublasStatus_t;
+    fn cublasDtrsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, A: *const f64, lda: i32, x: *mut f64,
+        incx: i32) -> ();
     fn cublasDtrsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, A: *const f64, lda: i32, x: *mut f64, incx: i32) -> cublasStatus_t;
     fn cublasDtrsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, A: *const f64, lda: i64, x: *mut f64, incx: i64) -> cublasStatus_t;
     fn cublasDtrttp(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, A: *const f64, lda: i32,
         AP: *mut f64) -> cublasStatus_t;
+    fn cublasDzasum(n: i32, x: *const [f64; 2], incx: i32) -> f64;
     fn cublasDzasum_v2(handle: cublasHandle_t, n: i32, x: *const [f64; 2], incx: i32,
         result: *mut f64) -> cublasStatus_t;
     fn cublasDzasum_v2_64(handle: cublasHandle_t, n: i64, x: *const [f64; 2], incx: i64,
         result: *mut f64) -> cublasStatus_t;
+    fn cublasDznrm2(n: i32, x: *const [f64; 2], incx: i32) -> f64;
     fn cublasDznrm2_v2(handle: cublasHandle_t, n: i32, x: *const [f64; 2], incx: i32,
         result: *mut f64) -> cublasStatus_t;
     fn cublasDznrm2_v2_64(handle: cublasHandle_t, n: i64, x: *const [f64; 2], incx: i64,
         result: *mut f64) -> cublasStatus_t;
+    fn cublasFree(devicePtr: *mut c_void) -> cublasStatus_t;
     fn cublasGemmBatchedEx(handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i32, n: i32,
         k: i32, alpha: *const c_void, Aarray: *const *const c_void, Atype: cudaDataType, lda: i32,
         Barray: *const *const c_void, Btype: cudaDataType, ldb: i32, beta: *const c_void, Carray: *const *mut c_void,
@@ -611,6 +726,7 @@ exports! {
         mask: *mut cudaEmulationSpecialValuesSupport) -> cublasStatus_t;
     fn cublasGetEmulationStrategy(handle: cublasHandle_t,
         emulationStrategy: *mut cublasEmulationStrategy_t) -> cublasStatus_t;
+    fn cublasGetError() -> cublasStatus_t;
     fn cublasGetFixedPointEmulationMantissaBitCountPointer(handle: cublasHandle_t,
         mantissaBitCount: *mut *mut i32) -> cublasStatus_t;
     fn cublasGetFixedPointEmulationMantissaBitOffset(handle: cublasHandle_t,
@@ -642,6 +758,7 @@ exports! {
         incy: i64, stream: cudaStream_t) -> cublasStatus_t;
     fn cublasGetVector_64(n: i64, elemSize: i64, x: *const c_void, incx: i64, y: *mut c_void,
         incy: i64) -> cublasStatus_t;
+    fn cublasGetVersion(version: *mut i32) -> cublasStatus_t;
     fn cublasGetVersion_v2(handle: cublasHandle_t, version: *mut i32) -> cublasStatus_t;
     fn cublasHSHgemvBatched(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, alpha: *const f32,
         Aarray: *const *const u16, lda: i32, xarray: *const *const u16, incx: i32, beta: *const f32,
@@ -693,26 +810,35 @@ exports! {
         result: *mut i32) -> cublasStatus_t;
     fn cublasIaminEx_64(handle: cublasHandle_t, n: i64, x: *const c_void, xType: cudaDataType, incx: i64,
         result: *mut i64) -> cublasStatus_t;
+    fn cublasIcamax(n: i32, x: *const [f32; 2], incx: i32) -> i32;
     fn cublasIcamax_v2(handle: cublasHandle_t, n: i32, x: *const [f32; 2], incx: i32,
         result: *mut i32) -> cublasStatus_t;
     fn cublasIcamax_v2_64(handle: cublasHandle_t, n: i64, x: *const [f32; 2], incx: i64,
         result: *mut i64) -> cublasStatus_t;
+    fn cublasIcamin(n: i32, x: *const [f32; 2], incx: i32) -> i32;
     fn cublasIcamin_v2(handle: cublasHandle_t, n: i32, x: *const [f32; 2], incx: i32,
         result: *mut i32) -> cublasStatus_t;
     fn cublasIcamin_v2_64(handle: cublasHandle_t, n: i64, x: *const [f32; 2], incx: i64,
         result: *mut i64) -> cublasStatus_t;
+    fn cublasIdamax(n: i32, x: *const f64, incx: i32) -> i32;
     fn cublasIdamax_v2(handle: cublasHandle_t, n: i32, x: *const f64, incx: i32, result: *mut i32) -> cublasStatus_t;
     fn cublasIdamax_v2_64(handle: cublasHandle_t, n: i64, x: *const f64, incx: i64, result: *mut i64) -> cublasStatus_t;
+    fn cublasIdamin(n: i32, x: *const f64, incx: i32) -> i32;
     fn cublasIdamin_v2(handle: cublasHandle_t, n: i32, x: *const f64, incx: i32, result: *mut i32) -> cublasStatus_t;
     fn cublasIdamin_v2_64(handle: cublasHandle_t, n: i64, x: *const f64, incx: i64, result: *mut i64) -> cublasStatus_t;
+    fn cublasInit() -> cublasStatus_t;
+    fn cublasIsamax(n: i32, x: *const f32, incx: i32) -> i32;
     fn cublasIsamax_v2(handle: cublasHandle_t, n: i32, x: *const f32, incx: i32, result: *mut i32) -> cublasStatus_t;
     fn cublasIsamax_v2_64(handle: cublasHandle_t, n: i64, x: *const f32, incx: i64, result: *mut i64) -> cublasStatus_t;
+    fn cublasIsamin(n: i32, x: *const f32, incx: i32) -> i32;
     fn cublasIsamin_v2(handle: cublasHandle_t, n: i32, x: *const f32, incx: i32, result: *mut i32) -> cublasStatus_t;
     fn cublasIsamin_v2_64(handle: cublasHandle_t, n: i64, x: *const f32, incx: i64, result: *mut i64) -> cublasStatus_t;
+    fn cublasIzamax(n: i32, x: *const [f64; 2], incx: i32) -> i32;
     fn cublasIzamax_v2(handle: cublasHandle_t, n: i32, x: *const [f64; 2], incx: i32,
         result: *mut i32) -> cublasStatus_t;
     fn cublasIzamax_v2_64(handle: cublasHandle_t, n: i64, x: *const [f64; 2], incx: i64,
         result: *mut i64) -> cublasStatus_t;
+    fn cublasIzamin(n: i32, x: *const [f64; 2], incx: i32) -> i32;
     fn cublasIzamin_v2(handle: cublasHandle_t, n: i32, x: *const [f64; 2], incx: i32,
         result: *mut i32) -> cublasStatus_t;
     fn cublasIzamin_v2_64(handle: cublasHandle_t, n: i64, x: *const [f64; 2], incx: i64,
@@ -740,8 +866,10 @@ exports! {
     fn cublasRotmgEx(handle: cublasHandle_t, d1: *mut c_void, d1Type: cudaDataType, d2: *mut c_void,
         d2Type: cudaDataType, x1: *mut c_void, x1Type: cudaDataType, y1: *const c_void, y1Type: cudaDataType,
         param: *mut c_void, paramType: cudaDataType, executiontype: cudaDataType) -> cublasStatus_t;
+    fn cublasSasum(n: i32, x: *const f32, incx: i32) -> f32;
     fn cublasSasum_v2(handle: cublasHandle_t, n: i32, x: *const f32, incx: i32, result: *mut f32) -> cublasStatus_t;
     fn cublasSasum_v2_64(handle: cublasHandle_t, n: i64, x: *const f32, incx: i64, result: *mut f32) -> cublasStatus_t;
+    fn cublasSaxpy(n: i32, alpha: f32, x: *const f32, incx: i32, y: *mut f32, incy: i32) -> ();
     fn cublasSaxpy_v2(handle: cublasHandle_t, n: i32, alpha: *const f32, x: *const f32, incx: i32, y: *mut f32,
         incy: i32) -> cublasStatus_t;
     fn cublasSaxpy_v2_64(handle: cublasHandle_t, n: i64, alpha: *const f32, x: *const f32, incx: i64, y: *mut f32,
@@ -750,14 +878,17 @@ exports! {
         xType: cudaDataType, incx: i32, executionType: cudaDataType) -> cublasStatus_t;
     fn cublasScalEx_64(handle: cublasHandle_t, n: i64, alpha: *const c_void, alphaType: cudaDataType, x: *mut c_void,
         xType: cudaDataType, incx: i64, executionType: cudaDataType) -> cublasStatus_t;
+    fn cublasScasum(n: i32, x: *const [f32; 2], incx: i32) -> f32;
     fn cublasScasum_v2(handle: cublasHandle_t, n: i32, x: *const [f32; 2], incx: i32,
         result: *mut f32) -> cublasStatus_t;
     fn cublasScasum_v2_64(handle: cublasHandle_t, n: i64, x: *const [f32; 2], incx: i64,
         result: *mut f32) -> cublasStatus_t;
+    fn cublasScnrm2(n: i32, x: *const [f32; 2], incx: i32) -> f32;
     fn cublasScnrm2_v2(handle: cublasHandle_t, n: i32, x: *const [f32; 2], incx: i32,
         result: *mut f32) -> cublasStatus_t;
     fn cublasScnrm2_v2_64(handle: cublasHandle_t, n: i64, x: *const [f32; 2], incx: i64,
         result: *mut f32) -> cublasStatus_t;
+    fn cublasScopy(n: i32, x: *const f32, incx: i32, y: *mut f32, incy: i32) -> ();
     fn cublasScopy_v2(handle: cublasHandle_t, n: i32, x: *const f32, incx: i32, y: *mut f32,
         incy: i32) -> cublasStatus_t;
     fn cublasScopy_v2_64(handle: cublasHandle_t, n: i64, x: *const f32, incx: i64, y: *mut f32,
@@ -766,6 +897,7 @@ exports! {
         x: *const f32, incx: i32, C: *mut f32, ldc: i32) -> cublasStatus_t;
     fn cublasSdgmm_64(handle: cublasHandle_t, mode: cublasSideMode_t, m: i64, n: i64, A: *const f32, lda: i64,
         x: *const f32, incx: i64, C: *mut f32, ldc: i64) -> cublasStatus_t;
+    fn cublasSdot(n: i32, x: *const f32, incx: i32, y: *const f32, incy: i32) -> f32;
     fn cublasSdot_v2(handle: cublasHandle_t, n: i32, x: *const f32, incx: i32, y: *const f32, incy: i32,
         result: *mut f32) -> cublasStatus_t;
     fn cublasSdot_v2_64(handle: cublasHandle_t, n: i64, x: *const f32, incx: i64, y: *const f32, incy: i64,
@@ -782,6 +914,7 @@ exports! {
         mantissaControl: cudaEmulationMantissaControl) -> cublasStatus_t;
     fn cublasSetFixedPointEmulationMaxMantissaBitCount(handle: cublasHandle_t,
         maxMantissaBitCount: i32) -> cublasStatus_t;
+    fn cublasSetKernelStream(stream: cudaStream_t) -> cublasStatus_t;
     fn cublasSetLoggerCallback(userCallback: cublasLogCallback) -> cublasStatus_t;
     fn cublasSetMathMode(handle: cublasHandle_t, mode: cublasMath_t) -> cublasStatus_t;
     fn cublasSetMatrix(rows: i32, cols: i32, elemSize: i32, A: *const c_void, lda: i32, B: *mut c_void,
@@ -805,6 +938,8 @@ exports! {
         incy: i64) -> cublasStatus_t;
     fn cublasSetWorkspace_v2(handle: cublasHandle_t, workspace: *mut c_void,
         workspaceSizeInBytes: usize) -> cublasStatus_t;
+    fn cublasSgbmv(trans: c_char, m: i32, n: i32, kl: i32, ku: i32, alpha: f32, A: *const f32, lda: i32, x: *const f32,
+        incx: i32, beta: f32, y: *mut f32, incy: i32) -> ();
     fn cublasSgbmv_v2(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, kl: i32, ku: i32,
         alpha: *const f32, A: *const f32, lda: i32, x: *const f32, incx: i32, beta: *const f32, y: *mut f32,
         incy: i32) -> cublasStatus_t;
@@ -820,6 +955,8 @@ exports! {
     fn cublasSgelsBatched(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, nrhs: i32,
         Aarray: *const *mut f32, lda: i32, Carray: *const *mut f32, ldc: i32, info: *mut i32, devInfoArray: *mut i32,
         batchSize: i32) -> cublasStatus_t;
+    fn cublasSgemm(transa: c_char, transb: c_char, m: i32, n: i32, k: i32, alpha: f32, A: *const f32, lda: i32,
+        B: *const f32, ldb: i32, beta: f32, C: *mut f32, ldc: i32) -> ();
     fn cublasSgemmBatched(handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i32, n: i32,
         k: i32, alpha: *const f32, Aarray: *const *const f32, lda: i32, Barray: *const *const f32, ldb: i32,
         beta: *const f32, Carray: *const *mut f32, ldc: i32, batchCount: i32) -> cublasStatus_t;
@@ -856,6 +993,8 @@ exports! {
     fn cublasSgemm_v2_64(handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i64, n: i64,
         k: i64, alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64, beta: *const f32, C: *mut f32,
         ldc: i64) -> cublasStatus_t;
+    fn cublasSgemv(trans: c_char, m: i32, n: i32, alpha: f32, A: *const f32, lda: i32, x: *const f32, incx: i32,
+        beta: f32, y: *mut f32, incy: i32) -> ();
     fn cublasSgemvBatched(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, alpha: *const f32,
         Aarray: *const *const f32, lda: i32, xarray: *const *const f32, incx: i32, beta: *const f32,
         yarray: *const *mut f32, incy: i32, batchCount: i32) -> cublasStatus_t;
@@ -874,6 +1013,8 @@ exports! {
         A: *const f32, lda: i64, x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64) -> cublasStatus_t;
     fn cublasSgeqrfBatched(handle: cublasHandle_t, m: i32, n: i32, Aarray: *const *mut f32, lda: i32,
         TauArray: *const *mut f32, info: *mut i32, batchSize: i32) -> cublasStatus_t;
+    fn cublasSger(m: i32, n: i32, alpha: f32, x: *const f32, incx: i32, y: *const f32, incy: i32, A: *mut f32,
+        lda: i32) -> ();
     fn cublasSger_v2(handle: cublasHandle_t, m: i32, n: i32, alpha: *const f32, x: *const f32, incx: i32, y: *const f32,
         incy: i32, A: *mut f32, lda: i32) -> cublasStatus_t;
     fn cublasSger_v2_64(handle: cublasHandle_t, m: i64, n: i64, alpha: *const f32, x: *const f32, incx: i64,
@@ -885,31 +1026,45 @@ exports! {
     fn cublasSgetrsBatched(handle: cublasHandle_t, trans: cublasOperation_t, n: i32, nrhs: i32,
         Aarray: *const *const f32, lda: i32, devIpiv: *const i32, Barray: *const *mut f32, ldb: i32, info: *mut i32,
         batchSize: i32) -> cublasStatus_t;
+    fn cublasShutdown() -> cublasStatus_t;
     fn cublasSmatinvBatched(handle: cublasHandle_t, n: i32, A: *const *const f32, lda: i32, Ainv: *const *mut f32,
         lda_inv: i32, info: *mut i32, batchSize: i32) -> cublasStatus_t;
+    fn cublasSnrm2(n: i32, x: *const f32, incx: i32) -> f32;
     fn cublasSnrm2_v2(handle: cublasHandle_t, n: i32, x: *const f32, incx: i32, result: *mut f32) -> cublasStatus_t;
     fn cublasSnrm2_v2_64(handle: cublasHandle_t, n: i64, x: *const f32, incx: i64, result: *mut f32) -> cublasStatus_t;
+    fn cublasSrot(n: i32, x: *mut f32, incx: i32, y: *mut f32, incy: i32, sc: f32, ss: f32) -> ();
     fn cublasSrot_v2(handle: cublasHandle_t, n: i32, x: *mut f32, incx: i32, y: *mut f32, incy: i32, c: *const f32,
         s: *const f32) -> cublasStatus_t;
     fn cublasSrot_v2_64(handle: cublasHandle_t, n: i64, x: *mut f32, incx: i64, y: *mut f32, incy: i64, c: *const f32,
         s: *const f32) -> cublasStatus_t;
+    fn cublasSrotg(sa: *mut f32, sb: *mut f32, sc: *mut f32, ss: *mut f32) -> ();
     fn cublasSrotg_v2(handle: cublasHandle_t, a: *mut f32, b: *mut f32, c: *mut f32, s: *mut f32) -> cublasStatus_t;
+    fn cublasSrotm(n: i32, x: *mut f32, incx: i32, y: *mut f32, incy: i32, sparam: *const f32) -> ();
     fn cublasSrotm_v2(handle: cublasHandle_t, n: i32, x: *mut f32, incx: i32, y: *mut f32, incy: i32,
         param: *const f32) -> cublasStatus_t;
     fn cublasSrotm_v2_64(handle: cublasHandle_t, n: i64, x: *mut f32, incx: i64, y: *mut f32, incy: i64,
         param: *const f32) -> cublasStatus_t;
+    fn cublasSrotmg(sd1: *mut f32, sd2: *mut f32, sx1: *mut f32, sy1: *const f32, sparam: *mut f32) -> ();
     fn cublasSrotmg_v2(handle: cublasHandle_t, d1: *mut f32, d2: *mut f32, x1: *mut f32, y1: *const f32,
         param: *mut f32) -> cublasStatus_t;
+    fn cublasSsbmv(uplo: c_char, n: i32, k: i32, alpha: f32, A: *const f32, lda: i32, x: *const f32, incx: i32,
+        beta: f32, y: *mut f32, incy: i32) -> ();
     fn cublasSsbmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, k: i32, alpha: *const f32, A: *const f32,
         lda: i32, x: *const f32, incx: i32, beta: *const f32, y: *mut f32, incy: i32) -> cublasStatus_t;
     fn cublasSsbmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, k: i64, alpha: *const f32,
         A: *const f32, lda: i64, x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64) -> cublasStatus_t;
+    fn cublasSscal(n: i32, alpha: f32, x: *mut f32, incx: i32) -> ();
     fn cublasSscal_v2(handle: cublasHandle_t, n: i32, alpha: *const f32, x: *mut f32, incx: i32) -> cublasStatus_t;
     fn cublasSscal_v2_64(handle: cublasHandle_t, n: i64, alpha: *const f32, x: *mut f32, incx: i64) -> cublasStatus_t;
+    fn cublasSspmv(uplo: c_char, n: i32, alpha: f32, AP: *const f32, x: *const f32, incx: i32, beta: f32, y: *mut f32,
+        incy: i32) -> ();
     fn cublasSspmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const f32, AP: *const f32,
         x: *const f32, incx: i32, beta: *const f32, y: *mut f32, incy: i32) -> cublasStatus_t;
     fn cublasSspmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f32, AP: *const f32,
         x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64) -> cublasStatus_t;
+    fn cublasSspr(uplo: c_char, n: i32, alpha: f32, x: *const f32, incx: i32, AP: *mut f32) -> ();
+    fn cublasSspr2(uplo: c_char, n: i32, alpha: f32, x: *const f32, incx: i32, y: *const f32, incy: i32,
+        AP: *mut f32) -> ();
     fn cublasSspr2_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const f32, x: *const f32,
         incx: i32, y: *const f32, incy: i32, AP: *mut f32) -> cublasStatus_t;
     fn cublasSspr2_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f32, x: *const f32,
@@ -918,23 +1073,33 @@ exports! {
         incx: i32, AP: *mut f32) -> cublasStatus_t;
     fn cublasSspr_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f32, x: *const f32,
         incx: i64, AP: *mut f32) -> cublasStatus_t;
+    fn cublasSswap(n: i32, x: *mut f32, incx: i32, y: *mut f32, incy: i32) -> ();
     fn cublasSswap_v2(handle: cublasHandle_t, n: i32, x: *mut f32, incx: i32, y: *mut f32, incy: i32) -> cublasStatus_t;
     fn cublasSswap_v2_64(handle: cublasHandle_t, n: i64, x: *mut f32, incx: i64, y: *mut f32,
         incy: i64) -> cublasStatus_t;
+    fn cublasSsymm(side: c_char, uplo: c_char, m: i32, n: i32, alpha: f32, A: *const f32, lda: i32, B: *const f32,
+        ldb: i32, beta: f32, C: *mut f32, ldc: i32) -> ();
     fn cublasSsymm_v2(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: i32, n: i32,
         alpha: *const f32, A: *const f32, lda: i32, B: *const f32, ldb: i32, beta: *const f32, C: *mut f32,
         ldc: i32) -> cublasStatus_t;
     fn cublasSsymm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: i64, n: i64,
         alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64, beta: *const f32, C: *mut f32,
         ldc: i64) -> cublasStatus_t;
+    fn cublasSsymv(uplo: c_char, n: i32, alpha: f32, A: *const f32, lda: i32, x: *const f32, incx: i32, beta: f32,
+        y: *mut f32, incy: i32) -> ();
     fn cublasSsymv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const f32, A: *const f32,
         lda: i32, x: *const f32, incx: i32, beta: *const f32, y: *mut f32, incy: i32) -> cublasStatus_t;
     fn cublasSsymv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f32, A: *const f32,
         lda: i64, x: *const f32, incx: i64, beta: *const f32, y: *mut f32, incy: i64) -> cublasStatus_t;
+    fn cublasSsyr(uplo: c_char, n: i32, alpha: f32, x: *const f32, incx: i32, A: *mut f32, lda: i32) -> ();
+    fn cublasSsyr2(uplo: c_char, n: i32, alpha: f32, x: *const f32, incx: i32, y: *const f32, incy: i32, A: *mut f32,
+        lda: i32) -> ();
     fn cublasSsyr2_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const f32, x: *const f32,
         incx: i32, y: *const f32, incy: i32, A: *mut f32, lda: i32) -> cublasStatus_t;
     fn cublasSsyr2_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f32, x: *const f32,
         incx: i64, y: *const f32, incy: i64, A: *mut f32, lda: i64) -> cublasStatus_t;
+    fn cublasSsyr2k(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: f32, A: *const f32, lda: i32, B: *const f32,
+        ldb: i32, beta: f32, C: *mut f32, ldc: i32) -> ();
     fn cublasSsyr2k_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const f32, A: *const f32, lda: i32, B: *const f32, ldb: i32, beta: *const f32, C: *mut f32,
         ldc: i32) -> cublasStatus_t;
@@ -945,6 +1110,8 @@ exports! {
         incx: i32, A: *mut f32, lda: i32) -> cublasStatus_t;
     fn cublasSsyr_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f32, x: *const f32,
         incx: i64, A: *mut f32, lda: i64) -> cublasStatus_t;
+    fn cublasSsyrk(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: f32, A: *const f32, lda: i32, beta: f32,
+        C: *mut f32, ldc: i32) -> ();
     fn cublasSsyrk_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const f32, A: *const f32, lda: i32, beta: *const f32, C: *mut f32, ldc: i32) -> cublasStatus_t;
     fn cublasSsyrk_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i64, k: i64,
@@ -955,34 +1122,46 @@ exports! {
     fn cublasSsyrkx_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i64, k: i64,
         alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64, beta: *const f32, C: *mut f32,
         ldc: i64) -> cublasStatus_t;
+    fn cublasStbmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, k: i32, A: *const f32, lda: i32, x: *mut f32,
+        incx: i32) -> ();
     fn cublasStbmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, k: i32, A: *const f32, lda: i32, x: *mut f32, incx: i32) -> cublasStatus_t;
     fn cublasStbmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, k: i64, A: *const f32, lda: i64, x: *mut f32, incx: i64) -> cublasStatus_t;
+    fn cublasStbsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, k: i32, A: *const f32, lda: i32, x: *mut f32,
+        incx: i32) -> ();
     fn cublasStbsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, k: i32, A: *const f32, lda: i32, x: *mut f32, incx: i32) -> cublasStatus_t;
     fn cublasStbsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, k: i64, A: *const f32, lda: i64, x: *mut f32, incx: i64) -> cublasStatus_t;
+    fn cublasStpmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, AP: *const f32, x: *mut f32, incx: i32) -> ();
     fn cublasStpmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, AP: *const f32, x: *mut f32, incx: i32) -> cublasStatus_t;
     fn cublasStpmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, AP: *const f32, x: *mut f32, incx: i64) -> cublasStatus_t;
+    fn cublasStpsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, AP: *const f32, x: *mut f32, incx: i32) -> ();
     fn cublasStpsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, AP: *const f32, x: *mut f32, incx: i32) -> cublasStatus_t;
     fn cublasStpsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, AP: *const f32, x: *mut f32, incx: i64) -> cublasStatus_t;
     fn cublasStpttr(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, AP: *const f32, A: *mut f32,
         lda: i32) -> cublasStatus_t;
+    fn cublasStrmm(side: c_char, uplo: c_char, transa: c_char, diag: c_char, m: i32, n: i32, alpha: f32, A: *const f32,
+        lda: i32, B: *mut f32, ldb: i32) -> ();
     fn cublasStrmm_v2(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, m: i32, n: i32, alpha: *const f32, A: *const f32, lda: i32, B: *const f32, ldb: i32,
         C: *mut f32, ldc: i32) -> cublasStatus_t;
     fn cublasStrmm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: *const f32, A: *const f32, lda: i64,
         B: *const f32, ldb: i64, C: *mut f32, ldc: i64) -> cublasStatus_t;
+    fn cublasStrmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, A: *const f32, lda: i32, x: *mut f32,
+        incx: i32) -> ();
     fn cublasStrmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, A: *const f32, lda: i32, x: *mut f32, incx: i32) -> cublasStatus_t;
     fn cublasStrmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, A: *const f32, lda: i64, x: *mut f32, incx: i64) -> cublasStatus_t;
+    fn cublasStrsm(side: c_char, uplo: c_char, transa: c_char, diag: c_char, m: i32, n: i32, alpha: f32, A: *const f32,
+        lda: i32, B: *mut f32, ldb: i32) -> ();
     fn cublasStrsmBatched(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i32, n: i32, alpha: *const f32, A: *const *const f32,
         lda: i32, B: *const *mut f32, ldb: i32, batchCount: i32) -> cublasStatus_t;
@@ -995,6 +1174,8 @@ exports! {
     fn cublasStrsm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: *const f32, A: *const f32, lda: i64,
         B: *mut f32, ldb: i64) -> cublasStatus_t;
+    fn cublasStrsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, A: *const f32, lda: i32, x: *mut f32,
+        incx: i32) -> ();
     fn cublasStrsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, A: *const f32, lda: i32, x: *mut f32, incx: i32) -> cublasStatus_t;
     fn cublasStrsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
@@ -1033,10 +1214,143 @@ exports! {
         transc: cublasOperation_t, m: i32, n: i32, k: i32, A: *const u8, A_bias: i32, lda: i32, B: *const u8,
         B_bias: i32, ldb: i32, C: *mut u8, C_bias: i32, ldc: i32, C_mult: i32, C_shift: i32) -> cublasStatus_t;
     fn cublasXerbla(srName: *const c_char, info: i32) -> ();
+    fn cublasXtCgemm(handle: cublasXtHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: usize, n: usize,
+        k: usize, alpha: *const [f32; 2], A: *const [f32; 2], lda: usize, B: *const [f32; 2], ldb: usize,
+        beta: *const [f32; 2], C: *mut [f32; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtChemm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: usize, n: usize,
+        alpha: *const [f32; 2], A: *const [f32; 2], lda: usize, B: *const [f32; 2], ldb: usize, beta: *const [f32; 2],
+        C: *mut [f32; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtCher2k(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const [f32; 2], A: *const [f32; 2], lda: usize, B: *const [f32; 2], ldb: usize, beta: *const f32,
+        C: *mut [f32; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtCherk(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const f32, A: *const [f32; 2], lda: usize, beta: *const f32, C: *mut [f32; 2],
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtCherkx(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const [f32; 2], A: *const [f32; 2], lda: usize, B: *const [f32; 2], ldb: usize, beta: *const f32,
+        C: *mut [f32; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtCreate(handle: *mut cublasXtHandle_t) -> cublasStatus_t;
+    fn cublasXtCspmm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: usize, n: usize,
+        alpha: *const [f32; 2], AP: *const [f32; 2], B: *const [f32; 2], ldb: usize, beta: *const [f32; 2],
+        C: *mut [f32; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtCsymm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: usize, n: usize,
+        alpha: *const [f32; 2], A: *const [f32; 2], lda: usize, B: *const [f32; 2], ldb: usize, beta: *const [f32; 2],
+        C: *mut [f32; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtCsyr2k(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const [f32; 2], A: *const [f32; 2], lda: usize, B: *const [f32; 2], ldb: usize, beta: *const [f32; 2],
+        C: *mut [f32; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtCsyrk(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const [f32; 2], A: *const [f32; 2], lda: usize, beta: *const [f32; 2], C: *mut [f32; 2],
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtCsyrkx(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const [f32; 2], A: *const [f32; 2], lda: usize, B: *const [f32; 2], ldb: usize, beta: *const [f32; 2],
+        C: *mut [f32; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtCtrmm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
+        diag: cublasDiagType_t, m: usize, n: usize, alpha: *const [f32; 2], A: *const [f32; 2], lda: usize,
+        B: *const [f32; 2], ldb: usize, C: *mut [f32; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtCtrsm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
+        diag: cublasDiagType_t, m: usize, n: usize, alpha: *const [f32; 2], A: *const [f32; 2], lda: usize,
+        B: *mut [f32; 2], ldb: usize) -> cublasStatus_t;
+    fn cublasXtDestroy(handle: cublasXtHandle_t) -> cublasStatus_t;
+    fn cublasXtDeviceSelect(handle: cublasXtHandle_t, nbDevices: i32, deviceId: *mut i32) -> cublasStatus_t;
+    fn cublasXtDgemm(handle: cublasXtHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: usize, n: usize,
+        k: usize, alpha: *const f64, A: *const f64, lda: usize, B: *const f64, ldb: usize, beta: *const f64,
+        C: *mut f64, ldc: usize) -> cublasStatus_t;
+    fn cublasXtDspmm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: usize, n: usize,
+        alpha: *const f64, AP: *const f64, B: *const f64, ldb: usize, beta: *const f64, C: *mut f64,
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtDsymm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: usize, n: usize,
+        alpha: *const f64, A: *const f64, lda: usize, B: *const f64, ldb: usize, beta: *const f64, C: *mut f64,
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtDsyr2k(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const f64, A: *const f64, lda: usize, B: *const f64, ldb: usize, beta: *const f64, C: *mut f64,
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtDsyrk(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const f64, A: *const f64, lda: usize, beta: *const f64, C: *mut f64, ldc: usize) -> cublasStatus_t;
+    fn cublasXtDsyrkx(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const f64, A: *const f64, lda: usize, B: *const f64, ldb: usize, beta: *const f64, C: *mut f64,
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtDtrmm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
+        diag: cublasDiagType_t, m: usize, n: usize, alpha: *const f64, A: *const f64, lda: usize, B: *const f64,
+        ldb: usize, C: *mut f64, ldc: usize) -> cublasStatus_t;
+    fn cublasXtDtrsm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
+        diag: cublasDiagType_t, m: usize, n: usize, alpha: *const f64, A: *const f64, lda: usize, B: *mut f64,
+        ldb: usize) -> cublasStatus_t;
+    fn cublasXtGetBlockDim(handle: cublasXtHandle_t, blockDim: *mut i32) -> cublasStatus_t;
+    fn cublasXtGetNumBoards(nbDevices: i32, deviceId: *mut i32, nbBoards: *mut i32) -> cublasStatus_t;
+    fn cublasXtGetPinningMemMode(handle: cublasXtHandle_t, mode: *mut cublasXtPinnedMemMode_t) -> cublasStatus_t;
+    fn cublasXtMaxBoards(nbGpuBoards: *mut i32) -> cublasStatus_t;
+    fn cublasXtSetBlockDim(handle: cublasXtHandle_t, blockDim: i32) -> cublasStatus_t;
+    fn cublasXtSetCpuRatio(handle: cublasXtHandle_t, blasOp: cublasXtBlasOp_t, type_: cublasXtOpType_t,
+        ratio: f32) -> cublasStatus_t;
+    fn cublasXtSetCpuRoutine(handle: cublasXtHandle_t, blasOp: cublasXtBlasOp_t, type_: cublasXtOpType_t,
+        blasFunctor: *mut c_void) -> cublasStatus_t;
+    fn cublasXtSetPinningMemMode(handle: cublasXtHandle_t, mode: cublasXtPinnedMemMode_t) -> cublasStatus_t;
+    fn cublasXtSgemm(handle: cublasXtHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: usize, n: usize,
+        k: usize, alpha: *const f32, A: *const f32, lda: usize, B: *const f32, ldb: usize, beta: *const f32,
+        C: *mut f32, ldc: usize) -> cublasStatus_t;
+    fn cublasXtSspmm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: usize, n: usize,
+        alpha: *const f32, AP: *const f32, B: *const f32, ldb: usize, beta: *const f32, C: *mut f32,
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtSsymm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: usize, n: usize,
+        alpha: *const f32, A: *const f32, lda: usize, B: *const f32, ldb: usize, beta: *const f32, C: *mut f32,
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtSsyr2k(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const f32, A: *const f32, lda: usize, B: *const f32, ldb: usize, beta: *const f32, C: *mut f32,
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtSsyrk(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const f32, A: *const f32, lda: usize, beta: *const f32, C: *mut f32, ldc: usize) -> cublasStatus_t;
+    fn cublasXtSsyrkx(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const f32, A: *const f32, lda: usize, B: *const f32, ldb: usize, beta: *const f32, C: *mut f32,
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtStrmm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
+        diag: cublasDiagType_t, m: usize, n: usize, alpha: *const f32, A: *const f32, lda: usize, B: *const f32,
+        ldb: usize, C: *mut f32, ldc: usize) -> cublasStatus_t;
+    fn cublasXtStrsm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
+        diag: cublasDiagType_t, m: usize, n: usize, alpha: *const f32, A: *const f32, lda: usize, B: *mut f32,
+        ldb: usize) -> cublasStatus_t;
+    fn cublasXtZgemm(handle: cublasXtHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: usize, n: usize,
+        k: usize, alpha: *const [f64; 2], A: *const [f64; 2], lda: usize, B: *const [f64; 2], ldb: usize,
+        beta: *const [f64; 2], C: *mut [f64; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtZhemm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: usize, n: usize,
+        alpha: *const [f64; 2], A: *const [f64; 2], lda: usize, B: *const [f64; 2], ldb: usize, beta: *const [f64; 2],
+        C: *mut [f64; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtZher2k(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const [f64; 2], A: *const [f64; 2], lda: usize, B: *const [f64; 2], ldb: usize, beta: *const f64,
+        C: *mut [f64; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtZherk(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const f64, A: *const [f64; 2], lda: usize, beta: *const f64, C: *mut [f64; 2],
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtZherkx(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const [f64; 2], A: *const [f64; 2], lda: usize, B: *const [f64; 2], ldb: usize, beta: *const f64,
+        C: *mut [f64; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtZspmm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: usize, n: usize,
+        alpha: *const [f64; 2], AP: *const [f64; 2], B: *const [f64; 2], ldb: usize, beta: *const [f64; 2],
+        C: *mut [f64; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtZsymm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: usize, n: usize,
+        alpha: *const [f64; 2], A: *const [f64; 2], lda: usize, B: *const [f64; 2], ldb: usize, beta: *const [f64; 2],
+        C: *mut [f64; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtZsyr2k(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const [f64; 2], A: *const [f64; 2], lda: usize, B: *const [f64; 2], ldb: usize, beta: *const [f64; 2],
+        C: *mut [f64; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtZsyrk(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const [f64; 2], A: *const [f64; 2], lda: usize, beta: *const [f64; 2], C: *mut [f64; 2],
+        ldc: usize) -> cublasStatus_t;
+    fn cublasXtZsyrkx(handle: cublasXtHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: usize, k: usize,
+        alpha: *const [f64; 2], A: *const [f64; 2], lda: usize, B: *const [f64; 2], ldb: usize, beta: *const [f64; 2],
+        C: *mut [f64; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtZtrmm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
+        diag: cublasDiagType_t, m: usize, n: usize, alpha: *const [f64; 2], A: *const [f64; 2], lda: usize,
+        B: *const [f64; 2], ldb: usize, C: *mut [f64; 2], ldc: usize) -> cublasStatus_t;
+    fn cublasXtZtrsm(handle: cublasXtHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
+        diag: cublasDiagType_t, m: usize, n: usize, alpha: *const [f64; 2], A: *const [f64; 2], lda: usize,
+        B: *mut [f64; 2], ldb: usize) -> cublasStatus_t;
+    fn cublasZaxpy(n: i32, alpha: ByValue<[f64; 2]>, x: *const [f64; 2], incx: i32, y: *mut [f64; 2], incy: i32) -> ();
     fn cublasZaxpy_v2(handle: cublasHandle_t, n: i32, alpha: *const [f64; 2], x: *const [f64; 2], incx: i32,
         y: *mut [f64; 2], incy: i32) -> cublasStatus_t;
     fn cublasZaxpy_v2_64(handle: cublasHandle_t, n: i64, alpha: *const [f64; 2], x: *const [f64; 2], incx: i64,
         y: *mut [f64; 2], incy: i64) -> cublasStatus_t;
+    fn cublasZcopy(n: i32, x: *const [f64; 2], incx: i32, y: *mut [f64; 2], incy: i32) -> ();
     fn cublasZcopy_v2(handle: cublasHandle_t, n: i32, x: *const [f64; 2], incx: i32, y: *mut [f64; 2],
         incy: i32) -> cublasStatus_t;
     fn cublasZcopy_v2_64(handle: cublasHandle_t, n: i64, x: *const [f64; 2], incx: i64, y: *mut [f64; 2],
@@ -1045,22 +1359,28 @@ exports! {
         x: *const [f64; 2], incx: i32, C: *mut [f64; 2], ldc: i32) -> cublasStatus_t;
     fn cublasZdgmm_64(handle: cublasHandle_t, mode: cublasSideMode_t, m: i64, n: i64, A: *const [f64; 2], lda: i64,
         x: *const [f64; 2], incx: i64, C: *mut [f64; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasZdotc(n: i32, x: *const [f64; 2], incx: i32, y: *const [f64; 2], incy: i32) -> ByValue<[f64; 2]>;
     fn cublasZdotc_v2(handle: cublasHandle_t, n: i32, x: *const [f64; 2], incx: i32, y: *const [f64; 2], incy: i32,
         result: *mut [f64; 2]) -> cublasStatus_t;
     fn cublasZdotc_v2_64(handle: cublasHandle_t, n: i64, x: *const [f64; 2], incx: i64, y: *const [f64; 2], incy: i64,
         result: *mut [f64; 2]) -> cublasStatus_t;
+    fn cublasZdotu(n: i32, x: *const [f64; 2], incx: i32, y: *const [f64; 2], incy: i32) -> ByValue<[f64; 2]>;
     fn cublasZdotu_v2(handle: cublasHandle_t, n: i32, x: *const [f64; 2], incx: i32, y: *const [f64; 2], incy: i32,
         result: *mut [f64; 2]) -> cublasStatus_t;
     fn cublasZdotu_v2_64(handle: cublasHandle_t, n: i64, x: *const [f64; 2], incx: i64, y: *const [f64; 2], incy: i64,
         result: *mut [f64; 2]) -> cublasStatus_t;
+    fn cublasZdrot(n: i32, x: *mut [f64; 2], incx: i32, y: *mut [f64; 2], incy: i32, c: f64, s: f64) -> ();
     fn cublasZdrot_v2(handle: cublasHandle_t, n: i32, x: *mut [f64; 2], incx: i32, y: *mut [f64; 2], incy: i32,
         c: *const f64, s: *const f64) -> cublasStatus_t;
     fn cublasZdrot_v2_64(handle: cublasHandle_t, n: i64, x: *mut [f64; 2], incx: i64, y: *mut [f64; 2], incy: i64,
         c: *const f64, s: *const f64) -> cublasStatus_t;
+    fn cublasZdscal(n: i32, alpha: f64, x: *mut [f64; 2], incx: i32) -> ();
     fn cublasZdscal_v2(handle: cublasHandle_t, n: i32, alpha: *const f64, x: *mut [f64; 2],
         incx: i32) -> cublasStatus_t;
     fn cublasZdscal_v2_64(handle: cublasHandle_t, n: i64, alpha: *const f64, x: *mut [f64; 2],
         incx: i64) -> cublasStatus_t;
+    fn cublasZgbmv(trans: c_char, m: i32, n: i32, kl: i32, ku: i32, alpha: ByValue<[f64; 2]>, A: *const [f64; 2],
+        lda: i32, x: *const [f64; 2], incx: i32, beta: ByValue<[f64; 2]>, y: *mut [f64; 2], incy: i32) -> ();
     fn cublasZgbmv_v2(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, kl: i32, ku: i32,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i32, x: *const [f64; 2], incx: i32, beta: *const [f64; 2],
         y: *mut [f64; 2], incy: i32) -> cublasStatus_t;
@@ -1076,6 +1396,8 @@ exports! {
     fn cublasZgelsBatched(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, nrhs: i32,
         Aarray: *const *mut [f64; 2], lda: i32, Carray: *const *mut [f64; 2], ldc: i32, info: *mut i32,
         devInfoArray: *mut i32, batchSize: i32) -> cublasStatus_t;
+    fn cublasZgemm(transa: c_char, transb: c_char, m: i32, n: i32, k: i32, alpha: ByValue<[f64; 2]>, A: *const [f64; 2],
+        lda: i32, B: *const [f64; 2], ldb: i32, beta: ByValue<[f64; 2]>, C: *mut [f64; 2], ldc: i32) -> ();
     fn cublasZgemm3m(handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i32, n: i32,
         k: i32, alpha: *const [f64; 2], A: *const [f64; 2], lda: i32, B: *const [f64; 2], ldb: i32,
         beta: *const [f64; 2], C: *mut [f64; 2], ldc: i32) -> cublasStatus_t;
@@ -1103,6 +1425,8 @@ exports! {
     fn cublasZgemm_v2_64(handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i64, n: i64,
         k: i64, alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64,
         beta: *const [f64; 2], C: *mut [f64; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasZgemv(trans: c_char, m: i32, n: i32, alpha: ByValue<[f64; 2]>, A: *const [f64; 2], lda: i32,
+        x: *const [f64; 2], incx: i32, beta: ByValue<[f64; 2]>, y: *mut [f64; 2], incy: i32) -> ();
     fn cublasZgemvBatched(handle: cublasHandle_t, trans: cublasOperation_t, m: i32, n: i32, alpha: *const [f64; 2],
         Aarray: *const *const [f64; 2], lda: i32, xarray: *const *const [f64; 2], incx: i32, beta: *const [f64; 2],
         yarray: *const *mut [f64; 2], incy: i32, batchCount: i32) -> cublasStatus_t;
@@ -1123,10 +1447,14 @@ exports! {
         incy: i64) -> cublasStatus_t;
     fn cublasZgeqrfBatched(handle: cublasHandle_t, m: i32, n: i32, Aarray: *const *mut [f64; 2], lda: i32,
         TauArray: *const *mut [f64; 2], info: *mut i32, batchSize: i32) -> cublasStatus_t;
+    fn cublasZgerc(m: i32, n: i32, alpha: ByValue<[f64; 2]>, x: *const [f64; 2], incx: i32, y: *const [f64; 2],
+        incy: i32, A: *mut [f64; 2], lda: i32) -> ();
     fn cublasZgerc_v2(handle: cublasHandle_t, m: i32, n: i32, alpha: *const [f64; 2], x: *const [f64; 2], incx: i32,
         y: *const [f64; 2], incy: i32, A: *mut [f64; 2], lda: i32) -> cublasStatus_t;
     fn cublasZgerc_v2_64(handle: cublasHandle_t, m: i64, n: i64, alpha: *const [f64; 2], x: *const [f64; 2], incx: i64,
         y: *const [f64; 2], incy: i64, A: *mut [f64; 2], lda: i64) -> cublasStatus_t;
+    fn cublasZgeru(m: i32, n: i32, alpha: ByValue<[f64; 2]>, x: *const [f64; 2], incx: i32, y: *const [f64; 2],
+        incy: i32, A: *mut [f64; 2], lda: i32) -> ();
     fn cublasZgeru_v2(handle: cublasHandle_t, m: i32, n: i32, alpha: *const [f64; 2], x: *const [f64; 2], incx: i32,
         y: *const [f64; 2], incy: i32, A: *mut [f64; 2], lda: i32) -> cublasStatus_t;
     fn cublasZgeru_v2_64(handle: cublasHandle_t, m: i64, n: i64, alpha: *const [f64; 2], x: *const [f64; 2], incx: i64,
@@ -1138,28 +1466,39 @@ exports! {
     fn cublasZgetrsBatched(handle: cublasHandle_t, trans: cublasOperation_t, n: i32, nrhs: i32,
         Aarray: *const *const [f64; 2], lda: i32, devIpiv: *const i32, Barray: *const *mut [f64; 2], ldb: i32,
         info: *mut i32, batchSize: i32) -> cublasStatus_t;
+    fn cublasZhbmv(uplo: c_char, n: i32, k: i32, alpha: ByValue<[f64; 2]>, A: *const [f64; 2], lda: i32,
+        x: *const [f64; 2], incx: i32, beta: ByValue<[f64; 2]>, y: *mut [f64; 2], incy: i32) -> ();
     fn cublasZhbmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, k: i32, alpha: *const [f64; 2],
         A: *const [f64; 2], lda: i32, x: *const [f64; 2], incx: i32, beta: *const [f64; 2], y: *mut [f64; 2],
         incy: i32) -> cublasStatus_t;
     fn cublasZhbmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, k: i64, alpha: *const [f64; 2],
         A: *const [f64; 2], lda: i64, x: *const [f64; 2], incx: i64, beta: *const [f64; 2], y: *mut [f64; 2],
         incy: i64) -> cublasStatus_t;
+    fn cublasZhemm(side: c_char, uplo: c_char, m: i32, n: i32, alpha: ByValue<[f64; 2]>, A: *const [f64; 2], lda: i32,
+        B: *const [f64; 2], ldb: i32, beta: ByValue<[f64; 2]>, C: *mut [f64; 2], ldc: i32) -> ();
     fn cublasZhemm_v2(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: i32, n: i32,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i32, B: *const [f64; 2], ldb: i32, beta: *const [f64; 2],
         C: *mut [f64; 2], ldc: i32) -> cublasStatus_t;
     fn cublasZhemm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: i64, n: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64, beta: *const [f64; 2],
         C: *mut [f64; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasZhemv(uplo: c_char, n: i32, alpha: ByValue<[f64; 2]>, A: *const [f64; 2], lda: i32, x: *const [f64; 2],
+        incx: i32, beta: ByValue<[f64; 2]>, y: *mut [f64; 2], incy: i32) -> ();
     fn cublasZhemv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const [f64; 2],
         A: *const [f64; 2], lda: i32, x: *const [f64; 2], incx: i32, beta: *const [f64; 2], y: *mut [f64; 2],
         incy: i32) -> cublasStatus_t;
     fn cublasZhemv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f64; 2],
         A: *const [f64; 2], lda: i64, x: *const [f64; 2], incx: i64, beta: *const [f64; 2], y: *mut [f64; 2],
         incy: i64) -> cublasStatus_t;
+    fn cublasZher(uplo: c_char, n: i32, alpha: f64, x: *const [f64; 2], incx: i32, A: *mut [f64; 2], lda: i32) -> ();
+    fn cublasZher2(uplo: c_char, n: i32, alpha: ByValue<[f64; 2]>, x: *const [f64; 2], incx: i32, y: *const [f64; 2],
+        incy: i32, A: *mut [f64; 2], lda: i32) -> ();
     fn cublasZher2_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const [f64; 2],
         x: *const [f64; 2], incx: i32, y: *const [f64; 2], incy: i32, A: *mut [f64; 2], lda: i32) -> cublasStatus_t;
     fn cublasZher2_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f64; 2],
         x: *const [f64; 2], incx: i64, y: *const [f64; 2], incy: i64, A: *mut [f64; 2], lda: i64) -> cublasStatus_t;
+    fn cublasZher2k(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: ByValue<[f64; 2]>, A: *const [f64; 2], lda: i32,
+        B: *const [f64; 2], ldb: i32, beta: f64, C: *mut [f64; 2], ldc: i32) -> ();
     fn cublasZher2k_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i32, B: *const [f64; 2], ldb: i32, beta: *const f64,
         C: *mut [f64; 2], ldc: i32) -> cublasStatus_t;
@@ -1170,6 +1509,8 @@ exports! {
         incx: i32, A: *mut [f64; 2], lda: i32) -> cublasStatus_t;
     fn cublasZher_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const f64, x: *const [f64; 2],
         incx: i64, A: *mut [f64; 2], lda: i64) -> cublasStatus_t;
+    fn cublasZherk(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: f64, A: *const [f64; 2], lda: i32, beta: f64,
+        C: *mut [f64; 2], ldc: i32) -> ();
     fn cublasZherk_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const f64, A: *const [f64; 2], lda: i32, beta: *const f64, C: *mut [f64; 2],
         ldc: i32) -> cublasStatus_t;
@@ -1182,12 +1523,17 @@ exports! {
     fn cublasZherkx_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i64, k: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64, beta: *const f64,
         C: *mut [f64; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasZhpmv(uplo: c_char, n: i32, alpha: ByValue<[f64; 2]>, AP: *const [f64; 2], x: *const [f64; 2], incx: i32,
+        beta: ByValue<[f64; 2]>, y: *mut [f64; 2], incy: i32) -> ();
     fn cublasZhpmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const [f64; 2],
         AP: *const [f64; 2], x: *const [f64; 2], incx: i32, beta: *const [f64; 2], y: *mut [f64; 2],
         incy: i32) -> cublasStatus_t;
     fn cublasZhpmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f64; 2],
         AP: *const [f64; 2], x: *const [f64; 2], incx: i64, beta: *const [f64; 2], y: *mut [f64; 2],
         incy: i64) -> cublasStatus_t;
+    fn cublasZhpr(uplo: c_char, n: i32, alpha: f64, x: *const [f64; 2], incx: i32, AP: *mut [f64; 2]) -> ();
+    fn cublasZhpr2(uplo: c_char, n: i32, alpha: ByValue<[f64; 2]>, x: *const [f64; 2], incx: i32, y: *const [f64; 2],
+        incy: i32, AP: *mut [f64; 2]) -> ();
     fn cublasZhpr2_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, alpha: *const [f64; 2],
         x: *const [f64; 2], incx: i32, y: *const [f64; 2], incy: i32, AP: *mut [f64; 2]) -> cublasStatus_t;
     fn cublasZhpr2_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f64; 2],
@@ -1198,20 +1544,27 @@ exports! {
         incx: i64, AP: *mut [f64; 2]) -> cublasStatus_t;
     fn cublasZmatinvBatched(handle: cublasHandle_t, n: i32, A: *const *const [f64; 2], lda: i32,
         Ainv: *const *mut [f64; 2], lda_inv: i32, info: *mut i32, batchSize: i32) -> cublasStatus_t;
+    fn cublasZrot(n: i32, x: *mut [f64; 2], incx: i32, y: *mut [f64; 2], incy: i32, sc: f64,
+        cs: ByValue<[f64; 2]>) -> ();
     fn cublasZrot_v2(handle: cublasHandle_t, n: i32, x: *mut [f64; 2], incx: i32, y: *mut [f64; 2], incy: i32,
         c: *const f64, s: *const [f64; 2]) -> cublasStatus_t;
     fn cublasZrot_v2_64(handle: cublasHandle_t, n: i64, x: *mut [f64; 2], incx: i64, y: *mut [f64; 2], incy: i64,
         c: *const f64, s: *const [f64; 2]) -> cublasStatus_t;
+    fn cublasZrotg(ca: *mut [f64; 2], cb: ByValue<[f64; 2]>, sc: *mut f64, cs: *mut [f64; 2]) -> ();
     fn cublasZrotg_v2(handle: cublasHandle_t, a: *mut [f64; 2], b: *mut [f64; 2], c: *mut f64,
         s: *mut [f64; 2]) -> cublasStatus_t;
+    fn cublasZscal(n: i32, alpha: ByValue<[f64; 2]>, x: *mut [f64; 2], incx: i32) -> ();
     fn cublasZscal_v2(handle: cublasHandle_t, n: i32, alpha: *const [f64; 2], x: *mut [f64; 2],
         incx: i32) -> cublasStatus_t;
     fn cublasZscal_v2_64(handle: cublasHandle_t, n: i64, alpha: *const [f64; 2], x: *mut [f64; 2],
         incx: i64) -> cublasStatus_t;
+    fn cublasZswap(n: i32, x: *mut [f64; 2], incx: i32, y: *mut [f64; 2], incy: i32) -> ();
     fn cublasZswap_v2(handle: cublasHandle_t, n: i32, x: *mut [f64; 2], incx: i32, y: *mut [f64; 2],
         incy: i32) -> cublasStatus_t;
     fn cublasZswap_v2_64(handle: cublasHandle_t, n: i64, x: *mut [f64; 2], incx: i64, y: *mut [f64; 2],
         incy: i64) -> cublasStatus_t;
+    fn cublasZsymm(side: c_char, uplo: c_char, m: i32, n: i32, alpha: ByValue<[f64; 2]>, A: *const [f64; 2], lda: i32,
+        B: *const [f64; 2], ldb: i32, beta: ByValue<[f64; 2]>, C: *mut [f64; 2], ldc: i32) -> ();
     fn cublasZsymm_v2(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, m: i32, n: i32,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i32, B: *const [f64; 2], ldb: i32, beta: *const [f64; 2],
         C: *mut [f64; 2], ldc: i32) -> cublasStatus_t;
@@ -1228,6 +1581,8 @@ exports! {
         x: *const [f64; 2], incx: i32, y: *const [f64; 2], incy: i32, A: *mut [f64; 2], lda: i32) -> cublasStatus_t;
     fn cublasZsyr2_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f64; 2],
         x: *const [f64; 2], incx: i64, y: *const [f64; 2], incy: i64, A: *mut [f64; 2], lda: i64) -> cublasStatus_t;
+    fn cublasZsyr2k(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: ByValue<[f64; 2]>, A: *const [f64; 2], lda: i32,
+        B: *const [f64; 2], ldb: i32, beta: ByValue<[f64; 2]>, C: *mut [f64; 2], ldc: i32) -> ();
     fn cublasZsyr2k_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i32, B: *const [f64; 2], ldb: i32, beta: *const [f64; 2],
         C: *mut [f64; 2], ldc: i32) -> cublasStatus_t;
@@ -1238,6 +1593,8 @@ exports! {
         incx: i32, A: *mut [f64; 2], lda: i32) -> cublasStatus_t;
     fn cublasZsyr_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i64, alpha: *const [f64; 2],
         x: *const [f64; 2], incx: i64, A: *mut [f64; 2], lda: i64) -> cublasStatus_t;
+    fn cublasZsyrk(uplo: c_char, trans: c_char, n: i32, k: i32, alpha: ByValue<[f64; 2]>, A: *const [f64; 2], lda: i32,
+        beta: ByValue<[f64; 2]>, C: *mut [f64; 2], ldc: i32) -> ();
     fn cublasZsyrk_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i32, k: i32,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i32, beta: *const [f64; 2], C: *mut [f64; 2],
         ldc: i32) -> cublasStatus_t;
@@ -1250,36 +1607,50 @@ exports! {
     fn cublasZsyrkx_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, n: i64, k: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64, beta: *const [f64; 2],
         C: *mut [f64; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasZtbmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, k: i32, A: *const [f64; 2], lda: i32,
+        x: *mut [f64; 2], incx: i32) -> ();
     fn cublasZtbmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, k: i32, A: *const [f64; 2], lda: i32, x: *mut [f64; 2], incx: i32) -> cublasStatus_t;
     fn cublasZtbmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, k: i64, A: *const [f64; 2], lda: i64, x: *mut [f64; 2],
         incx: i64) -> cublasStatus_t;
+    fn cublasZtbsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, k: i32, A: *const [f64; 2], lda: i32,
+        x: *mut [f64; 2], incx: i32) -> ();
     fn cublasZtbsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, k: i32, A: *const [f64; 2], lda: i32, x: *mut [f64; 2], incx: i32) -> cublasStatus_t;
     fn cublasZtbsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, k: i64, A: *const [f64; 2], lda: i64, x: *mut [f64; 2],
         incx: i64) -> cublasStatus_t;
+    fn cublasZtpmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, AP: *const [f64; 2], x: *mut [f64; 2],
+        incx: i32) -> ();
     fn cublasZtpmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, AP: *const [f64; 2], x: *mut [f64; 2], incx: i32) -> cublasStatus_t;
     fn cublasZtpmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, AP: *const [f64; 2], x: *mut [f64; 2], incx: i64) -> cublasStatus_t;
+    fn cublasZtpsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, AP: *const [f64; 2], x: *mut [f64; 2],
+        incx: i32) -> ();
     fn cublasZtpsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, AP: *const [f64; 2], x: *mut [f64; 2], incx: i32) -> cublasStatus_t;
     fn cublasZtpsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, AP: *const [f64; 2], x: *mut [f64; 2], incx: i64) -> cublasStatus_t;
     fn cublasZtpttr(handle: cublasHandle_t, uplo: cublasFillMode_t, n: i32, AP: *const [f64; 2], A: *mut [f64; 2],
         lda: i32) -> cublasStatus_t;
+    fn cublasZtrmm(side: c_char, uplo: c_char, transa: c_char, diag: c_char, m: i32, n: i32, alpha: ByValue<[f64; 2]>,
+        A: *const [f64; 2], lda: i32, B: *mut [f64; 2], ldb: i32) -> ();
     fn cublasZtrmm_v2(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, m: i32, n: i32, alpha: *const [f64; 2], A: *const [f64; 2], lda: i32,
         B: *const [f64; 2], ldb: i32, C: *mut [f64; 2], ldc: i32) -> cublasStatus_t;
     fn cublasZtrmm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: *const [f64; 2], A: *const [f64; 2],
         lda: i64, B: *const [f64; 2], ldb: i64, C: *mut [f64; 2], ldc: i64) -> cublasStatus_t;
+    fn cublasZtrmv(uplo: c_char, trans: c_char, diag: c_char, n: i32, A: *const [f64; 2], lda: i32, x: *mut [f64; 2],
+        incx: i32) -> ();
     fn cublasZtrmv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, A: *const [f64; 2], lda: i32, x: *mut [f64; 2], incx: i32) -> cublasStatus_t;
     fn cublasZtrmv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,
         diag: cublasDiagType_t, n: i64, A: *const [f64; 2], lda: i64, x: *mut [f64; 2], incx: i64) -> cublasStatus_t;
+    fn cublasZtrsm(side: c_char, uplo: c_char, transa: c_char, diag: c_char, m: i32, n: i32, alpha: ByValue<[f64; 2]>,
+        A: *const [f64; 2], lda: i32, B: *mut [f64; 2], ldb: i32) -> ();
     fn cublasZtrsmBatched(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i32, n: i32, alpha: *const [f64; 2],
         A: *const *const [f64; 2], lda: i32, B: *const *mut [f64; 2], ldb: i32, batchCount: i32) -> cublasStatus_t;
@@ -1292,6 +1663,8 @@ exports! {
     fn cublasZtrsm_v2_64(handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t,
         trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: *const [f64; 2], A: *const [f64; 2],
         lda: i64, B: *mut [f64; 2], ldb: i64) -> cublasStatus_t;
+    fn cublasZtrsv(uplo: c_char, trans: c_char, diag: c_char, n: i32, A: *const [f64; 2], lda: i32, x: *mut [f64; 2],
+        incx: i32) -> ();
     fn cublasZtrsv_v2(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t,
         n: i32, A: *const [f64; 2], lda: i32, x: *mut [f64; 2], incx: i32) -> cublasStatus_t;
     fn cublasZtrsv_v2_64(handle: cublasHandle_t, uplo: cublasFillMode_t, trans: cublasOperation_t,

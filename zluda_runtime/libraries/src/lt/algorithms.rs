@@ -7,7 +7,7 @@ pub use super::attributes::{
     get_attribute as cublasLtMatmulAlgoConfigGetAttribute, set_attribute as cublasLtMatmulAlgoConfigSetAttribute,
 };
 use super::descriptors::{Layout, Matmul, Preference};
-use super::matmul::Problem;
+use super::matmul::describe;
 use crate::blas::Blas;
 use crate::blas::gemm::scalar_type;
 use crate::prelude::*;
@@ -17,16 +17,16 @@ type Heuristic = cublasLtMatmulHeuristicResult_t;
 type Type = cudaDataType;
 
 // Its configuration is all zeros, and whatever a program makes of that gives the same product.
-kind!(cublasLtMatmulAlgo_t, cublasLtMatmulAlgoConfigAttributes_t, within 64 {
-    CUBLASLT_ALGO_CONFIG_ID: i32,
-    CUBLASLT_ALGO_CONFIG_TILE_ID: u32,
-    CUBLASLT_ALGO_CONFIG_SPLITK_NUM: i32,
-    CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME: u32,
-    CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING: u32,
-    CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION: u32,
-    CUBLASLT_ALGO_CONFIG_STAGES_ID: u32,
-    CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID: u16,
-    CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID: u16,
+kind!(cublasLtMatmulAlgo_t, cublasLtMatmulAlgoConfigAttributes_t {
+    CUBLASLT_ALGO_CONFIG_ID => i32,
+    CUBLASLT_ALGO_CONFIG_TILE_ID => u32,
+    CUBLASLT_ALGO_CONFIG_SPLITK_NUM => i32,
+    CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME => u32,
+    CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING => u32,
+    CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION => u32,
+    CUBLASLT_ALGO_CONFIG_STAGES_ID => u32,
+    CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID => u16,
+    CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID => u16,
 });
 
 pub use {
@@ -44,7 +44,7 @@ pub fn cublasLtMatmulAlgoCheck(
     algorithm: &cublasLtMatmulAlgo_t,
     result: Out<Heuristic>,
 ) -> Result {
-    Problem::new(&matmul, [&a, &b, &c, &d])?;
+    describe(&matmul, [&a, &b, &c, &d])?;
     result.give(Heuristic { algo: *algorithm, wavesCount: 1.0, ..Heuristic::default() })
 }
 
@@ -117,12 +117,11 @@ pub unsafe fn cublasLtMatmulAlgoCapGetAttribute(
         | CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES
         | CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES => (1, 4),
         CUBLASLT_ALGO_CAP_POINTER_MODE_MASK => {
-            (CUBLASLT_POINTER_MODE_MASK_HOST.0 | CUBLASLT_POINTER_MODE_MASK_DEVICE.0, 4)
+            (cublasLtPointerModeMask_t::ALL.iter().fold(0, |all, it| all | it.0.0), 4)
         }
-        CUBLASLT_ALGO_CAP_EPILOGUE_MASK => {
-            (CUBLASLT_EPILOGUE_DEFAULT.0 | CUBLASLT_EPILOGUE_RELU_BIAS.0 | CUBLASLT_EPILOGUE_GELU.0, 4)
-        }
-        _ if capability.name().is_some() => (0, 4),
+        CUBLASLT_ALGO_CAP_EPILOGUE_MASK => (cublasLtEpilogue_t::ALL.iter().fold(0, |all, it| all | it.0.0), 4),
+        // The numbers without a name are those of older releases.
+        _ if capability.0 <= CUBLASLT_ALGO_CAP_POINTER_ARRAY_GROUPED_SUPPORT.0 => (0, 4),
         _ => return Err(Error::InvalidValue),
     };
     // SAFETY: the arguments are the program's.

@@ -1,14 +1,19 @@
 //! A descriptor is a list of attributes, packed into the memory that the program sees as an opaque struct.
 //!
-//! It has to be there, since a program may keep that struct on its stack, copy it, and never destroy it. The struct's
-//! size varies by release, so only the bytes of the attributes are ever touched.
+//! It has to be there, since a program may keep that struct on its stack, copy it, and never destroy it. The struct has
+//! grown with the releases, so each list has the oldest attributes first, and the first byte says how many of the last
+//! there was no room for. Those keep their defaults.
 
 use std::marker::PhantomData;
+use std::mem::replace;
 use std::ptr::NonNull;
 
 use cuda_api::argument::{Argument, InvalidArgument};
 
 use crate::prelude::*;
+
+/// No release has had a smaller struct.
+const LEAST_SIZE: usize = 64;
 
 /// An opaque struct.
 pub trait Kind: Default + 'static {
@@ -20,30 +25,20 @@ pub struct Attribute<Id> {
     pub id: Id,
     pub size: usize,
     pub default: u64,
-    pub is_supported: bool,
 }
 
-/// Implements [`Kind`]. An `unsupported` attribute can be set, and is refused by whatever would have to honour it.
+/// Implements [`Kind`].
 macro_rules! kind {
-    ($kind:ty, $id:ty, within $room:literal {
-        $($name:ident: $ty:ty $(= $default:expr)?,)*
-    } $(unsupported {
-        $($other:ident: $other_type:ty,)*
-    })?) => {
+    ($kind:ty, $id:ty { $($name:expr => $ty:ty $(= $default:expr)?,)* }) => {
         impl $crate::lt::attributes::Kind for $kind {
             type Id = $id;
             const ATTRIBUTES: &[$crate::lt::attributes::Attribute<$id>] = {
-                use $crate::lt::attributes::Attribute;
-                assert!(0 $(+ size_of::<$ty>())* $($(+ size_of::<$other_type>())*)? <= $room);
-                &[
-                    $(Attribute {
-                        id: $name,
-                        size: size_of::<$ty>(),
-                        default: 0 $(| $default as u64)?,
-                        is_supported: true,
-                    },)*
-                    $($(Attribute { id: $other, size: size_of::<$other_type>(), default: 0, is_supported: false },)*)?
-                ]
+                assert!(0 $(+ size_of::<$ty>())* < size_of::<$kind>());
+                &[$($crate::lt::attributes::Attribute {
+                    id: $name,
+                    size: size_of::<$ty>(),
+                    default: 0 $(| $default as u64)?,
+                },)*]
             };
         }
     };
@@ -80,32 +75,43 @@ impl<K: Kind> Descriptor<K> {
         result.give(Box::into_raw(memory))
     }
 
-    /// Gives every attribute its default, if there is room for them in `size` bytes.
+    /// Gives every attribute its default, in a struct of `size` bytes.
     pub fn reset(&self, size: usize) -> Result {
-        if size < K::ATTRIBUTES.iter().map(|attribute| attribute.size).sum() {
+        if size < LEAST_SIZE {
             return Err(Error::NoRoom);
         }
-        K::ATTRIBUTES.iter().try_for_each(|attribute| self.set(attribute.id, attribute.default))
+        let fitting = Self::places().take_while(|(start, attribute)| start + attribute.size <= size).count();
+        // SAFETY: the struct is the program's, and not empty.
+        unsafe { self.0.write((K::ATTRIBUTES.len() - fitting) as u8) };
+        K::ATTRIBUTES[..fitting].iter().try_for_each(|attribute| self.set(attribute.id, attribute.default))
     }
 
-    /// Where an attribute is, and its size.
-    fn find(&self, id: K::Id) -> Result<(*mut u8, usize)> {
-        let mut place = self.0.as_ptr();
-        for attribute in K::ATTRIBUTES {
-            if attribute.id == id {
-                return Ok((place, attribute.size));
-            }
-            place = place.wrapping_add(attribute.size);
-        }
-        Err(Error::InvalidValue)
+    /// Each attribute, after the byte at which it starts.
+    fn places() -> impl Iterator<Item = (usize, &'static Attribute<K::Id>)> {
+        K::ATTRIBUTES.iter().scan(1, |next, attribute| Some((replace(next, *next + attribute.size), attribute)))
+    }
+
+    /// An attribute, and where it is if the struct has room for it.
+    fn find(&self, id: K::Id) -> Result<(&'static Attribute<K::Id>, Option<*mut u8>)> {
+        // SAFETY: as in `reset`.
+        let fitting = K::ATTRIBUTES.len().saturating_sub(unsafe { self.0.read() }.into());
+        let found = Self::places().enumerate().find(|(_, (_, attribute))| attribute.id == id);
+        let (index, (start, attribute)) = found.ok_or(Error::InvalidValue)?;
+        Ok((attribute, (index < fitting).then(|| self.0.as_ptr().wrapping_add(start))))
     }
 
     /// The attribute's bits, with zeros above them.
     pub fn get(&self, id: K::Id) -> Result<u64> {
-        let ((place, size), mut bytes) = (self.find(id)?, [0; 8]);
+        let ((attribute, place), mut bytes) = (self.find(id)?, [0; 8]);
+        let Some(place) = place else { return Ok(attribute.default) };
         // SAFETY: the attribute lies in the program's struct, and none has more than 8 bytes.
-        unsafe { place.copy_to_nonoverlapping(bytes.as_mut_ptr(), size) };
+        unsafe { place.copy_to_nonoverlapping(bytes.as_mut_ptr(), attribute.size) };
         Ok(u64::from_le_bytes(bytes))
+    }
+
+    /// An attribute of 64 bits with a sign.
+    pub fn number(&self, id: K::Id) -> Result<i64> {
+        self.get(id).map(u64::cast_signed)
     }
 
     /// An attribute of 32 bits.
@@ -114,19 +120,21 @@ impl<K: Kind> Descriptor<K> {
     }
 
     pub fn set(&self, id: K::Id, bits: impl Into<u64>) -> Result {
-        let (place, size) = self.find(id)?;
+        let (attribute, place) = self.find(id)?;
+        let place = place.ok_or(Error::InvalidValue)?;
         // SAFETY: as in `get`.
-        unsafe { place.copy_from_nonoverlapping(bits.into().to_le_bytes().as_ptr(), size) };
+        unsafe { place.copy_from_nonoverlapping(bits.into().to_le_bytes().as_ptr(), attribute.size) };
         Ok(())
     }
 
-    pub fn refuse_unsupported(&self) -> Result {
-        for attribute in K::ATTRIBUTES.iter().filter(|attribute| !attribute.is_supported) {
-            if self.get(attribute.id)? != attribute.default {
-                return Err(Error::unsupported(format!("{:?}", attribute.id)));
-            }
-        }
-        Ok(())
+    /// The first of these attributes that is not zero.
+    pub fn first_set(&self, ids: &[K::Id]) -> Option<K::Id> {
+        ids.iter().copied().find(|&id| self.get(id).is_ok_and(|bits| bits != 0))
+    }
+
+    /// Fails unless all of these attributes are zero.
+    pub fn refuse(&self, ids: &[K::Id]) -> Result {
+        self.first_set(ids).map_or(Ok(()), |id| Err(Error::unsupported(format!("{id:?}"))))
     }
 }
 
@@ -136,11 +144,11 @@ pub unsafe fn set_attribute<K: Kind>(
     value: *const c_void,
     size: usize,
 ) -> Result {
-    let (place, own_size) = descriptor.find(id)?;
-    ensure(!value.is_null() && size == own_size)?;
-    // SAFETY: the program's value has the attribute's size.
-    unsafe { place.copy_from_nonoverlapping(value.cast(), size) };
-    Ok(())
+    ensure(!value.is_null() && size == descriptor.find(id)?.0.size)?;
+    let mut bytes = [0; 8];
+    // SAFETY: the program's value has the attribute's size, which is at most 8 bytes.
+    unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(value.cast(), size) };
+    descriptor.set(id, u64::from_le_bytes(bytes))
 }
 
 pub unsafe fn get_attribute<K: Kind>(
@@ -150,7 +158,7 @@ pub unsafe fn get_attribute<K: Kind>(
     room: usize,
     written: Option<Out<usize>>,
 ) -> Result {
-    let size = descriptor.find(id)?.1;
+    let size = descriptor.find(id)?.0.size;
     // SAFETY: the arguments are the program's.
     unsafe { give_bytes(&descriptor.get(id)?.to_le_bytes()[..size], value, room, written) }
 }

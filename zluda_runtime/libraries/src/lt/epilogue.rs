@@ -1,140 +1,76 @@
-//! Bias and activation. rocBLAS has neither, so they take a pass over D, by a kernel that the driver compiles for us.
+//! What a matmul's descriptor says of bias, activation and their gradients.
 
-use std::ptr::{from_mut, null_mut};
-
-use cuda_api::CUkernel;
-
-use super::descriptors::{LIKE_THE_RESULT, Matmul};
-use crate::blas::gemm::{Batch, Gemm};
-use crate::driver::cuLaunchKernel;
-use crate::kernel::Kernel;
+use super::descriptors::{Matmul, SCALE_TYPE, USUAL_TYPE};
+use crate::blas::pass::Activation;
+use crate::blas::product::{BiasGradient, Product, Summed};
+use crate::blas::view::View;
 use crate::prelude::*;
 
-// The steps of a pass. epilogue.ptx tests for the same bits.
-const READ: u32 = 1;
-const BIAS: u32 = 2;
-const RELU: u32 = 4;
-const GELU: u32 = 8;
+// An epilogue's number is made of these bits.
+const RELU: u32 = CUBLASLT_EPILOGUE_RELU.0;
+const BIAS: u32 = CUBLASLT_EPILOGUE_BIAS.0;
+const GELU: u32 = CUBLASLT_EPILOGUE_GELU.0;
+const AUXILIARY: u32 = CUBLASLT_EPILOGUE_RELU_AUX.0 & !RELU;
+const RELU_GRADIENT: u32 = CUBLASLT_EPILOGUE_DRELU.0 & !AUXILIARY;
+const GELU_GRADIENT: u32 = CUBLASLT_EPILOGUE_DGELU.0 & !AUXILIARY;
 
-const BLOCK: [u32; 2] = [64, 4];
+const ACTIVATIONS: [(u32, Activation); 4] = [
+    (RELU, Activation::Relu),
+    (GELU, Activation::Gelu),
+    (RELU_GRADIENT, Activation::ReluGradient),
+    (GELU_GRADIENT, Activation::GeluGradient),
+];
 
-/// What epilogue.ptx leaves open, for each type of D.
-const ELEMENTS: [(cudaDataType, [(&str, &str); 5]); 4] = {
-    const fn words(
-        ty: &'static str,
-        bits: &'static str,
-        wide: &'static str,
-        round: &'static str,
-        bytes: &'static str,
-    ) -> [(&'static str, &'static str); 5] {
-        [("$TYPE", ty), ("$BITS", bits), ("$WIDE", wide), ("$ROUND", round), ("$BYTES", bytes)]
+const FLOATS: [cudaDataType; 4] = [CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F];
+
+/// The addresses may still be null, as they are in a search for an algorithm.
+pub fn add(matmul: &Matmul, product: &mut Product) -> Result {
+    // The default's bit means nothing beside others.
+    let bits = matmul.word(CUBLASLT_MATMUL_DESC_EPILOGUE)? & !CUBLASLT_EPILOGUE_DEFAULT.0;
+    if bits == 0 {
+        return Ok(());
     }
-    [
-        (CUDA_R_16F, words("f16", "b16", "f32", ".rn", "2")),
-        (CUDA_R_16BF, words("bf16", "b16", "f32", ".rn", "2")),
-        (CUDA_R_32F, words("f32", "f32", "f32", "", "4")),
-        (CUDA_R_64F, words("f64", "f64", "f64", "", "8")),
-    ]
-};
-
-#[derive(Default)]
-pub struct Epilogue {
-    steps: u32,
-    bias: u64,
-    bias_stride: u64,
-    /// Its index in [`ELEMENTS`].
-    element: usize,
-}
-
-impl Epilogue {
-    pub fn read(matmul: &Matmul, gemm: &Gemm, is_by_rows: bool) -> Result<Self> {
-        let kind = cublasLtEpilogue_t(matmul.word(CUBLASLT_MATMUL_DESC_EPILOGUE)?);
-        let refuse = |circumstance: &str| Error::unsupported(format!("{kind:?}{circumstance}"));
-        let steps = match kind {
-            CUBLASLT_EPILOGUE_DEFAULT => return Ok(Self::default()),
-            CUBLASLT_EPILOGUE_BIAS => BIAS,
-            CUBLASLT_EPILOGUE_RELU => RELU,
-            CUBLASLT_EPILOGUE_RELU_BIAS => RELU | BIAS,
-            CUBLASLT_EPILOGUE_GELU => GELU,
-            CUBLASLT_EPILOGUE_GELU_BIAS => GELU | BIAS,
-            _ => return Err(refuse("")),
-        };
-        let (ty, bias_type) = (gemm.matrices[3].ty, matmul.word(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE)?);
-        let element =
-            ELEMENTS.iter().position(|&(each, _)| each == ty).filter(|_| ty != CUDA_R_64F || steps & GELU == 0);
-        match (element, gemm.batch) {
-            (None, _) => Err(refuse(&format!(" on {ty:?}"))),
-            (_, Batch::Pointers(_)) => Err(refuse(" on an array of pointers")),
-            _ if is_by_rows => Err(refuse(" on a result in row order")),
-            _ if steps & BIAS != 0 && bias_type != LIKE_THE_RESULT && bias_type != ty.0 => {
-                Err(refuse(" with a bias of another type than the result"))
-            }
-            (Some(element), _) => Ok(Self {
-                steps,
-                bias: matmul.get(CUBLASLT_MATMUL_DESC_BIAS_POINTER)?,
-                bias_stride: matmul.get(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE)?,
-                element,
-            }),
-        }
+    let (kind, types) = (cublasLtEpilogue_t(bits), product.types);
+    ensure(kind.name().is_some())?;
+    if !FLOATS.contains(&types.scalars) {
+        return Err(Error::unsupported(format!("{kind:?} on {:?}", types.result)));
     }
-
-    /// Fills D with the bias if there is one, for the product to add to, and says whether there is.
-    ///
-    /// # Safety
-    /// D and the bias must be in device memory as described.
-    pub unsafe fn start(&mut self, gemm: &Gemm, stream: CUstream) -> Result<bool> {
-        let bias = self.steps & BIAS;
-        self.steps &= !BIAS;
-        // SAFETY: the caller's promise.
-        unsafe { self.pass(bias, gemm, stream) }.map(|()| bias != 0)
+    let activation = ACTIVATIONS.iter().find(|(bit, _)| bits & bit != 0);
+    product.epilogue.activation = activation.map_or(Activation::Identity, |&(_, activation)| activation);
+    if bits & AUXILIARY != 0 {
+        product.epilogue.auxiliary = Some(auxiliary(matmul, product, bits & (RELU | RELU_GRADIENT) != 0)?);
     }
-
-    /// Fills each column of D with the one that C has.
-    ///
-    /// # Safety
-    /// C and D must be in device memory as described.
-    pub unsafe fn repeat_c(gemm: &Gemm, stream: CUstream) -> Result {
-        let [.., c, d] = gemm.matrices;
-        let fits = c.ty == d.ty && matches!(gemm.batch, Batch::Strided(_));
-        let element = ELEMENTS.iter().position(|&(ty, _)| ty == c.ty).filter(|_| fits);
-        let element = element.ok_or_else(|| Error::unsupported("a leading dimension of 0 for this kind of C"))?;
-        let fill = Self { steps: BIAS, bias: c.address as u64, bias_stride: c.stride.cast_unsigned(), element };
-        // SAFETY: the caller's promise.
-        unsafe { fill.pass(BIAS, gemm, stream) }
-    }
-
-    /// Takes the steps that are left.
-    ///
-    /// # Safety
-    /// As for [`Self::start`].
-    pub unsafe fn finish(&self, gemm: &Gemm, stream: CUstream) -> Result {
-        // SAFETY: the caller's promise.
-        unsafe { self.pass(self.steps | READ, gemm, stream) }
-    }
-
-    unsafe fn pass(&self, steps: u32, gemm: &Gemm, stream: CUstream) -> Result {
-        let ([m, n, _], d) = (gemm.sizes, gemm.matrices[3]);
-        let [rows, columns, count] = [m, n, gemm.batch.count()].map(i64::cast_unsigned);
-        if steps & !READ == 0 || rows.min(columns).min(count) == 0 {
+    let summed = match kind {
+        CUBLASLT_EPILOGUE_BGRADA => Summed::RowsOfA,
+        CUBLASLT_EPILOGUE_BGRADB => Summed::ColumnsOfB,
+        CUBLASLT_EPILOGUE_DRELU_BGRAD | CUBLASLT_EPILOGUE_DGELU_BGRAD => Summed::RowsOfD,
+        _ => {
+            product.epilogue.bias = (bits & BIAS != 0).then(|| bias(matmul, product)).transpose()?;
             return Ok(());
         }
-        ensure(!d.address.is_null() && (steps & BIAS == 0 || self.bias != 0))?;
-        let [leading, stride] = [d.leading, d.stride].map(i64::cast_unsigned);
-        let mut arguments =
-            [d.address as u64, leading, stride, self.bias, self.bias_stride, rows, columns, count, steps.into()];
-        let mut pointers = arguments.each_mut().map(|argument| from_mut(argument).cast());
-        let x = u32::try_from(rows.div_ceil(BLOCK[0].into())).map_err(|_| Error::InvalidValue)?;
-        // The kernel loops over what is beyond a grid's limits.
-        let [y, z] = [columns.div_ceil(BLOCK[1].into()), count].map(|blocks| blocks.min(u16::MAX.into()) as u32);
-        let kernel = kernel(self.element)?;
-        // SAFETY: the arguments are the kernel's, and the caller vouches for the memory.
-        unsafe { cuLaunchKernel(kernel, x, y, z, BLOCK[0], BLOCK[1], 1, 0, stream, pointers.as_mut_ptr(), null_mut()) }
-    }
+    };
+    product.bias_gradient = Some(BiasGradient { summed, vector: bias(matmul, product)? });
+    Ok(())
 }
 
-fn kernel(element: usize) -> Result<CUkernel> {
-    static KERNELS: [Kernel; ELEMENTS.len()] = [const { Kernel::new() }; _];
-    let (ty, words) = ELEMENTS[element];
-    let gelu = ("$GELU", if ty == CUDA_R_64F { "//" } else { "" });
-    KERNELS[element].get(c"carmine_epilogue", include_str!("epilogue.ptx"), [gelu].into_iter().chain(words))
+fn bias(matmul: &Matmul, Product { types, .. }: &Product) -> Result<View> {
+    let usual = if types.result == CUDA_R_8I { types.scalars } else { types.result };
+    let ty = match matmul.word(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE)? {
+        SCALE_TYPE => types.scalars,
+        given => ensure(given == USUAL_TYPE || given == usual.0).map(|()| usual)?,
+    };
+    let address = matmul.get(CUBLASLT_MATMUL_DESC_BIAS_POINTER)? as *const c_void;
+    Ok(View::strided(address, ty, 0, matmul.number(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE)?))
+}
+
+fn auxiliary(matmul: &Matmul, product: &Product, is_mask: bool) -> Result<View> {
+    let leading = matmul.number(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD)?;
+    let stride = matmul.number(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE)?;
+    let (ty, given) = (product.types.result, matmul.word(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE)?);
+    let is_aligned = !is_mask || leading % 128 == 0 && stride % 128 == 0;
+    ensure(leading >= product.sizes[0] && is_aligned && (is_mask || given == USUAL_TYPE || given == ty.0))?;
+    if product.views[3].is_transposed {
+        return Err(Error::unsupported("an auxiliary matrix for a result in row order"));
+    }
+    Ok(View::strided(matmul.get(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER)? as *const c_void, ty, leading, stride))
 }

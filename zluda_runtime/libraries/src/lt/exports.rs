@@ -14,14 +14,19 @@ exports! {
         found: *mut i32) -> cublasStatus_t;
 }
 
+// No header declares these.
 exports! {
-    "libcublasLt_12" from crate::lt::release::v12:
-    fn cublasLtGetVersion() -> usize;
-    fn cublasLtGetProperty(property: libraryPropertyType, value: *mut i32) -> cublasStatus_t;
-    fn cublasLtGetCudartVersion() -> usize;
+    "libcublasLt" from crate::lt::entry:
+    fn cublasLtGetEnvironmentMode(handle: cublasHandle_t, mode: *mut i32) -> cublasStatus_t;
+    fn cublasLtSetEnvironmentMode(handle: cublasHandle_t, mode: i32) -> cublasStatus_t;
 }
 
-// For NVIDIA's own cuBLAS. No header declares these.
+exports! {
+    "libcublasLt_10" from crate::lt::descriptors::v10:
+    fn cublasLtMatmulDescCreate(matmul: *mut cublasLtMatmulDesc_t, ty: cudaDataType) -> cublasStatus_t;
+}
+
+// For NVIDIA's own cuBLAS. No header declares these either.
 refused! {
     "libcublasLt" -> cublasStatus_t:
     cublasLtACCMatmul cublasLtACCMatmulAlgoCapGetAttribute cublasLtACCMatmulAlgoCheck
@@ -39,7 +44,7 @@ refused! {
     cublasLtCCCMatmulAlgoInit cublasLtClearNvjetCache cublasLtCtxInit cublasLtDDDMatmul
     cublasLtDDDMatmulAlgoCapGetAttribute cublasLtDDDMatmulAlgoCheck cublasLtDDDMatmulAlgoCheckForStream
     cublasLtDDDMatmulAlgoGetHeuristic cublasLtDDDMatmulAlgoGetHeuristicForStream cublasLtDDDMatmulAlgoGetIds
-    cublasLtDDDMatmulAlgoInit cublasLtGetEnvironmentMode cublasLtHHHMatmul cublasLtHHHMatmulAlgoCapGetAttribute
+    cublasLtDDDMatmulAlgoInit cublasLtHHHMatmul cublasLtHHHMatmulAlgoCapGetAttribute
     cublasLtHHHMatmulAlgoCheck cublasLtHHHMatmulAlgoCheckForStream cublasLtHHHMatmulAlgoGetHeuristic
     cublasLtHHHMatmulAlgoGetHeuristicForStream cublasLtHHHMatmulAlgoGetIds cublasLtHHHMatmulAlgoInit cublasLtHSHMatmul
     cublasLtHSHMatmulAlgoCapGetAttribute cublasLtHSHMatmulAlgoCheck cublasLtHSHMatmulAlgoCheckForStream
@@ -59,7 +64,7 @@ refused! {
     cublasLtLegacyGemmUtilizationZZZ cublasLtLegacyGemmZZZ cublasLtMatmulAlgoConfigGetAttributeRange cublasLtSSSMatmul
     cublasLtSSSMatmulAlgoCapGetAttribute cublasLtSSSMatmulAlgoCheck cublasLtSSSMatmulAlgoCheckForStream
     cublasLtSSSMatmulAlgoGetHeuristic cublasLtSSSMatmulAlgoGetHeuristicForStream cublasLtSSSMatmulAlgoGetIds
-    cublasLtSSSMatmulAlgoInit cublasLtSetEnvironmentMode cublasLtShutdownCtx cublasLtTSSMatmul
+    cublasLtSSSMatmulAlgoInit cublasLtShutdownCtx cublasLtTSSMatmul
     cublasLtTSSMatmulAlgoCapGetAttribute cublasLtTSSMatmulAlgoCheck cublasLtTSSMatmulAlgoCheckForStream
     cublasLtTSSMatmulAlgoGetHeuristic cublasLtTSSMatmulAlgoGetHeuristicForStream cublasLtTSSMatmulAlgoGetIds
     cublasLtTSSMatmulAlgoInit cublasLtTSTMatmul cublasLtTSTMatmulAlgoCapGetAttribute cublasLtTSTMatmulAlgoCheck

@@ -1,4 +1,4 @@
-//! libcublasLt. Its matmul is one product of rocBLAS's, with a kernel of ours for the epilogue.
+//! libcublasLt, which reads its descriptors into the products and passes of `blas`.
 
 mod algorithms;
 mod attributes;
@@ -6,7 +6,9 @@ mod descriptors;
 mod epilogue;
 mod exports;
 mod matmul;
+mod operand;
 mod release;
+mod transform;
 
 /// Every entry point, under its C name.
 pub mod entry {
@@ -14,4 +16,6 @@ pub mod entry {
     pub use super::descriptors::*;
     pub use super::matmul::cublasLtMatmul;
     pub use super::release::{newest::*, timeless::*};
+    pub use super::transform::cublasLtMatrixTransform;
+    pub use crate::blas::log::entry::*;
 }

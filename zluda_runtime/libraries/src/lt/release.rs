@@ -4,7 +4,14 @@ use crate::blas::Release;
 use crate::prelude::*;
 
 macro_rules! releases {
-    ($($module:ident: $release:expr;)*) => {$(
+    ($($module:ident: $release:expr $(, for $library:literal)?;)*) => {$(
+        $(exports! {
+            $library from crate::lt::release::$module:
+            fn cublasLtGetVersion() -> usize;
+            fn cublasLtGetProperty(property: libraryPropertyType, value: *mut i32) -> cublasStatus_t;
+            fn cublasLtGetCudartVersion() -> usize;
+        })?
+
         pub mod $module {
             use super::*;
 
@@ -24,7 +31,9 @@ macro_rules! releases {
 }
 
 releases! {
-    v12: Release::V12;
+    v10: Release::V10, for "libcublasLt_10";
+    v11: Release::V11, for "libcublasLt_11";
+    v12: Release::V12, for "libcublasLt_12";
     newest: Release::V13;
 }
 

@@ -1,8 +1,10 @@
-//! Generates the declarations of the manifest's libraries, NVIDIA's exports, and the table that forwards cuBLAS.
+//! Generates the declarations of the manifest's libraries, NVIDIA's exports, and the tables that forward cuBLAS.
 
 mod forwards;
-pub mod nvidia;
+mod handleless;
+mod nvidia;
 mod rocm;
+pub mod support;
 
 use anyhow::Result;
 
@@ -28,6 +30,7 @@ pub fn generate() -> Result<Vec<Output>> {
         (declarations("enums"), emit::enums(&nvidia)),
         (declarations("records"), emit::records(&nvidia)),
         ("zluda_runtime/libraries/src/generated/exports.rs".into(), nvidia::exports(&nvidia)),
+        ("zluda_runtime/libraries/src/generated/handleless.rs".into(), handleless::table(&nvidia)),
     ];
     files.extend(rocm::declarations(&rocm, &forwards)?);
     files.push(("zluda_runtime/libraries/src/generated/forwards.rs".into(), forwards));

@@ -39,8 +39,10 @@ pub fn read() -> Result<Api> {
     names.types.extend(emulation.into_iter().chain(["cudaDataType".into()]).map(|name| (format!("{name}_t"), name)));
     let mut all = Api::new(names);
     for library in LIBRARIES {
-        for headers in library.headers {
-            let release = read_release(library, headers, all.names.clone()).and_then(|api| add(&mut all, api));
+        // Some of a library's headers refuse to be read together.
+        for (headers, file) in library.headers.iter().flat_map(|it| library.includes.iter().map(move |file| (it, file)))
+        {
+            let release = read_header(library, headers, file, all.names.clone()).and_then(|api| add(&mut all, api));
             release.with_context(|| format!("cannot read {}", headers.folder))?;
         }
     }
@@ -50,11 +52,11 @@ pub fn read() -> Result<Api> {
     Ok(all)
 }
 
-fn read_release(library: &Library, headers: &Headers, known: Names) -> Result<Api> {
+fn read_header(library: &Library, headers: &Headers, file: &str, known: Names) -> Result<Api> {
     let others = LIBRARIES.into_iter().flat_map(|library| library.headers.first());
     let folders = [headers].into_iter().chain(others).map(|headers| setup::component(headers.folder).join("include"));
     let folders: Vec<PathBuf> = folders.chain([cuda_api::include(13)]).collect();
-    let source = [include_str!("nvidia.h"), &includes(library.includes.iter().copied())].concat();
+    let source = [include_str!("nvidia.h"), &includes([file])].concat();
     let mut unit = DIALECT.parse(&source, &folders)?;
     unit.declarations.retain(|node| node.kind != "FunctionDecl" || library.owns(&node.name));
     Api::collect(&unit, known)

@@ -175,6 +175,31 @@ enums! {
         CUBLAS_EMULATION_STRATEGY_PERFORMANT = 1,
         CUBLAS_EMULATION_STRATEGY_EAGER = 2,
     }
+    cublasXtPinnedMemMode_t: u32 {
+        CUBLASXT_PINNING_DISABLED = 0,
+        CUBLASXT_PINNING_ENABLED = 1,
+    }
+    cublasXtOpType_t: u32 {
+        CUBLASXT_FLOAT = 0,
+        CUBLASXT_DOUBLE = 1,
+        CUBLASXT_COMPLEX = 2,
+        CUBLASXT_DOUBLECOMPLEX = 3,
+    }
+    cublasXtBlasOp_t: u32 {
+        CUBLASXT_GEMM = 0,
+        CUBLASXT_SYRK = 1,
+        CUBLASXT_HERK = 2,
+        CUBLASXT_SYMM = 3,
+        CUBLASXT_HEMM = 4,
+        CUBLASXT_TRSM = 5,
+        CUBLASXT_SYR2K = 6,
+        CUBLASXT_HER2K = 7,
+        CUBLASXT_SPMM = 8,
+        CUBLASXT_SYRKX = 9,
+        CUBLASXT_HERKX = 10,
+        CUBLASXT_TRMM = 11,
+        CUBLASXT_ROUTINE_MAX = 12,
+    }
     cublasLtMatmulMatrixScale_t: u32 {
         CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F = 0,
         CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3 = 1,

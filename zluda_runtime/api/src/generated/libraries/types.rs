@@ -2,6 +2,7 @@
 
 handles! {
     cublasHandle_t;
+    cublasXtHandle_t;
     cublasLtHandle_t;
     cusparseHandle_t;
     cusparseMatDescr_t;

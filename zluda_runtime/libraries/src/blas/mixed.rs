@@ -60,7 +60,7 @@ products! {
         beta: Input, c: *mut c_void, c_type: Type, ldc: Size, compute: cublasComputeType_t, _algorithm: cublasGemmAlgo_t
     ) => (
         [alpha, beta], [matrix(a, a_type, lda, 0), matrix(b, b_type, ldb, 0), matrix(c, c_type, ldc, 0)],
-        ONE, compute_type(compute)
+        ONE, compute
     );
     fn cublasGemmBatchedEx and cublasGemmBatchedEx_64(
         alpha: Input, a: *const Input, a_type: Type, lda: Size, b: *const Input, b_type: Type, ldb: Size,
@@ -68,7 +68,7 @@ products! {
         count: Size, compute: cublasComputeType_t, _algorithm: cublasGemmAlgo_t
     ) => (
         [alpha, beta], [matrix(a, a_type, lda, 0), matrix(b, b_type, ldb, 0), matrix(c, c_type, ldc, 0)],
-        Batch::Pointers(count.0), compute_type(compute)
+        Batch::Pointers(count.0), compute
     );
     fn cublasGemmStridedBatchedEx and cublasGemmStridedBatchedEx_64(
         alpha: Input, a: Input, a_type: Type, lda: Size, a_stride: i64,
@@ -78,7 +78,7 @@ products! {
     ) => (
         [alpha, beta],
         [matrix(a, a_type, lda, a_stride), matrix(b, b_type, ldb, b_stride), matrix(c, c_type, ldc, c_stride)],
-        Batch::Strided(count.0), compute_type(compute)
+        Batch::Strided(count.0), compute
     );
     fn cublasSgemmEx and cublasSgemmEx_64(
         alpha: *const f32, a: Input, a_type: Type, lda: Size, b: Input, b_type: Type, ldb: Size,
@@ -114,17 +114,6 @@ products! {
         [alpha, beta], [matrix(a, HALF, lda, a_stride), matrix(b, HALF, ldb, b_stride), matrix(c, HALF, ldc, c_stride)],
         Batch::Strided(count.0), CUBLAS_COMPUTE_16F
     );
-}
-
-/// Before CUDA 11 this parameter was a data type, and C programs and bindings still pass those.
-fn compute_type(given: cublasComputeType_t) -> cublasComputeType_t {
-    match cudaDataType(given.0) {
-        CUDA_R_16F => CUBLAS_COMPUTE_16F,
-        CUDA_R_32F | CUDA_C_32F => CUBLAS_COMPUTE_32F,
-        CUDA_R_64F | CUDA_C_64F => CUBLAS_COMPUTE_64F,
-        CUDA_R_32I => CUBLAS_COMPUTE_32I,
-        _ => given,
-    }
 }
 
 /// Each group is a batch with sizes and scalars of its own. The matrices of all groups follow one another in `a`, `b`
