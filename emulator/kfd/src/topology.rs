@@ -101,6 +101,7 @@ impl Topology {
                 ("vendor_id", 0x1002),
                 ("device_id", gpu.device_id().into()),
                 ("location_id", node << 8),
+                ("domain", 0),
                 ("unique_id", unique_id),
                 ("drm_render_minor", gpu.render_minor().into()),
                 ("simd_id_base", first_simd),
@@ -154,12 +155,13 @@ impl Topology {
         self.properties(format!("nodes/{node}/mem_banks/0/properties"), &bank);
     }
 
-    /// A PCIe link. One between two GPUs takes two hops.
+    /// A PCIe 4 link of 16 lanes, whose bandwidths are in MB/s. One between two GPUs takes two hops.
     fn link(&mut self, name: &str, from: u64, to: u64) {
         let weight = if from == 0 || to == 0 { 20 } else { 40 };
         let flags = LINK_ENABLED | if self.settings.has(Feature::PcieAtomics) { 0 } else { LINK_WITHOUT_ATOMICS };
         let link = [("type", 2), ("node_from", from), ("node_to", to), ("weight", weight), ("flags", flags)];
-        self.properties(format!("nodes/{from}/{name}/properties"), &link);
+        let bandwidths = [("min_bandwidth", 312), ("max_bandwidth", 32_000)];
+        self.properties(format!("nodes/{from}/{name}/properties"), &[link.as_slice(), &bandwidths].concat());
     }
 
     /// Adds lines to a file.

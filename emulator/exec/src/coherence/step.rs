@@ -83,7 +83,9 @@ impl CacheStep {
             Event::Access(access) => {
                 active_halves(wave.exec()).for_each(|(half, active)| reach.add_lanes(access, wave, half, active));
                 let Some(address) = reach.first else { return Ok(()) };
-                let touch = Touch { pc, address, bytes: access.bytes, scope: access.scope, pieces: &reach.pieces };
+                let is_uncached = regions.find(address, false).is_ok_and(|region| region.is_uncached);
+                let scope = if is_uncached { Scope::Device } else { access.scope };
+                let touch = Touch { pc, address, bytes: access.bytes, scope, pieces: &reach.pieces };
                 match access.op {
                     AccessOp::Load { .. } => return caches.load(number, caches.vector_cache(number), &touch, regions),
                     AccessOp::Atomic(..) => return caches.update(number, &touch, access.dst.is_some(), regions),

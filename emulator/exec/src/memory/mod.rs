@@ -37,6 +37,8 @@ pub struct Region {
     pub writable: bool,
     /// Atomic operations on it read, but do not write.
     pub loses_atomics: bool,
+    /// The model of the caches lets every access to it pass them, whatever the instruction asks for.
+    pub is_uncached: bool,
 }
 
 /// The GPU's address space.

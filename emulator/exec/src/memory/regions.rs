@@ -3,7 +3,8 @@
 use super::{Memory, Region};
 use crate::stop::FaultKind;
 
-const EMPTY: Region = Region { start: 0, len: 0, host: std::ptr::null_mut(), writable: false, loses_atomics: false };
+const EMPTY: Region =
+    Region { start: 0, len: 0, host: std::ptr::null_mut(), writable: false, loses_atomics: false, is_uncached: false };
 
 pub struct Regions<'a> {
     memory: &'a dyn Memory,

@@ -87,6 +87,7 @@ impl Machine {
             host: buffer.as_mut_ptr().cast(),
             writable: start != CODE,
             loses_atomics: false,
+            is_uncached: false,
         };
         let [first, second] = &mut self.pages;
         Regions(vec![region(CODE, &mut self.program), region(DATA, first), region(DATA + PAGE as u64, second)])

@@ -137,6 +137,36 @@ unsafe fn stream(file: OwnedFd, mode: *const c_char) -> io::Result<*mut FILE> {
     Ok(stream)
 }
 
+/// A folder of the topology looks like the root folder, and a file like the one that opening it gives.
+///
+/// # Safety
+/// `status` must have room for the answer.
+unsafe fn stat_topology(path: &str, settings: &'static Settings, status: *mut libc::stat) -> io::Result<c_int> {
+    let file = match Topology::of(settings).folder(path) {
+        Some(_) => std::fs::File::open("/")?.into(),
+        None => open_served(Served::Topology { path }, settings)?,
+    };
+    // SAFETY: as the caller promises.
+    Ok(unsafe { libc::fstat(file.as_raw_fd(), status) })
+}
+
+macro_rules! stat_functions {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(path: *const c_char, status: *mut libc::stat) -> c_int {
+            // SAFETY: the caller keeps the contract of the function that this hides. On x86-64 both fill in the same
+            // structure.
+            unsafe {
+                match served(path) {
+                    Some((Served::Topology { path }, settings)) => or_errno(stat_topology(path, settings, status), -1),
+                    _ => libc::fstatat(libc::AT_FDCWD, path, status, 0),
+                }
+            }
+        }
+    )*};
+}
+stat_functions!(stat stat64);
+
 fn driver_behind(descriptor: c_int) -> Option<&'static Driver> {
     let driver = Driver::current()?;
     with_file(descriptor, |file| driver.heap.is_behind(file).then_some(driver))

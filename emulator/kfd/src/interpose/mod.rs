@@ -6,6 +6,7 @@ mod comgr;
 mod drm;
 mod files;
 mod hsa;
+mod smi;
 mod yielding;
 
 use std::ffi::{CStr, c_int, c_void};

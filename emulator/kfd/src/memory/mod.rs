@@ -25,6 +25,9 @@ pub mod flags {
     pub const DOORBELLS: u32 = 1 << 3;
     /// The page through which the CPU flushes its writes to the GPU.
     pub const REGISTERS: u32 = 1 << 4;
+    /// What HIP's uncached allocations get. An MI300 caches its own, and keeps that coherent among its dies.
+    pub const EXTENDED_COHERENT: u32 = 1 << 24;
+    pub const UNCACHED: u32 = 1 << 25;
     pub const COHERENT: u32 = 1 << 26;
     /// The CPU can reach it.
     pub const PUBLIC: u32 = 1 << 29;

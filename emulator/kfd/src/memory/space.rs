@@ -14,7 +14,7 @@ use amdgpu_exec::{Memory, Region};
 use parking_lot::{Mutex, RwLock};
 
 use super::ranges::RangeMap;
-use super::{Buffer, SharedMemory};
+use super::{Buffer, SharedMemory, flags};
 use crate::settings::{self, Feature};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -264,7 +264,9 @@ unsafe impl Memory for View<'_> {
         let loses_atomics =
             span.mapping.is_across_bus && settings::get().is_some_and(|it| !it.has(Feature::PcieAtomics));
         let (start, len, host, writable) = (span.start(), span.size(), span.host(), span.is_writable());
-        let region = Region { start, len, host, writable, loses_atomics };
+        let kind = span.mapping.buffer.as_ref().map_or(0, |buffer| buffer.origin().flags);
+        let is_uncached = kind & (flags::UNCACHED | flags::EXTENDED_COHERENT) != 0;
+        let region = Region { start, len, host, writable, loses_atomics, is_uncached };
         self.held.borrow_mut().extend(span.mapping.buffer.map(|buffer| (buffer.host(), buffer)));
         Some(region)
     }
