@@ -5,10 +5,10 @@
 
 use std::ffi::c_void;
 
-use crate::{CUkernel, CUresult, CUstream};
+use crate::{CUdevice, CUkernel, CUresult, CUstream};
 
 /// The table's UUID. Its last byte is the version of this interface.
-pub const TABLE: [u8; 16] = *b"carmine-library3";
+pub const TABLE: [u8; 16] = *b"carmine-library4";
 
 #[repr(C)]
 pub struct Table {
@@ -17,6 +17,10 @@ pub struct Table {
     /// Whether a [`Target::owner`] is known to have no work left. It may have been destroyed.
     pub has_finished: extern "C" fn(CUstream) -> bool,
     pub launch: Launch,
+    /// Whether a call for this stream would have to wait on the host for its turn.
+    pub has_backlog: extern "C" fn(CUstream) -> bool,
+    /// HIP's number for a device, or -1 if there is no such device.
+    pub hip_device: extern "C" fn(CUdevice) -> i32,
 }
 
 /// Takes the call over whether or not it succeeds.
@@ -34,6 +38,8 @@ pub struct Call {
     pub release: unsafe extern "C" fn(closure: *mut c_void),
     /// It gives the host an answer, which no graph could.
     pub waits: bool,
+    /// Its kernels go on until those of another stream, GPU or process have done their part.
+    pub has_peers: bool,
 }
 
 /// Where a call is to run, in HIP's terms. The device is the calling thread's.

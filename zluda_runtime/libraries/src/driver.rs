@@ -36,6 +36,17 @@ functions! {
     fn cuCtxPushCurrent_v2(context: CUcontext);
     fn cuCtxPopCurrent_v2(context: *mut CUcontext);
     fn cuDevicePrimaryCtxRelease_v2(device: CUdevice);
+    fn cuCtxGetDevice(device: *mut CUdevice);
+    fn cuStreamGetCtx(stream: CUstream, context: *mut CUcontext);
+    fn cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: u32);
+    fn cuStreamGetCaptureInfo_v3(stream: CUstream, status: *mut CUstreamCaptureStatus, id: *mut u64,
+        graph: *mut CUgraph, ends: *mut *const CUgraphNode, edges: *mut *const CUgraphEdgeData, count: *mut usize);
+    fn cuStreamUpdateCaptureDependencies_v2(stream: CUstream, ends: *const CUgraphNode, edges: *const CUgraphEdgeData,
+        count: usize, flags: u32);
+    fn cuEventCreate(event: *mut CUevent, flags: u32);
+    fn cuEventRecord(event: CUevent, stream: CUstream);
+    fn cuEventSynchronize(event: CUevent);
+    fn cuEventDestroy_v2(event: CUevent);
     fn cuStreamSynchronize(stream: CUstream);
     fn cuMemAlloc_v2(address: *mut CUdeviceptr, size: usize);
     fn cuMemFree_v2(address: CUdeviceptr);
@@ -57,7 +68,7 @@ unsafe fn resolve<F: Copy>(name: &str) -> Result<F> {
     function.map(|function| *function).map_err(|_| Error::OtherDriver)
 }
 
-fn check(status: CUresult) -> Result {
+pub fn check(status: CUresult) -> Result {
     if status == CUDA_SUCCESS { Ok(()) } else { Err(Error::Driver(status)) }
 }
 
@@ -75,7 +86,7 @@ pub unsafe fn launch_in(
     check(unsafe { (table()?.launch)(target, kernel, &shape, arguments.as_mut_ptr()) })
 }
 
-fn table() -> Result<&'static Table> {
+pub fn table() -> Result<&'static Table> {
     static TABLE: OnceCell<&Table> = OnceCell::new();
     let find = || {
         let mut table = std::ptr::null();
@@ -85,7 +96,7 @@ fn table() -> Result<&'static Table> {
     TABLE.get_or_try_init(find).copied()
 }
 
-fn current_context() -> Result<CUcontext> {
+pub fn current_context() -> Result<CUcontext> {
     let mut context = CUcontext::NULL;
     // SAFETY: the pointer leads to a handle.
     unsafe { cuCtxGetCurrent(&mut context) }.map(|()| context)
@@ -137,9 +148,9 @@ thread_local! {
 /// this returns, and cannot be captured.
 pub fn enqueue(stream: CUstream, waits: bool, work: Work) -> Result {
     let enqueue = table()?.enqueue;
+    let call = Call { closure: Box::into_raw(Box::new(work)).cast(), run, release, waits, has_peers: false };
     // SAFETY: `run` and `release` take the closure for what it is.
-    let status =
-        unsafe { enqueue(stream, Call { closure: Box::into_raw(Box::new(work)).cast(), run, release, waits }) };
+    let status = unsafe { enqueue(stream, call) };
     check(status).map_err(|error| FAILURE.try_with(Cell::take).ok().flatten().map_or(error, |cause| *cause))
 }
 

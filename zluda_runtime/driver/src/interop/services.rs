@@ -114,6 +114,16 @@ pub extern "C" fn has_finished(stream: CUstream) -> bool {
     Driver::get().is_ok_and(|driver| driver.has_finished(stream))
 }
 
+/// See [`library_call::Table::has_backlog`].
+pub extern "C" fn has_backlog(stream: CUstream) -> bool {
+    Driver::get().and_then(|driver| driver.stream(stream)).is_ok_and(|stream| stream.hip.has_backlog())
+}
+
+/// See [`library_call::Table::hip_device`].
+pub extern "C" fn hip_device(device: CUdevice) -> i32 {
+    Driver::get().and_then(|driver| driver.device(device)).map_or(-1, |device| device.hip.ordinal())
+}
+
 /// See [`library_call::Enqueue`].
 pub unsafe extern "C" fn enqueue_library_call(stream: CUstream, call: library_call::Call) -> CUresult {
     // SAFETY: the library gives the call up, and its functions stay loaded.

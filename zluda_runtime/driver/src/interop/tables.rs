@@ -90,11 +90,13 @@ tables! {
         3 => notify,
     }
     // Ours, for the maths libraries.
-    LIBRARY_CALLS 0x6361726d_696e652d_6c696272_61727933 {
-        size: 32,
+    LIBRARY_CALLS 0x6361726d_696e652d_6c696272_61727934 {
+        size: 48,
         1 => enqueue_library_call,
         2 => has_finished,
         3 => launch_in_library_call,
+        4 => has_backlog,
+        5 => hip_device,
     }
     // These two only have to exist.
     TOOL_STORAGE 0x42d85a81_23f6cb47_8298f6e7_8a3aecdc {

@@ -29,6 +29,10 @@ impl LibraryCall {
         self.0.waits
     }
 
+    pub fn has_peers(&self) -> bool {
+        self.0.has_peers
+    }
+
     /// From a graph or a backlog.
     pub fn submit(&self, stream: &Stream) -> Result<()> {
         self.run(stream, true)
@@ -52,7 +56,7 @@ impl LibraryCall {
         // SAFETY: the promise made to `new`.
         let call = || unsafe { (self.0.run)(self.0.closure, target) };
         let reason = "a library call may be enlarging its workspace, for which ROCm waits until all streams are idle";
-        let status = if self.0.waits { call() } else { explaining_deadlock(reason, call) };
+        let status = if self.0.waits || self.0.has_peers { call() } else { explaining_deadlock(reason, call) };
         drop(entered);
         match status {
             CUDA_SUCCESS if self.0.waits || !is_replay && stream.context.driver.launches_block => stream.synchronize(),

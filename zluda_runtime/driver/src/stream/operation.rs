@@ -36,6 +36,7 @@ impl Operation {
         match self {
             Self::Launch(launch) => launch.may_wait(),
             Self::Words(words) => words.iter().any(|word| matches!(word, WordOperation::Wait { .. })),
+            Self::Library(call) => call.has_peers(),
             _ => matches!(self, Self::Host(_) | Self::Wait(_)),
         }
     }
