@@ -12,7 +12,15 @@ use super::environment::Environment;
 pub fn preload_cxx_runtime(environment: &mut Environment, libraries: &Path) -> Result<()> {
     let bundled = libraries.join(CXX_RUNTIME);
     let system = SYSTEM_FOLDERS.iter().find_map(|folder| revision(&Path::new(folder).join(CXX_RUNTIME)));
-    if revision(&bundled) > system { environment.preload(&bundled) } else { Ok(()) }
+    if revision(&bundled) <= system {
+        return Ok(());
+    }
+    // RCCL needs the same of the compiler's support library, whose name shows no revision.
+    let support = libraries.join("libgcc_s.so.1");
+    if support.exists() && libraries.join("librccl.so.1").exists() {
+        environment.preload(&support)?;
+    }
+    environment.preload(&bundled)
 }
 
 /// The 30 of a link to libstdc++.so.6.0.30.
