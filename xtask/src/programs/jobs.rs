@@ -53,6 +53,10 @@ const fn conda(name: &'static str, title: &'static str, specs: &'static [&'stati
     Some(Component { name, title, source: Source::Conda(specs) })
 }
 
+/// Triton builds its launcher against `cuda.h`.
+const PYTORCH: Option<Component> =
+    conda("programs/pytorch", "PyTorch", &["pytorch ==2.10.0 cuda129*", "python 3.13.*", "numpy", "cuda-cudart-dev"]);
+
 const NVRTC: &str = "nvidia-cuda-nvrtc==13.5.79";
 
 /// llama.cpp's tools with ggml's CUDA back end. ggml loads the back ends that it finds beside the program.
@@ -200,12 +204,7 @@ pub const PROGRAMS: &[Program] = &[
         title: "PyTorch 2.10.0",
         registry: "conda-forge",
         wheels: None,
-        // Triton builds its launcher against `cuda.h`.
-        prefix: conda(
-            "programs/pytorch",
-            "PyTorch",
-            &["pytorch ==2.10.0 cuda129*", "python 3.13.*", "numpy", "cuda-cudart-dev"],
-        ),
+        prefix: PYTORCH,
         jobs: &[],
         library_jobs: &[
             Job {
@@ -229,6 +228,18 @@ pub const PROGRAMS: &[Program] = &[
         ],
     },
     Program {
+        name: "pytorch_ddp",
+        title: "PyTorch 2.10.0",
+        registry: "conda-forge",
+        wheels: None,
+        prefix: PYTORCH,
+        jobs: &[],
+        library_jobs: &[
+            Job { title: "DDP over NCCL, in two processes", args: &["processes"], kernels: DDP },
+            Job { title: "DDP over NCCL, across two network namespaces", args: &["machines"], kernels: DDP },
+        ],
+    },
+    Program {
         name: "pytorch_wheel",
         title: "PyTorch 2.16.0",
         registry: "PyPI",
@@ -239,4 +250,5 @@ pub const PROGRAMS: &[Program] = &[
     },
 ];
 
+const DDP: &[&str] = &["ncclDevKernel", GEMM];
 const TRAINING: &[&str] = &["im2col", "col2im", "max_pool_backward", "nll_loss_backward", "multi_tensor_apply", GEMM];
