@@ -17,7 +17,24 @@ const PAGE: u64 = 4096;
 ///
 /// # Safety
 /// Each replacement must have the type of the function that it is named for.
-pub(crate) unsafe fn replace(stem: &str, functions: &[(&str, *const ())]) -> io::Result<()> {
+pub unsafe fn replace(stem: &str, functions: &[(&str, *const ())]) -> io::Result<()> {
+    let replacement = |name: &str, _| functions.iter().find(|(wanted, _)| *wanted == name).map(|&(_, ours)| ours);
+    // SAFETY: the caller vouches for the types.
+    unsafe { rebind(stem, replacement) }
+}
+
+/// Has such libraries call their own functions whose names start with `prefix`, where the loader has preferred
+/// another's of the same name. Unlike `RTLD_DEEPBIND`, this leaves a program's `malloc` and preloads in force.
+pub fn prefer_own(stem: &str, prefix: &str) -> io::Result<()> {
+    // SAFETY: a library's own function has the type that it expects.
+    unsafe { rebind(stem, |name, own| own.filter(|_| name.starts_with(prefix))) }
+}
+
+/// `choose` is given each imported name, and the library's own definition if it has one.
+///
+/// # Safety
+/// What it gives must have the type that the name stands for.
+unsafe fn rebind(stem: &str, choose: impl Fn(&str, Option<*const ()>) -> Option<*const ()>) -> io::Result<()> {
     let is_wanted = |path: &Path| path.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes()));
     for (path, base) in loaded_libraries().into_iter().filter(|(path, _)| is_wanted(path)) {
         let data = ReadCache::new(File::open(path)?);
@@ -33,8 +50,9 @@ pub(crate) unsafe fn replace(stem: &str, functions: &[(&str, *const ())]) -> io:
             if let RelocationFlags::Elf { r_type: elf::R_X86_64_GLOB_DAT | elf::R_X86_64_JUMP_SLOT } =
                 relocation.flags()
                 && let RelocationTarget::Symbol(index) = relocation.target()
-                && let Ok(name) = symbols.symbol_by_index(index).and_then(|symbol| symbol.name())
-                && let Some(&(_, function)) = functions.iter().find(|(wanted, _)| *wanted == name)
+                && let Ok(symbol) = symbols.symbol_by_index(index)
+                && let Ok(name) = symbol.name()
+                && let Some(function) = choose(name, symbol.is_definition().then(|| (base + symbol.address()) as _))
             {
                 // SAFETY: this is where the library keeps the function's address, and the caller vouches for the type.
                 unsafe { write((base + offset) as *mut *const (), function, protected.contains(&offset)) }?;

@@ -17,7 +17,7 @@ mod error;
 mod event;
 mod fat_binary;
 mod fault;
-mod imports;
+pub mod imports;
 mod ipc_socket;
 mod kfd_memory;
 pub mod locate;

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use library_manifest::{FileName, Library};
+use library_manifest::{FileName, Library, NCCL};
 use object::LittleEndian;
 use object::read::elf::ElfFile64;
 use object::read::{Object, ObjectSymbol};
@@ -52,6 +52,10 @@ fn targets(library: &Library, soname: &str, implementation: &Path) -> Result<BTr
         let symbols = elf.dynamic_symbols().filter_map(|symbol| symbol.name().ok());
         targets
             .extend(symbols.filter_map(|symbol| Some((symbol.strip_prefix(&prefix)?.to_owned(), symbol.to_owned()))));
+    }
+    // As in MPI, a profiler that takes a function's name reaches the function under a second one.
+    if soname == NCCL.sonames[0] {
+        targets.extend(targets.clone().into_iter().map(|(name, target)| (format!("p{name}"), target)));
     }
     ensure!(!targets.is_empty(), "{} exports nothing for {soname}", implementation.display());
     Ok(targets)

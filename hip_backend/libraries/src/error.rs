@@ -34,5 +34,12 @@ pub enum Cause {
     Invalid,
     NotSupported,
     OutOfMemory,
+    /// The calls do not go together.
+    Misuse,
+    /// The operating system refused something.
+    System,
+    /// Another process has gone, or cannot be reached.
+    Remote,
+    Internal,
     Other,
 }

@@ -9,6 +9,7 @@ mod life;
 mod load;
 mod queue;
 pub mod raw;
+pub mod rccl;
 
 pub use blas::{BlasHandle, BlasModes};
 pub use error::{Cause, Error, Result};

@@ -7,7 +7,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hip_backend::locate::{self, Hip};
-use hip_backend::{Device, Runtime};
+use hip_backend::{Device, Runtime, imports};
 use library_manifest::Rocm;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
@@ -93,6 +93,12 @@ impl Library {
             std::mem::forget(library);
             return Err(Error::OtherHip { library: title, hip: hip.path.clone(), remedy: self.remedy(hip) });
         }
+        // At exit this would wait for every stream, before the driver has had its turn to stop work that never ends.
+        extern "C" fn keep_kernels(_: usize) {}
+        let stem = format!("lib{}.so", self.facts.file);
+        // SAFETY: it takes a handle and returns nothing.
+        unsafe { imports::replace(&stem, &[("__hipUnregisterFatBinary", keep_kernels as _)]) }
+            .map_err(hip_backend::Error::from)?;
         Ok(library)
     }
 

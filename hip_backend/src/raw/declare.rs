@@ -31,6 +31,7 @@ macro_rules! hip_api {
             $(pub const $enumerator: $enum = $enum($number);)*
 
             impl std::fmt::Debug for $enum {
+                #[allow(unreachable_patterns, reason = "a value may have two names")]
                 fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                     match self.0 {
                         $($number => f.write_str(stringify!($enumerator)),)*

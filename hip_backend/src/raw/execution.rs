@@ -24,6 +24,11 @@ hip_api! {
         hipEventBlockingSync: u32 = 1;
         hipEventDisableTiming: u32 = 2;
     }
+    enums {
+        hipStreamCaptureMode {
+            hipStreamCaptureModeRelaxed = 2,
+        }
+    }
     records {
         dim3 {
             x: u32,
@@ -50,6 +55,8 @@ hip_api! {
         fn hipStreamWaitValue64(stream: hipStream_t, address: *mut c_void, value: u64, flags: u32, mask: u64);
         fn hipStreamWriteValue32(stream: hipStream_t, address: *mut c_void, value: u32, flags: u32);
         fn hipStreamWriteValue64(stream: hipStream_t, address: *mut c_void, value: u64, flags: u32);
+        fn hipStreamBeginCapture(stream: hipStream_t, mode: hipStreamCaptureMode);
+        fn hipStreamEndCapture(stream: hipStream_t, graph: *mut hipGraph_t);
         fn hipLaunchHostFunc(stream: hipStream_t, function: hipHostFn_t, data: *mut c_void);
 
         fn hipEventCreateWithFlags(event: *mut hipEvent_t, flags: u32);

@@ -45,5 +45,6 @@ mod blas;
 mod copies;
 mod fft;
 mod loading;
+mod nccl;
 mod rand;
 mod solver;

@@ -24,6 +24,8 @@ pub enum Error {
     NoRoom,
     #[error("the handle is unknown, or was destroyed")]
     InvalidHandle,
+    #[error("{0}")]
+    Misuse(&'static str),
     #[error("this function is not supported")]
     Unimplemented,
     #[error("{0} is not supported")]
@@ -56,6 +58,7 @@ impl Error {
     pub fn kind(&self) -> Kind {
         match self {
             Self::InvalidValue | Self::InvalidSize | Self::InvalidType | Self::InvalidHandle => Kind::Invalid,
+            Self::Misuse(_) => Kind::Invalid,
             Self::Unimplemented | Self::Unsupported(_) | Self::Rocm(Rocm::Missing { .. }) => Kind::NotSupported,
             Self::NoRoom | Self::Driver(CUDA_ERROR_OUT_OF_MEMORY) => Kind::OutOfMemory,
             Self::Driver(CUDA_ERROR_NO_DEVICE | CUDA_ERROR_NOT_INITIALIZED | CUDA_ERROR_DEINITIALIZED)
@@ -68,7 +71,7 @@ impl Error {
                 Cause::Invalid => Kind::Invalid,
                 Cause::NotSupported => Kind::NotSupported,
                 Cause::OutOfMemory => Kind::OutOfMemory,
-                Cause::Other => Kind::Failed,
+                Cause::Misuse | Cause::System | Cause::Remote | Cause::Internal | Cause::Other => Kind::Failed,
             },
             Self::Rocm(Rocm::Hip(error)) if error.status() == Some(hip_backend::raw::hipErrorOutOfMemory) => {
                 Kind::OutOfMemory

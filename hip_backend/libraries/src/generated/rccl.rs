@@ -3,6 +3,7 @@
 hip_api! {
     handles {
         ncclComm_t;
+        ncclWindow_t;
     }
     aliases {
     }
@@ -18,11 +19,124 @@ hip_api! {
             ncclInProgress = 7,
             ncclNumResults = 8,
         }
+        ncclRedOp_t {
+            ncclSum = 0,
+            ncclProd = 1,
+            ncclMax = 2,
+            ncclMin = 3,
+            ncclAvg = 4,
+            ncclNumOps = 5,
+            ncclMaxRedOp = 2147483647,
+        }
+        ncclDataType_t {
+            ncclInt8 = 0,
+            ncclChar = 0,
+            ncclUint8 = 1,
+            ncclInt32 = 2,
+            ncclInt = 2,
+            ncclUint32 = 3,
+            ncclInt64 = 4,
+            ncclUint64 = 5,
+            ncclFloat16 = 6,
+            ncclHalf = 6,
+            ncclFloat32 = 7,
+            ncclFloat = 7,
+            ncclFloat64 = 8,
+            ncclDouble = 8,
+            ncclBfloat16 = 9,
+            ncclFloat8e4m3 = 10,
+            ncclFloat8e5m2 = 11,
+            ncclNumTypes = 12,
+        }
+        ncclScalarResidence_t {
+            ncclScalarDevice = 0,
+            ncclScalarHostImmediate = 1,
+        }
     }
     records {
+        ncclUniqueId {
+            internal: [c_char; 128],
+        }
+        ncclConfig_t {
+            size: usize,
+            magic: u32,
+            version: u32,
+            blocking: i32,
+            cgaClusterSize: i32,
+            minCTAs: i32,
+            maxCTAs: i32,
+            netName: *const c_char,
+            splitShare: i32,
+            trafficClass: i32,
+            commName: *const c_char,
+            collnetEnable: i32,
+            CTAPolicy: i32,
+            shrinkShare: i32,
+            nvlsCTAs: i32,
+        }
+        ncclSimInfo_t {
+            size: usize,
+            magic: u32,
+            version: u32,
+            estimatedTime: f32,
+        }
     }
 }
 
 functions! {
     RCCL;
+    fn ncclAllGather(sendbuff: *const c_void, recvbuff: *mut c_void, sendcount: usize, datatype: ncclDataType_t,
+        comm: ncclComm_t, stream: hipStream_t) -> ncclResult_t;
+    fn ncclAllReduce(sendbuff: *const c_void, recvbuff: *mut c_void, count: usize, datatype: ncclDataType_t,
+        op: ncclRedOp_t, comm: ncclComm_t, stream: hipStream_t) -> ncclResult_t;
+    fn ncclAllToAll(sendbuff: *const c_void, recvbuff: *mut c_void, count: usize, datatype: ncclDataType_t,
+        comm: ncclComm_t, stream: hipStream_t) -> ncclResult_t;
+    fn ncclBcast(buff: *mut c_void, count: usize, datatype: ncclDataType_t, root: i32, comm: ncclComm_t,
+        stream: hipStream_t) -> ncclResult_t;
+    fn ncclBroadcast(sendbuff: *const c_void, recvbuff: *mut c_void, count: usize, datatype: ncclDataType_t, root: i32,
+        comm: ncclComm_t, stream: hipStream_t) -> ncclResult_t;
+    fn ncclCommAbort(comm: ncclComm_t) -> ncclResult_t;
+    fn ncclCommCount(comm: ncclComm_t, count: *mut i32) -> ncclResult_t;
+    fn ncclCommCuDevice(comm: ncclComm_t, device: *mut i32) -> ncclResult_t;
+    fn ncclCommDeregister(comm: ncclComm_t, handle: *mut c_void) -> ncclResult_t;
+    fn ncclCommDestroy(comm: ncclComm_t) -> ncclResult_t;
+    fn ncclCommFinalize(comm: ncclComm_t) -> ncclResult_t;
+    fn ncclCommGetAsyncError(comm: ncclComm_t, asyncError: *mut ncclResult_t) -> ncclResult_t;
+    fn ncclCommInitAll(comm: *mut ncclComm_t, ndev: i32, devlist: *const i32) -> ncclResult_t;
+    fn ncclCommInitRank(comm: *mut ncclComm_t, nranks: i32, commId: ncclUniqueId, rank: i32) -> ncclResult_t;
+    fn ncclCommInitRankConfig(comm: *mut ncclComm_t, nranks: i32, commId: ncclUniqueId, rank: i32,
+        config: *mut ncclConfig_t) -> ncclResult_t;
+    fn ncclCommInitRankScalable(newcomm: *mut ncclComm_t, nranks: i32, myrank: i32, nId: i32,
+        commIds: *mut ncclUniqueId, config: *mut ncclConfig_t) -> ncclResult_t;
+    fn ncclCommRegister(comm: ncclComm_t, buff: *mut c_void, size: usize, handle: *mut *mut c_void) -> ncclResult_t;
+    fn ncclCommShrink(comm: ncclComm_t, excludeRanksList: *mut i32, excludeRanksCount: i32, newcomm: *mut ncclComm_t,
+        config: *mut ncclConfig_t, shrinkFlags: i32) -> ncclResult_t;
+    fn ncclCommSplit(comm: ncclComm_t, color: i32, key: i32, newcomm: *mut ncclComm_t,
+        config: *mut ncclConfig_t) -> ncclResult_t;
+    fn ncclCommUserRank(comm: ncclComm_t, rank: *mut i32) -> ncclResult_t;
+    fn ncclCommWindowDeregister(comm: ncclComm_t, win: ncclWindow_t) -> ncclResult_t;
+    fn ncclCommWindowRegister(comm: ncclComm_t, buff: *mut c_void, size: usize, win: *mut ncclWindow_t,
+        winFlags: i32) -> ncclResult_t;
+    fn ncclGather(sendbuff: *const c_void, recvbuff: *mut c_void, sendcount: usize, datatype: ncclDataType_t, root: i32,
+        comm: ncclComm_t, stream: hipStream_t) -> ncclResult_t;
+    fn ncclGetUniqueId(uniqueId: *mut ncclUniqueId) -> ncclResult_t;
+    fn ncclGetVersion(version: *mut i32) -> ncclResult_t;
+    fn ncclGroupEnd() -> ncclResult_t;
+    fn ncclGroupSimulateEnd(simInfo: *mut ncclSimInfo_t) -> ncclResult_t;
+    fn ncclGroupStart() -> ncclResult_t;
+    fn ncclMemAlloc(ptr: *mut *mut c_void, size: usize) -> ncclResult_t;
+    fn ncclMemFree(ptr: *mut c_void) -> ncclResult_t;
+    fn ncclRecv(recvbuff: *mut c_void, count: usize, datatype: ncclDataType_t, peer: i32, comm: ncclComm_t,
+        stream: hipStream_t) -> ncclResult_t;
+    fn ncclRedOpCreatePreMulSum(op: *mut ncclRedOp_t, scalar: *mut c_void, datatype: ncclDataType_t,
+        residence: ncclScalarResidence_t, comm: ncclComm_t) -> ncclResult_t;
+    fn ncclRedOpDestroy(op: ncclRedOp_t, comm: ncclComm_t) -> ncclResult_t;
+    fn ncclReduce(sendbuff: *const c_void, recvbuff: *mut c_void, count: usize, datatype: ncclDataType_t,
+        op: ncclRedOp_t, root: i32, comm: ncclComm_t, stream: hipStream_t) -> ncclResult_t;
+    fn ncclReduceScatter(sendbuff: *const c_void, recvbuff: *mut c_void, recvcount: usize, datatype: ncclDataType_t,
+        op: ncclRedOp_t, comm: ncclComm_t, stream: hipStream_t) -> ncclResult_t;
+    fn ncclScatter(sendbuff: *const c_void, recvbuff: *mut c_void, recvcount: usize, datatype: ncclDataType_t,
+        root: i32, comm: ncclComm_t, stream: hipStream_t) -> ncclResult_t;
+    fn ncclSend(sendbuff: *const c_void, count: usize, datatype: ncclDataType_t, peer: i32, comm: ncclComm_t,
+        stream: hipStream_t) -> ncclResult_t;
 }

@@ -50,11 +50,11 @@ pub mod rocsparse;
 #[derive(Clone, Copy, Default)]
 pub struct ByValue<T>(pub T);
 
-trait Status: Copy + Debug {
+pub trait Status: Copy + Debug {
     /// `None` if the call succeeded.
     fn cause(self) -> Option<Cause>;
 }
 
-fn check(function: &'static str, status: impl Status) -> Result {
+pub fn check(function: &'static str, status: impl Status) -> Result {
     status.cause().map_or(Ok(()), |cause| Err(Error::Call { function, status: format!("{status:?}"), cause }))
 }

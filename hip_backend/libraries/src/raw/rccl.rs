@@ -9,6 +9,10 @@ impl super::Status for ncclResult_t {
         match self {
             ncclSuccess => None,
             ncclInvalidArgument => Some(Cause::Invalid),
+            ncclInvalidUsage => Some(Cause::Misuse),
+            ncclSystemError => Some(Cause::System),
+            ncclRemoteError => Some(Cause::Remote),
+            ncclInternalError => Some(Cause::Internal),
             _ => Some(Cause::Other),
         }
     }

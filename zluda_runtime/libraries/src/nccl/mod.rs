@@ -1,36 +1,19 @@
-//! libnccl.
+//! libnccl, over RCCL. See docs/libraries/nccl.md.
+//!
+//! RCCL has NCCL's interface, but knows only HIP's devices and streams, and a stream of the driver's has one of HIP's
+//! only while a call of ours is running in it. So nothing goes to RCCL when the program asks for it. Each call is added
+//! to the thread's `group`, if need be a group of one, and the end of that hands everything over at once: first the
+//! `change`s that make communicators, then a `batch` of `transfer`s for each communicator, and last the `ending`s.
 
-use crate::error::Kind;
-use crate::export::Status;
-use crate::prelude::*;
-
-/// Every entry point, under its C name.
-pub mod entry {
-    use crate::prelude::*;
-
-    pub fn ncclGetErrorString(_: ncclResult_t) -> Result<Plain<*const c_char>> {
-        Err(Error::Unimplemented)
-    }
-
-    pub fn ncclGetLastError(_: ncclComm_t) -> Result<Plain<*const c_char>> {
-        Err(Error::Unimplemented)
-    }
-
-    pub fn ncclParamDumpAll() -> Result<Plain<()>> {
-        Err(Error::Unimplemented)
-    }
-}
-
-impl Status for ncclResult_t {
-    const SUCCESS: Self = ncclSuccess;
-
-    fn of(error: &Error) -> Self {
-        match error.kind() {
-            Kind::Invalid => ncclInvalidArgument,
-            Kind::NotSupported => ncclInvalidUsage,
-            Kind::NotStarted => ncclSystemError,
-            Kind::OutOfMemory => ncclUnhandledCudaError,
-            Kind::Failed => ncclUnhandledCudaError,
-        }
-    }
-}
+mod batch;
+mod change;
+mod communicator;
+mod config;
+mod device;
+mod ending;
+pub mod entry;
+mod exports;
+mod group;
+mod status;
+mod stream;
+mod transfer;
