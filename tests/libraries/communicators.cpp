@@ -161,6 +161,20 @@ TEST_ON_TWO(a_watchdog_aborts_kernels_that_wait_for_ever) {
     check_all_reduce(world());
 }
 
+TEST_ON_TWO(shrinking_can_abort_a_kernel_that_waits_for_the_lost_rank) {
+    const World world = new_world();
+    const Arrays<> values(3, sample);
+    check_all_reduce(world);
+    start_alone(world[0], values);
+    int gone = 1;
+    ncclComm_t rest;
+    OK(ncclCommShrink(world[0].comm, &gone, 1, &rest, nullptr, NCCL_SHRINK_ABORT));
+    world.finish();
+    check_place(rest, 0, 1, 0);
+    OK(ncclCommDestroy(rest));
+    OK(world.together([](const Rank& rank) { OK(ncclCommAbort(rank.comm)); }));
+}
+
 TEST_ON_TWO(a_watchdog_aborts_a_call_that_waits_to_connect) {
     const World world = new_world();
     const Arrays<> values(3, sample);
@@ -231,4 +245,24 @@ TEST_ON_TWO(another_process_sees_only_its_gpu_and_exits_while_its_kernel_waits) 
     const Rank rank = add_up_with_the_other(id, 0);
     other.join();
     OK(ncclCommAbort(rank.comm));
+}
+
+CHILD(second_machine) { add_up_with_the_other(id_in(getenv("ID")), 1); }
+
+CHILD(first_machine) {
+    const auto id = GET(ncclUniqueId, ncclGetUniqueId);
+    std::thread other([&] { CHECK(run_child("second_machine", "NCCL_HOSTID=second ID=" + text_of(id)).passed); });
+    const Rank rank = add_up_with_the_other(id, 0);
+    other.join();
+    const Arrays<> values(3, sample);
+    OK(ncclAllReduce(values[rank], values[rank], 3, ncclFloat, ncclSum, rank.comm, rank.stream));
+    while (settled(rank.comm) == ncclSuccess) usleep(1000);
+    FAILS(ncclRemoteError, settled(rank.comm));
+    OK(ncclCommAbort(rank.comm));
+    OK(cuStreamSynchronize(rank.stream));
+}
+
+// Processes that claim different machines talk through sockets, and may share a GPU.
+TEST(a_machine_that_is_lost_becomes_an_asynchronous_error) {
+    CHECK(run_child("first_machine", "NCCL_HOSTID=first").passed);
 }

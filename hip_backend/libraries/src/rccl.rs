@@ -1,5 +1,6 @@
 //! What RCCL needs beyond its declarations, to work in a process that also has a library with NCCL's names.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 
 use hip_backend::imports;
@@ -19,8 +20,8 @@ pub fn load() -> Result {
     let adapt = || {
         // It calls a score of its functions by their exported names, which a program's libnccl would capture.
         imports::prefer_own(FILE, library_manifest::RCCL.prefix)?;
-        // SAFETY: the type is the C library's.
-        unsafe { imports::replace(FILE, &[("getenv", setting as _)]) }
+        // SAFETY: the types are the C library's and HIP's.
+        unsafe { imports::replace(FILE, &[("getenv", setting as _), ("hipStreamSynchronize", synchronize as _)]) }
     };
     ADAPTED.get_or_try_init(adapt).map_err(hip_backend::Error::from)?;
     Ok(())
@@ -38,6 +39,26 @@ unsafe extern "C" fn setting(name: *const c_char) -> *const c_char {
         // SAFETY: as above.
         _ => unsafe { libc::getenv(name) },
     }
+}
+
+thread_local! {
+    static AWAITS_DEVICE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// For a shrink that aborts. That raises a flag for the kernels, waits for a stream of RCCL's own, and lowers the flag
+/// again. But most kernels have left no trace in that stream, and would miss the flag. So the wait covers the GPU.
+pub fn awaiting_device<T>(call: impl FnOnce() -> T) -> T {
+    AWAITS_DEVICE.set(true);
+    let outcome = call();
+    AWAITS_DEVICE.set(false);
+    outcome
+}
+
+unsafe extern "C" fn synchronize(stream: hipStream_t) -> hip::hipError_t {
+    // SAFETY: the stream is the caller's.
+    let waited =
+        unsafe { if AWAITS_DEVICE.take() { hip::hipDeviceSynchronize() } else { hip::hipStreamSynchronize(stream) } };
+    waited.map_or_else(|error| error.status().unwrap_or(hip::hipErrorUnknown), |()| hip::hipSuccess)
 }
 
 /// RCCL's latest warning in any thread, unless it was also the latest when this was last asked.

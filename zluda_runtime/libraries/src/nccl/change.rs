@@ -4,6 +4,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use rocm_libraries::raw::rccl;
+use rocm_libraries::rccl::awaiting_device;
 
 use super::communicator::Communicator;
 use super::config::Config;
@@ -53,10 +54,6 @@ impl Change {
         }
     }
 
-    pub fn communicators(&self) -> impl Iterator<Item = &Arc<Communicator>> {
-        self.made().into_iter().chain([self.subject()])
-    }
-
     /// # Safety
     /// Until RCCL's group ends, the caller must keep a share in the communicators, and `nowhere` must be writable.
     unsafe fn begin(&self, nowhere: *mut rccl::ncclComm_t) -> Result {
@@ -81,7 +78,9 @@ impl Change {
                     // RCCL sorts it.
                     let mut list = without.clone();
                     let count = list.len() as i32;
-                    rccl::ncclCommShrink(subject.raw(), list.as_mut_ptr(), count, place, inherited(config), *flags)
+                    let (list, config) = (list.as_mut_ptr(), inherited(config));
+                    let shrink = || rccl::ncclCommShrink(subject.raw(), list, count, place, config, *flags);
+                    if flags.cast_unsigned() & NCCL_SHRINK_ABORT == 0 { shrink() } else { awaiting_device(shrink) }
                 }
                 Self::Finalize(_) => rccl::ncclCommFinalize(subject.raw()),
             }
@@ -100,7 +99,7 @@ pub fn apply(changes: &[Change], has_begun: impl FnOnce()) -> Result {
             super::ending::await_backlog(communicator)?;
         }
     }
-    let communicators = changes.iter().flat_map(Change::communicators);
+    let communicators = changes.iter().flat_map(|change| change.made().into_iter().chain([change.subject()]));
     let _shares = communicators.map(|communicator| communicator.share()).collect::<Result<Vec<_>>>()?;
     let mut unwanted = vec![rccl::ncclComm_t(0); changes.len()];
     // SAFETY: the shares and the places outlast the group.

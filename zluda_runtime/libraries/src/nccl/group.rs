@@ -71,7 +71,8 @@ impl Group {
         if endings.is_empty() && self.goes_to_background() {
             return self.run_in_background();
         }
-        let outcome = self.perform(|| ());
+        let (made, outcome) = (self.made(), self.perform(|| ()));
+        settle(&made, &outcome);
         outcome.and(ending::end(endings).map_err(explained)).map(|()| Progress::Done)
     }
 
@@ -84,16 +85,21 @@ impl Group {
 
     /// Transfers that have their connections are only launched, which is done sooner than a thread is started.
     fn goes_to_background(&self) -> bool {
-        let subjects = self.changes.iter().map(Change::subject);
         self.refusal.is_none()
-            && subjects.chain(self.batches.iter().map(|batch| &batch.communicator)).all(|it| !it.is_blocking)
+            && self.subjects().all(|communicator| !communicator.is_blocking)
             && (!self.changes.is_empty() || self.batches.iter().any(Batch::may_connect))
             && !self.batches.iter().any(Batch::is_bound_to_thread)
     }
 
     fn run_in_background(self) -> Result<Progress> {
-        let changed = self.changes.iter().flat_map(Change::communicators);
-        let affected: Vec<_> = changed.chain(self.batches.iter().map(|batch| &batch.communicator)).cloned().collect();
+        // A program that finds a parent done may use the child at once, and then start another call with either. So
+        // each is settled once, and the new ones first.
+        let (made, mut affected) = (self.made(), self.made());
+        for subject in self.subjects() {
+            if !affected.iter().any(|known| Arc::ptr_eq(known, subject)) {
+                affected.push(Arc::clone(subject));
+            }
+        }
         let (sender, answers) = channel();
         spawn(move || {
             let mut has_returned = false;
@@ -101,24 +107,29 @@ impl Group {
                 affected.iter().for_each(|communicator| communicator.set_progress(Ok(Progress::UnderWay)));
                 has_returned = sender.send(Ok(Progress::UnderWay)).is_ok();
             });
-            let outcome = outcome.map(|()| Progress::Done);
-            if has_returned {
-                affected.iter().for_each(|communicator| communicator.set_progress(outcome.clone()));
-            } else {
-                _ = sender.send(outcome);
-            }
+            settle(if has_returned { &affected } else { &made }, &outcome);
+            _ = sender.send(outcome.map(|()| Progress::Done));
         })?;
         answers.recv().unwrap_or(Err(Error::Panicked))
     }
 
     /// `has_begun` is called before the first wait for other ranks, unless something has failed by then.
     fn perform(self, has_begun: impl FnOnce()) -> Result {
-        let made = self.refusal.map_or_else(|| change::apply(&self.changes, has_begun).map_err(explained), Err);
-        for new in self.changes.iter().filter_map(Change::made) {
-            new.set_progress(made.clone().map(|()| Progress::Done));
-        }
-        made.and_then(|()| batch::submit(self.batches).map_err(explained))
+        self.refusal.map_or(Ok(()), Err)?;
+        change::apply(&self.changes, has_begun).and_then(|()| batch::submit(self.batches)).map_err(explained)
     }
+
+    fn subjects(&self) -> impl Iterator<Item = &Arc<Communicator>> {
+        self.changes.iter().map(Change::subject).chain(self.batches.iter().map(|batch| &batch.communicator))
+    }
+
+    fn made(&self) -> Vec<Arc<Communicator>> {
+        self.changes.iter().filter_map(Change::made).cloned().collect()
+    }
+}
+
+fn settle(communicators: &[Arc<Communicator>], outcome: &Result) {
+    communicators.iter().for_each(|communicator| communicator.set_progress(outcome.clone().map(|()| Progress::Done)));
 }
 
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result {
