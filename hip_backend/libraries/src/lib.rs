@@ -3,6 +3,7 @@
 //! `cargo xtask generate libraries` declares in [`raw`] whichever of their functions and types the sources name.
 
 mod blas;
+pub mod convolution;
 mod error;
 pub mod fft;
 mod life;

@@ -59,6 +59,14 @@ impl Library {
         verdict
     }
 
+    /// Whether its file, if that is beside HIP, holds these bytes.
+    pub(crate) fn file_contains(&self, bytes: &[u8]) -> bool {
+        let file = join_hip().ok().and_then(|runtime| fs::File::open(runtime.hip().find(self.facts)?).ok());
+        // SAFETY: the process runs this file's code, so it must not change anyway.
+        let contents = file.and_then(|file| unsafe { memmap2::Mmap::map(&file) }.ok());
+        contents.is_some_and(|contents| memchr::memmem::find(&contents, bytes).is_some())
+    }
+
     /// The outer failure is HIP's, and may pass.
     fn judge(&self, hip: &Hip, device: Device) -> Result<Result> {
         let target = device.identity()?.target;

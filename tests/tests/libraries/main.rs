@@ -43,6 +43,7 @@ macro_rules! areas {
 
 mod blas;
 mod copies;
+mod dnn;
 mod fft;
 mod loading;
 mod nccl;

@@ -30,6 +30,9 @@ pub enum Error {
     Unimplemented,
     #[error("{0} is not supported")]
     Unsupported(String),
+    /// The program was only asking, and has another way.
+    #[error("{0} is not supported")]
+    Declined(&'static str),
     #[error("this library works only with Carmine's libcuda.so.1; start the program with `carmine run`")]
     OtherDriver,
     #[error("the driver answered {0:?}")]
@@ -60,6 +63,7 @@ impl Error {
             Self::InvalidValue | Self::InvalidSize | Self::InvalidType | Self::InvalidHandle => Kind::Invalid,
             Self::Misuse(_) => Kind::Invalid,
             Self::Unimplemented | Self::Unsupported(_) | Self::Rocm(Rocm::Missing { .. }) => Kind::NotSupported,
+            Self::Declined(_) => Kind::NotSupported,
             Self::NoRoom | Self::Driver(CUDA_ERROR_OUT_OF_MEMORY) => Kind::OutOfMemory,
             Self::Driver(CUDA_ERROR_NO_DEVICE | CUDA_ERROR_NOT_INITIALIZED | CUDA_ERROR_DEINITIALIZED)
             | Self::OtherDriver
@@ -82,7 +86,7 @@ impl Error {
 
     /// Whether the status alone would leave the user guessing. The driver explains its own failures.
     pub fn needs_telling(&self) -> bool {
-        !matches!(self, Self::Driver(_) | Self::Rocm(Rocm::Ended))
+        !matches!(self, Self::Declined(_) | Self::Driver(_) | Self::Rocm(Rocm::Ended))
             && !matches!(self.kind(), Kind::Invalid | Kind::OutOfMemory)
     }
 

@@ -2,8 +2,12 @@
 
 hip_api! {
     handles {
+        miopenHandle_t;
+        miopenTensorDescriptor_t;
+        miopenConvolutionDescriptor_t;
     }
     aliases {
+        miopenAcceleratorQueue_t = hipStream_t;
     }
     enums {
         miopenStatus_t {
@@ -19,11 +23,100 @@ hip_api! {
             miopenStatusGpuOperationsSkipped = 9,
             miopenStatusVersionMismatch = 10,
         }
+        miopenDataType_t {
+            miopenHalf = 0,
+            miopenFloat = 1,
+            miopenInt32 = 2,
+            miopenInt8 = 3,
+            miopenBFloat16 = 5,
+            miopenDouble = 6,
+            miopenFloat8_fnuz = 7,
+            miopenBFloat8_fnuz = 8,
+            miopenInt64 = 9,
+        }
+        miopenTensorLayout_t {
+            miopenTensorNCHW = 0,
+            miopenTensorNHWC = 1,
+            miopenTensorCHWN = 2,
+            miopenTensorNCHWc4 = 3,
+            miopenTensorNCHWc8 = 4,
+            miopenTensorCHWNc4 = 5,
+            miopenTensorCHWNc8 = 6,
+            miopenTensorNCDHW = 7,
+            miopenTensorNDHWC = 8,
+        }
+        miopenConvolutionMode_t {
+            miopenConvolution = 0,
+            miopenTranspose = 1,
+            miopenGroupConv = 2,
+            miopenDepthwise = 3,
+        }
+        miopenConvolutionAttrib_t {
+            MIOPEN_CONVOLUTION_ATTRIB_FP16_ALT_IMPL = 0,
+            MIOPEN_CONVOLUTION_ATTRIB_DETERMINISTIC = 1,
+        }
+        miopenConvAlgorithm_t {
+            miopenConvolutionAlgoGEMM = 0,
+            miopenConvolutionAlgoDirect = 1,
+            miopenConvolutionAlgoFFT = 2,
+            miopenConvolutionAlgoWinograd = 3,
+            miopenConvolutionAlgoImplicitGEMM = 5,
+        }
     }
     records {
+        miopenConvSolution_t {
+            time: f32,
+            workspace_size: usize,
+            solution_id: u64,
+            algorithm: miopenConvAlgorithm_t,
+        }
     }
 }
 
 functions! {
     MIOPEN;
+    fn miopenConvolutionBackwardDataCompileSolution(handle: miopenHandle_t, dyDesc: miopenTensorDescriptor_t,
+        wDesc: miopenTensorDescriptor_t, convDesc: miopenConvolutionDescriptor_t, dxDesc: miopenTensorDescriptor_t,
+        solution_id: u64) -> miopenStatus_t;
+    fn miopenConvolutionBackwardDataGetSolution(handle: miopenHandle_t, dyDesc: miopenTensorDescriptor_t,
+        wDesc: miopenTensorDescriptor_t, convDesc: miopenConvolutionDescriptor_t, dxDesc: miopenTensorDescriptor_t,
+        maxSolutionCount: usize, solutionCount: *mut usize, solutions: *mut miopenConvSolution_t) -> miopenStatus_t;
+    fn miopenConvolutionBackwardDataImmediate(handle: miopenHandle_t, dyDesc: miopenTensorDescriptor_t,
+        dy: *const c_void, wDesc: miopenTensorDescriptor_t, w: *const c_void, convDesc: miopenConvolutionDescriptor_t,
+        dxDesc: miopenTensorDescriptor_t, dx: *mut c_void, workSpace: *mut c_void, workSpaceSize: usize,
+        solution_id: u64) -> miopenStatus_t;
+    fn miopenConvolutionBackwardWeightsCompileSolution(handle: miopenHandle_t, dyDesc: miopenTensorDescriptor_t,
+        xDesc: miopenTensorDescriptor_t, convDesc: miopenConvolutionDescriptor_t, dwDesc: miopenTensorDescriptor_t,
+        solution_id: u64) -> miopenStatus_t;
+    fn miopenConvolutionBackwardWeightsGetSolution(handle: miopenHandle_t, dyDesc: miopenTensorDescriptor_t,
+        xDesc: miopenTensorDescriptor_t, convDesc: miopenConvolutionDescriptor_t, dwDesc: miopenTensorDescriptor_t,
+        maxSolutionCount: usize, solutionCount: *mut usize, solutions: *mut miopenConvSolution_t) -> miopenStatus_t;
+    fn miopenConvolutionBackwardWeightsImmediate(handle: miopenHandle_t, dyDesc: miopenTensorDescriptor_t,
+        dy: *const c_void, xDesc: miopenTensorDescriptor_t, x: *const c_void, convDesc: miopenConvolutionDescriptor_t,
+        dwDesc: miopenTensorDescriptor_t, dw: *mut c_void, workSpace: *mut c_void, workSpaceSize: usize,
+        solution_id: u64) -> miopenStatus_t;
+    fn miopenConvolutionForwardCompileSolution(handle: miopenHandle_t, wDesc: miopenTensorDescriptor_t,
+        xDesc: miopenTensorDescriptor_t, convDesc: miopenConvolutionDescriptor_t, yDesc: miopenTensorDescriptor_t,
+        solution_id: u64) -> miopenStatus_t;
+    fn miopenConvolutionForwardGetSolution(handle: miopenHandle_t, wDesc: miopenTensorDescriptor_t,
+        xDesc: miopenTensorDescriptor_t, convDesc: miopenConvolutionDescriptor_t, yDesc: miopenTensorDescriptor_t,
+        maxSolutionCount: usize, solutionCount: *mut usize, solutions: *mut miopenConvSolution_t) -> miopenStatus_t;
+    fn miopenConvolutionForwardImmediate(handle: miopenHandle_t, wDesc: miopenTensorDescriptor_t, w: *const c_void,
+        xDesc: miopenTensorDescriptor_t, x: *const c_void, convDesc: miopenConvolutionDescriptor_t,
+        yDesc: miopenTensorDescriptor_t, y: *mut c_void, workSpace: *mut c_void, workSpaceSize: usize,
+        solution_id: u64) -> miopenStatus_t;
+    fn miopenCreateConvolutionDescriptor(convDesc: *mut miopenConvolutionDescriptor_t) -> miopenStatus_t;
+    fn miopenCreateTensorDescriptor(tensorDesc: *mut miopenTensorDescriptor_t) -> miopenStatus_t;
+    fn miopenCreateWithStream(handle: *mut miopenHandle_t, stream: miopenAcceleratorQueue_t) -> miopenStatus_t;
+    fn miopenDestroy(handle: miopenHandle_t) -> miopenStatus_t;
+    fn miopenDestroyConvolutionDescriptor(convDesc: miopenConvolutionDescriptor_t) -> miopenStatus_t;
+    fn miopenDestroyTensorDescriptor(tensorDesc: miopenTensorDescriptor_t) -> miopenStatus_t;
+    fn miopenInitConvolutionNdDescriptor(convDesc: miopenConvolutionDescriptor_t, spatialDim: i32, padA: *const i32,
+        strideA: *const i32, dilationA: *const i32, c_mode: miopenConvolutionMode_t) -> miopenStatus_t;
+    fn miopenSetConvolutionAttribute(convDesc: miopenConvolutionDescriptor_t, attr: miopenConvolutionAttrib_t,
+        value: i32) -> miopenStatus_t;
+    fn miopenSetConvolutionGroupCount(convDesc: miopenConvolutionDescriptor_t, groupCount: i32) -> miopenStatus_t;
+    fn miopenSetNdTensorDescriptorWithLayout(tensorDesc: miopenTensorDescriptor_t, dataType: miopenDataType_t,
+        tensorLayout: miopenTensorLayout_t, lens: *const i32, num_lens: i32) -> miopenStatus_t;
+    fn miopenSetStream(handle: miopenHandle_t, streamID: miopenAcceleratorQueue_t) -> miopenStatus_t;
 }

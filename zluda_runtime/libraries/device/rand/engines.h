@@ -5,7 +5,7 @@
 
 #pragma once
 
-#include "maths.h"
+#include "../maths.h"
 
 // The middle of the word's share of the unit interval, which may round to 1.
 DEVICE f32 unit_single(u32 word) { return fused(f32(word), 0x1p-32f, 0x1p-33f); }

@@ -1,44 +1,22 @@
-//! libcudnn.
+//! libcudnn. See docs/libraries/cudnn.md.
+//!
+//! `entry` turns descriptors and pointers into [`Tensor`]s, and the other modules compute with those through a
+//! [`Pass`]. Each computation is written once, and also serves to check its arguments and to size its workspace.
 
-use crate::error::Kind;
-use crate::export::Status;
-use crate::prelude::*;
+#[macro_use]
+mod argument;
+#[macro_use]
+mod pass;
 
-/// Every entry point, under its C name.
-pub mod entry {
-    use crate::prelude::*;
+mod backend;
+mod convolution;
+pub mod entry;
+mod handle;
+mod ops;
+mod recurrent;
+mod release;
+mod tensor;
+mod walk;
 
-    pub fn cudnnGetCudartVersion() -> Result<Plain<usize>> {
-        Err(Error::Unimplemented)
-    }
-
-    pub fn cudnnGetErrorString(_: cudnnStatus_t) -> Result<Plain<*const c_char>> {
-        Err(Error::Unimplemented)
-    }
-
-    pub fn cudnnGetLastErrorString(_: *mut c_char, _: usize) -> Result<Plain<()>> {
-        Err(Error::Unimplemented)
-    }
-
-    pub fn cudnnGetMaxDeviceVersion() -> Result<Plain<usize>> {
-        Err(Error::Unimplemented)
-    }
-
-    pub fn cudnnGetVersion() -> Result<Plain<usize>> {
-        Err(Error::Unimplemented)
-    }
-}
-
-impl Status for cudnnStatus_t {
-    const SUCCESS: Self = CUDNN_STATUS_SUCCESS;
-
-    fn of(error: &Error) -> Self {
-        match error.kind() {
-            Kind::Invalid => CUDNN_STATUS_BAD_PARAM,
-            Kind::NotSupported => CUDNN_STATUS_NOT_SUPPORTED,
-            Kind::NotStarted => CUDNN_STATUS_NOT_INITIALIZED,
-            Kind::OutOfMemory => CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED,
-            Kind::Failed => CUDNN_STATUS_EXECUTION_FAILED,
-        }
-    }
-}
+pub use pass::Pass;
+pub use tensor::{Tensor, Type};

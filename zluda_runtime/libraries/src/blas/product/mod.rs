@@ -112,8 +112,13 @@ impl Product {
 
     /// Whether the GPU's matrix instructions would take subnormal inputs for zero, against the user's wish.
     fn would_flush(&self, target: &Target) -> bool {
-        static MAY_FLUSH: LazyLock<bool> =
-            LazyLock::new(|| env::var_os("CARMINE_FLUSH_HALVES").is_some_and(|it| it == "1"));
-        target.flushes_halves && self.types.has_halves() && !*MAY_FLUSH
+        self.types.has_halves() && must_widen_halves(target)
     }
+}
+
+/// Whether the GPU's matrix instructions take subnormal halves for zero, and the user has not allowed that.
+pub fn must_widen_halves(target: &Target) -> bool {
+    static MAY_FLUSH: LazyLock<bool> =
+        LazyLock::new(|| env::var_os("CARMINE_FLUSH_HALVES").is_some_and(|it| it == "1"));
+    target.flushes_halves && !*MAY_FLUSH
 }

@@ -1,8 +1,8 @@
-// The functions that the distributions need, within a few units in the last place.
+// The functions that kernels need, within a few units in the last place.
 
 #pragma once
 
-#include "../device.h"
+#include "device.h"
 
 DEVICE f32 fused(f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }
 DEVICE f64 fused(f64 a, f64 b, f64 c) { return __builtin_fma(a, b, c); }
