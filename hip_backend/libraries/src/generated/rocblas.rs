@@ -185,6 +185,9 @@ functions! {
     fn rocblas_cherk_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i64, k: i64,
         alpha: *const f32, A: *const [f32; 2], lda: i64, beta: *const f32, C: *mut [f32; 2],
         ldc: i64) -> rocblas_status;
+    fn rocblas_cherk_batched(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i32, k: i32,
+        alpha: *const f32, A: *const *const [f32; 2], lda: i32, beta: *const f32, C: *const *mut [f32; 2], ldc: i32,
+        batch_count: i32) -> rocblas_status;
     fn rocblas_cherkx_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const [f32; 2], A: *const [f32; 2], lda: i64, B: *const [f32; 2], ldb: i64, beta: *const f32,
         C: *mut [f32; 2], ldc: i64) -> rocblas_status;
@@ -332,6 +335,9 @@ functions! {
         A: *mut f64, lda: i64) -> rocblas_status;
     fn rocblas_dsyrk_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i64, k: i64,
         alpha: *const f64, A: *const f64, lda: i64, beta: *const f64, C: *mut f64, ldc: i64) -> rocblas_status;
+    fn rocblas_dsyrk_batched(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i32, k: i32,
+        alpha: *const f64, A: *const *const f64, lda: i32, beta: *const f64, C: *const *mut f64, ldc: i32,
+        batch_count: i32) -> rocblas_status;
     fn rocblas_dsyrkx_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const f64, A: *const f64, lda: i64, B: *const f64, ldb: i64, beta: *const f64, C: *mut f64,
         ldc: i64) -> rocblas_status;
@@ -501,6 +507,9 @@ functions! {
         A: *mut f32, lda: i64) -> rocblas_status;
     fn rocblas_ssyrk_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i64, k: i64,
         alpha: *const f32, A: *const f32, lda: i64, beta: *const f32, C: *mut f32, ldc: i64) -> rocblas_status;
+    fn rocblas_ssyrk_batched(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i32, k: i32,
+        alpha: *const f32, A: *const *const f32, lda: i32, beta: *const f32, C: *const *mut f32, ldc: i32,
+        batch_count: i32) -> rocblas_status;
     fn rocblas_ssyrkx_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const f32, A: *const f32, lda: i64, B: *const f32, ldb: i64, beta: *const f32, C: *mut f32,
         ldc: i64) -> rocblas_status;
@@ -611,6 +620,9 @@ functions! {
     fn rocblas_zherk_64(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i64, k: i64,
         alpha: *const f64, A: *const [f64; 2], lda: i64, beta: *const f64, C: *mut [f64; 2],
         ldc: i64) -> rocblas_status;
+    fn rocblas_zherk_batched(handle: rocblas_handle, uplo: rocblas_fill, transA: rocblas_operation, n: i32, k: i32,
+        alpha: *const f64, A: *const *const [f64; 2], lda: i32, beta: *const f64, C: *const *mut [f64; 2], ldc: i32,
+        batch_count: i32) -> rocblas_status;
     fn rocblas_zherkx_64(handle: rocblas_handle, uplo: rocblas_fill, trans: rocblas_operation, n: i64, k: i64,
         alpha: *const [f64; 2], A: *const [f64; 2], lda: i64, B: *const [f64; 2], ldb: i64, beta: *const f64,
         C: *mut [f64; 2], ldc: i64) -> rocblas_status;

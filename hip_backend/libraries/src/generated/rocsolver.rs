@@ -71,10 +71,6 @@ functions! {
         incx: i32) -> rocblas_status;
     fn rocsolver_clauum(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f32; 2],
         lda: i32) -> rocblas_status;
-    fn rocsolver_cpotrf_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *const *mut [f32; 2], lda: i32,
-        info: *mut i32, batch_count: i32) -> rocblas_status;
-    fn rocsolver_cpotrf_info32(handle: rocblas_handle, uplo: rocblas_fill, n: i64, A: *mut [f32; 2], lda: i64,
-        info: *mut i32) -> rocblas_status;
     fn rocsolver_cpotri(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f32; 2], lda: i32,
         info: *mut i32) -> rocblas_status;
     fn rocsolver_cpotrs_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, nrhs: i64, A: *mut [f32; 2], lda: i64,
@@ -146,10 +142,6 @@ functions! {
         A: *mut f64, lda: i32, ipiv: *mut f64, C: *mut f64, ldc: i32) -> rocblas_status;
     fn rocsolver_dormtr(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, trans: rocblas_operation,
         m: i32, n: i32, A: *mut f64, lda: i32, ipiv: *mut f64, C: *mut f64, ldc: i32) -> rocblas_status;
-    fn rocsolver_dpotrf_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *const *mut f64, lda: i32,
-        info: *mut i32, batch_count: i32) -> rocblas_status;
-    fn rocsolver_dpotrf_info32(handle: rocblas_handle, uplo: rocblas_fill, n: i64, A: *mut f64, lda: i64,
-        info: *mut i32) -> rocblas_status;
     fn rocsolver_dpotri(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f64, lda: i32,
         info: *mut i32) -> rocblas_status;
     fn rocsolver_dpotrs_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, nrhs: i64, A: *mut f64, lda: i64,
@@ -224,10 +216,6 @@ functions! {
         A: *mut f32, lda: i32, ipiv: *mut f32, C: *mut f32, ldc: i32) -> rocblas_status;
     fn rocsolver_sormtr(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, trans: rocblas_operation,
         m: i32, n: i32, A: *mut f32, lda: i32, ipiv: *mut f32, C: *mut f32, ldc: i32) -> rocblas_status;
-    fn rocsolver_spotrf_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *const *mut f32, lda: i32,
-        info: *mut i32, batch_count: i32) -> rocblas_status;
-    fn rocsolver_spotrf_info32(handle: rocblas_handle, uplo: rocblas_fill, n: i64, A: *mut f32, lda: i64,
-        info: *mut i32) -> rocblas_status;
     fn rocsolver_spotri(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut f32, lda: i32,
         info: *mut i32) -> rocblas_status;
     fn rocsolver_spotrs_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, nrhs: i64, A: *mut f32, lda: i64,
@@ -309,10 +297,6 @@ functions! {
         incx: i32) -> rocblas_status;
     fn rocsolver_zlauum(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f64; 2],
         lda: i32) -> rocblas_status;
-    fn rocsolver_zpotrf_batched(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *const *mut [f64; 2], lda: i32,
-        info: *mut i32, batch_count: i32) -> rocblas_status;
-    fn rocsolver_zpotrf_info32(handle: rocblas_handle, uplo: rocblas_fill, n: i64, A: *mut [f64; 2], lda: i64,
-        info: *mut i32) -> rocblas_status;
     fn rocsolver_zpotri(handle: rocblas_handle, uplo: rocblas_fill, n: i32, A: *mut [f64; 2], lda: i32,
         info: *mut i32) -> rocblas_status;
     fn rocsolver_zpotrs_64(handle: rocblas_handle, uplo: rocblas_fill, n: i64, nrhs: i64, A: *mut [f64; 2], lda: i64,

@@ -49,6 +49,10 @@ impl Precision {
         if self.is_double() { from_ref(&[1f64, 0.0]).cast() } else { from_ref(&[1f32, 0.0]).cast() }
     }
 
+    pub fn minus_one<T>(self) -> *const T {
+        if self.is_double() { from_ref(&[-1f64, 0.0]).cast() } else { from_ref(&[-1f32, 0.0]).cast() }
+    }
+
     pub fn zero<T>(self) -> *const T {
         from_ref(&[0f64; 2]).cast()
     }
@@ -149,6 +153,21 @@ impl Matrix {
     pub fn within_32_bits(self) -> Result<Self> {
         let fits = self.ld.checked_mul(self.columns).is_some();
         fits.then_some(self).ok_or_else(|| Error::unsupported("a matrix of 2^31 elements or more in this routine"))
+    }
+}
+
+/// A batch whose members may be anywhere.
+#[derive(Clone, Copy)]
+pub struct Scattered {
+    /// Its address is null.
+    pub shape: Matrix,
+    /// The members' addresses, on the device.
+    pub list: *mut *mut c_void,
+}
+
+impl Scattered {
+    pub fn starting_at<T>(self, first: i32) -> *mut *mut T {
+        self.list.wrapping_add(first as usize).cast()
     }
 }
 

@@ -32,7 +32,7 @@ macro_rules! call {
 pub struct Step<'a> {
     pub handle: rocblas_handle,
     queue: &'a mut Queue,
-    target: &'a Target,
+    pub target: &'a Target,
 }
 
 impl<'a> Step<'a> {

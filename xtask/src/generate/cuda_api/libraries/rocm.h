@@ -6,10 +6,8 @@ GEQRF(rocsolver_dgeqrf_ptr_batched, double);
 GEQRF(rocsolver_cgeqrf_ptr_batched, rocblas_float_complex);
 GEQRF(rocsolver_zgeqrf_ptr_batched, rocblas_double_complex);
 
-// Likewise for hipSOLVER: factorisations with 64-bit sizes and a 32-bit `info`.
+// Likewise for hipSOLVER: LU with 64-bit sizes and a 32-bit `info`.
 #define INFO32(letter, T) \
-    rocblas_status rocsolver_##letter##potrf_info32(rocblas_handle handle, rocblas_fill uplo, int64_t n, T *A, \
-                                                    int64_t lda, int *info); \
     rocblas_status rocsolver_##letter##getrf_info32(rocblas_handle handle, int64_t m, int64_t n, T *A, int64_t lda, \
                                                     int64_t *ipiv, int *info); \
     rocblas_status rocsolver_##letter##getrf_npvt_info32(rocblas_handle handle, int64_t m, int64_t n, T *A, \

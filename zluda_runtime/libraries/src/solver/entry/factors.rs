@@ -1,9 +1,9 @@
 //! Cholesky, LU and the symmetric indefinite factorisation, with their solves and inverses.
 
 use super::prelude::*;
-use crate::solver::routines::cholesky::{self, Scattered};
+use crate::solver::matrix::Scattered;
 use crate::solver::routines::indefinite::{self, Factors};
-use crate::solver::routines::lu;
+use crate::solver::routines::{cholesky, definite, lu};
 
 entry_points! {
     #[names(cusolverDnSpotrf, cusolverDnDpotrf, cusolverDnCpotrf, cusolverDnZpotrf)]
@@ -24,7 +24,7 @@ entry_points! {
     #[names(cusolverDnSpotrfBatched, cusolverDnDpotrfBatched, cusolverDnCpotrfBatched, cusolverDnZpotrfBatched)]
     fn potrf_batched<T>(solver, uplo: Fill, n: i32, list: *mut *mut T, lda: i32, info: Info, count: i32) reports info {
         let (fill, a) = (choice!(uplo), std::ptr::null::<T>());
-        let a = Scattered(Matrix { count, ..matrix!(a, n, n, lda) }, list.cast());
+        let a = Scattered { shape: Matrix { count, ..matrix!(a, n, n, lda) }, list: list.cast() };
         require!(count: count >= 0);
         solver.submit(move |step| cholesky::factor_each(step, fill, a, info))
     }
@@ -34,7 +34,7 @@ entry_points! {
         solver, uplo: Fill, n: i32, nrhs: i32, a: *const T, lda: i32, b: *mut T, ldb: i32, info: Info,
     ) reports info {
         let (fill, a, b) = (choice!(uplo), matrix!(a, n, n, lda), matrix!(b, n, nrhs, ldb));
-        solver.submit_infallible(info, move |step| cholesky::solve(step, fill, a, b))
+        solver.submit_infallible(info, move |step| definite::solve(step, fill, a, b))
     }
 
     #[names(cusolverDnXpotrs, cusolverDnPotrs)]
@@ -44,7 +44,7 @@ entry_points! {
     ) reports info counting "uplo n nrhs a lda b ldb" {
         let (fill, a, b) = (choice!(uplo), matrix!(a: type_a, n, n, lda), matrix!(b: type_b, n, nrhs, ldb));
         require!(type_b: type_b == type_a);
-        solver.submit_infallible(info, move |step| cholesky::solve(step, fill, a, b))
+        solver.submit_infallible(info, move |step| definite::solve(step, fill, a, b))
     }
 
     #[names(cusolverDnSpotrsBatched, cusolverDnDpotrsBatched, cusolverDnCpotrsBatched, cusolverDnZpotrsBatched)]
@@ -53,22 +53,22 @@ entry_points! {
         count: i32,
     ) reports info {
         let (fill, none) = (choice!(uplo), std::ptr::null::<T>());
-        let a = Scattered(Matrix { count, ..matrix!(none, n, n, lda) }, list_a.cast());
-        let b = Scattered(matrix!(none, n, nrhs, ldb), list_b.cast());
+        let a = Scattered { shape: Matrix { count, ..matrix!(none, n, n, lda) }, list: list_a.cast() };
+        let b = Scattered { shape: matrix!(none, n, nrhs, ldb), list: list_b.cast() };
         require!(count: count >= 0);
-        solver.submit_infallible(info, move |step| cholesky::solve_each(step, fill, a, b))
+        solver.submit_infallible(info, move |step| definite::solve_each(step, fill, a, b))
     }
 
     #[names(cusolverDnSpotri, cusolverDnDpotri, cusolverDnCpotri, cusolverDnZpotri)]
     fn potri<T>(solver, uplo: Fill, n: i32, a: *mut T, lda: i32, _work: *mut T, _size: i32, info: Info) reports info {
         let (fill, a) = (choice!(uplo), matrix!(a, n, n, lda));
-        solver.submit(move |step| cholesky::invert(step, fill, a, info))
+        solver.submit(move |step| definite::invert(step, fill, a, info))
     }
 
     #[names(cusolverDnSlauum, cusolverDnDlauum, cusolverDnClauum, cusolverDnZlauum)]
     fn lauum<T>(solver, uplo: Fill, n: i32, a: *mut T, lda: i32, _work: *mut T, _size: i32, info: Info) reports info {
         let (fill, a) = (choice!(uplo), matrix!(a, n, n, lda));
-        solver.submit_infallible(info, move |step| cholesky::square_triangle(step, fill, a))
+        solver.submit_infallible(info, move |step| definite::square_triangle(step, fill, a))
     }
 
     #[names(cusolverDnXtrtri)]
@@ -77,7 +77,7 @@ entry_points! {
         _device_size: usize, _host: Data, _host_size: usize, info: Info,
     ) reports info {
         let (fill, diagonal, a) = (choice!(uplo), choice!(diag), matrix!(a: type_a, n, n, lda));
-        solver.submit(move |step| cholesky::invert_triangle(step, fill, diagonal, a, info))
+        solver.submit(move |step| definite::invert_triangle(step, fill, diagonal, a, info))
     }
 
     #[names(cusolverDnSgetrf, cusolverDnDgetrf, cusolverDnCgetrf, cusolverDnZgetrf)]

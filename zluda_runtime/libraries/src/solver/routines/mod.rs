@@ -2,6 +2,7 @@
 
 mod blas;
 pub mod cholesky;
+pub mod definite;
 pub mod eigen;
 pub mod indefinite;
 pub mod lu;

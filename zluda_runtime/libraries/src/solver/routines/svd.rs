@@ -44,6 +44,10 @@ impl Classic {
         outputs.iter().flatten().try_for_each(|matrix| matrix.within_32_bits().map(drop))?;
         let scaling = Scaling::apply(step, a.within_32_bits()?.view(), a.count)?;
         let rest = step.temporary(values)?;
+        if a.is_empty() {
+            // rocSOLVER would leave it as it is.
+            step.set(info, 0, a.count as usize)?;
+        }
         call! {
             step, a,
             [rocsolver_sgesvd_strided_batched, rocsolver_dgesvd_strided_batched, rocsolver_cgesvd_strided_batched,
