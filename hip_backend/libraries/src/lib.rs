@@ -11,6 +11,7 @@ mod load;
 mod queue;
 pub mod raw;
 pub mod rccl;
+pub mod sparse;
 
 pub use blas::{BlasHandle, BlasModes};
 pub use error::{Cause, Error, Result};

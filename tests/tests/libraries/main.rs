@@ -49,3 +49,4 @@ mod loading;
 mod nccl;
 mod rand;
 mod solver;
+mod sparse;

@@ -100,6 +100,28 @@ impl Argument<i32> for As<i64> {
     }
 }
 
+/// Lets entry points take NVIDIA's enums [as](As) ROCm's.
+macro_rules! enums {
+    ($($from:ty => $to:ty { $($theirs:pat => $ours:ident,)* })*) => {$(
+        impl cuda_api::argument::Argument<$from> for As<$to> {
+            unsafe fn from_c(value: $from) -> Result<Self, cuda_api::argument::InvalidArgument> {
+                value.try_into()
+            }
+        }
+
+        impl TryFrom<$from> for As<$to> {
+            type Error = cuda_api::argument::InvalidArgument;
+
+            fn try_from(value: $from) -> Result<Self, cuda_api::argument::InvalidArgument> {
+                match value {
+                    $($theirs => Ok(Self($ours)),)*
+                    _ => Err(cuda_api::argument::InvalidArgument),
+                }
+            }
+        }
+    )*};
+}
+
 /// A library's status type.
 pub trait Status {
     const SUCCESS: Self;

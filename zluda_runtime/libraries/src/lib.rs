@@ -42,7 +42,7 @@ mod prelude {
     pub use cuda_api::CUstream;
     pub use cuda_api::argument::Out;
     pub use cuda_api::libraries::*;
-    pub use rocm_libraries::raw::{ByValue, rocblas::*, rocfft::*, rocsolver::*};
+    pub use rocm_libraries::raw::{ByValue, rocblas::*, rocfft::*, rocsolver::*, rocsparse::*};
 
     pub use crate::error::{Error, Result, ensure};
     pub use crate::export::{As, Plain};

@@ -2,10 +2,57 @@
 
 hip_api! {
     handles {
+        rocsparse_handle;
+        rocsparse_mat_descr;
+        rocsparse_mat_info;
+        rocsparse_spvec_descr;
+        rocsparse_spmat_descr;
+        rocsparse_dnvec_descr;
+        rocsparse_dnmat_descr;
     }
     aliases {
+        rocsparse_const_spvec_descr = rocsparse_spvec_descr;
+        rocsparse_const_spmat_descr = rocsparse_spmat_descr;
+        rocsparse_const_dnvec_descr = rocsparse_dnvec_descr;
+        rocsparse_const_dnmat_descr = rocsparse_dnmat_descr;
     }
     enums {
+        rocsparse_operation {
+            rocsparse_operation_none = 111,
+            rocsparse_operation_transpose = 112,
+            rocsparse_operation_conjugate_transpose = 113,
+        }
+        rocsparse_index_base {
+            rocsparse_index_base_zero = 0,
+            rocsparse_index_base_one = 1,
+        }
+        rocsparse_diag_type {
+            rocsparse_diag_type_non_unit = 0,
+            rocsparse_diag_type_unit = 1,
+        }
+        rocsparse_fill_mode {
+            rocsparse_fill_mode_lower = 0,
+            rocsparse_fill_mode_upper = 1,
+        }
+        rocsparse_action {
+            rocsparse_action_symbolic = 0,
+            rocsparse_action_numeric = 1,
+        }
+        rocsparse_direction {
+            rocsparse_direction_row = 0,
+            rocsparse_direction_column = 1,
+        }
+        rocsparse_analysis_policy {
+            rocsparse_analysis_policy_reuse = 0,
+            rocsparse_analysis_policy_force = 1,
+        }
+        rocsparse_solve_policy {
+            rocsparse_solve_policy_auto = 0,
+        }
+        rocsparse_pointer_mode {
+            rocsparse_pointer_mode_host = 0,
+            rocsparse_pointer_mode_device = 1,
+        }
         rocsparse_status {
             rocsparse_status_success = 0,
             rocsparse_status_invalid_handle = 1,
@@ -23,6 +70,97 @@ hip_api! {
             rocsparse_status_thrown_exception = 13,
             rocsparse_status_continue = 14,
         }
+        rocsparse_indextype {
+            rocsparse_indextype_u16 = 1,
+            rocsparse_indextype_i32 = 2,
+            rocsparse_indextype_i64 = 3,
+        }
+        rocsparse_datatype {
+            rocsparse_datatype_f16_r = 150,
+            rocsparse_datatype_f32_r = 151,
+            rocsparse_datatype_f64_r = 152,
+            rocsparse_datatype_f32_c = 154,
+            rocsparse_datatype_f64_c = 155,
+            rocsparse_datatype_i8_r = 160,
+            rocsparse_datatype_u8_r = 161,
+            rocsparse_datatype_i32_r = 162,
+            rocsparse_datatype_u32_r = 163,
+            rocsparse_datatype_bf16_r = 168,
+        }
+        rocsparse_format {
+            rocsparse_format_coo = 0,
+            rocsparse_format_coo_aos = 1,
+            rocsparse_format_csr = 2,
+            rocsparse_format_csc = 3,
+            rocsparse_format_ell = 4,
+            rocsparse_format_bell = 5,
+            rocsparse_format_bsr = 6,
+            rocsparse_format_sell = 7,
+        }
+        rocsparse_order {
+            rocsparse_order_row = 0,
+            rocsparse_order_column = 1,
+        }
+        rocsparse_gtsv_interleaved_alg {
+            rocsparse_gtsv_interleaved_alg_default = 0,
+            rocsparse_gtsv_interleaved_alg_thomas = 1,
+            rocsparse_gtsv_interleaved_alg_lu = 2,
+            rocsparse_gtsv_interleaved_alg_qr = 3,
+        }
+        rocsparse_spmv_stage {
+            rocsparse_spmv_stage_buffer_size = 1,
+            rocsparse_spmv_stage_preprocess = 2,
+            rocsparse_spmv_stage_compute = 3,
+        }
+        rocsparse_spmv_alg {
+            rocsparse_spmv_alg_default = 0,
+            rocsparse_spmv_alg_coo = 1,
+            rocsparse_spmv_alg_csr_adaptive = 2,
+            rocsparse_spmv_alg_csr_rowsplit = 3,
+            rocsparse_spmv_alg_ell = 4,
+            rocsparse_spmv_alg_coo_atomic = 5,
+            rocsparse_spmv_alg_bsr = 6,
+            rocsparse_spmv_alg_csr_lrb = 7,
+            rocsparse_spmv_alg_csr_nnzsplit = 8,
+            rocsparse_spmv_alg_sell = 9,
+            rocsparse_spmv_alg_csr_stream = 3,
+        }
+        rocsparse_spmm_alg {
+            rocsparse_spmm_alg_default = 0,
+            rocsparse_spmm_alg_csr = 1,
+            rocsparse_spmm_alg_coo_segmented = 2,
+            rocsparse_spmm_alg_coo_atomic = 3,
+            rocsparse_spmm_alg_csr_row_split = 4,
+            rocsparse_spmm_alg_csr_merge = 5,
+            rocsparse_spmm_alg_coo_segmented_atomic = 6,
+            rocsparse_spmm_alg_bell = 7,
+            rocsparse_spmm_alg_bsr = 8,
+            rocsparse_spmm_alg_csr_merge_path = 9,
+            rocsparse_spmm_alg_csr_nnz_split = 5,
+        }
+        rocsparse_sddmm_alg {
+            rocsparse_sddmm_alg_default = 0,
+            rocsparse_sddmm_alg_dense = 1,
+        }
+        rocsparse_spmm_stage {
+            rocsparse_spmm_stage_buffer_size = 1,
+            rocsparse_spmm_stage_preprocess = 2,
+            rocsparse_spmm_stage_compute = 3,
+        }
+        rocsparse_spgemm_stage {
+            rocsparse_spgemm_stage_buffer_size = 1,
+            rocsparse_spgemm_stage_nnz = 2,
+            rocsparse_spgemm_stage_compute = 3,
+            rocsparse_spgemm_stage_symbolic = 4,
+            rocsparse_spgemm_stage_numeric = 5,
+        }
+        rocsparse_spgemm_alg {
+            rocsparse_spgemm_alg_default = 0,
+        }
+        rocsparse_gpsv_interleaved_alg {
+            rocsparse_gpsv_interleaved_alg_default = 0,
+            rocsparse_gpsv_interleaved_alg_qr = 1,
+        }
     }
     records {
     }
@@ -30,4 +168,1094 @@ hip_api! {
 
 functions! {
     ROCSPARSE;
+    fn rocsparse_axpby(handle: rocsparse_handle, alpha: *const c_void, x: rocsparse_const_spvec_descr,
+        beta: *const c_void, y: rocsparse_dnvec_descr) -> rocsparse_status;
+    fn rocsparse_bsric0_zero_pivot(handle: rocsparse_handle, info: rocsparse_mat_info,
+        position: *mut i32) -> rocsparse_status;
+    fn rocsparse_bsrilu0_zero_pivot(handle: rocsparse_handle, info: rocsparse_mat_info,
+        position: *mut i32) -> rocsparse_status;
+    fn rocsparse_bsrsm_zero_pivot(handle: rocsparse_handle, info: rocsparse_mat_info,
+        position: *mut i32) -> rocsparse_status;
+    fn rocsparse_bsrsv_zero_pivot(handle: rocsparse_handle, info: rocsparse_mat_info,
+        position: *mut i32) -> rocsparse_status;
+    fn rocsparse_caxpyi(handle: rocsparse_handle, nnz: i32, alpha: *const [f32; 2], x_val: *const [f32; 2],
+        x_ind: *const i32, y: *mut [f32; 2], idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_cbsr2csr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *const [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, csr_descr: rocsparse_mat_descr, csr_val: *mut [f32; 2], csr_row_ptr: *mut i32,
+        csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_cbsric0_analysis(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cbsric0_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_cbsrilu0(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *mut [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, policy: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cbsrilu0_analysis(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cbsrilu0_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_cbsrmm(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, mb: i32, n: i32, kb: i32, nnzb: i32, alpha: *const [f32; 2],
+        descr: rocsparse_mat_descr, bsr_val: *const [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, B: *const [f32; 2], ldb: i32, beta: *const [f32; 2], C: *mut [f32; 2],
+        ldc: i32) -> rocsparse_status;
+    fn rocsparse_cbsrmv(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation, mb: i32,
+        nb: i32, nnzb: i32, alpha: *const [f32; 2], descr: rocsparse_mat_descr, bsr_val: *const [f32; 2],
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, x: *const [f32; 2],
+        beta: *const [f32; 2], y: *mut [f32; 2]) -> rocsparse_status;
+    fn rocsparse_cbsrsm_analysis(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, descr: rocsparse_mat_descr,
+        bsr_val: *const [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32,
+        info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cbsrsm_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, descr: rocsparse_mat_descr,
+        bsr_val: *const [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32,
+        info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_cbsrsm_solve(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, alpha: *const [f32; 2], descr: rocsparse_mat_descr,
+        bsr_val: *const [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32,
+        info: rocsparse_mat_info, B: *const [f32; 2], ldb: i32, X: *mut [f32; 2], ldx: i32,
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cbsrsv_analysis(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        mb: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const [f32; 2], bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy,
+        solve: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cbsrsv_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        mb: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const [f32; 2], bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_cbsrsv_solve(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation, mb: i32,
+        nnzb: i32, alpha: *const [f32; 2], descr: rocsparse_mat_descr, bsr_val: *const [f32; 2],
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, x: *const [f32; 2],
+        y: *mut [f32; 2], policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cbsrxmv(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        size_of_mask: i32, mb: i32, nb: i32, nnzb: i32, alpha: *const [f32; 2], descr: rocsparse_mat_descr,
+        bsr_val: *const [f32; 2], bsr_mask_ptr: *const i32, bsr_row_ptr: *const i32, bsr_end_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, x: *const [f32; 2], beta: *const [f32; 2],
+        y: *mut [f32; 2]) -> rocsparse_status;
+    fn rocsparse_ccsc2dense(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr,
+        csc_val: *const [f32; 2], csc_col_ptr: *const i32, csc_row_ind: *const i32, A: *mut [f32; 2],
+        ld: i32) -> rocsparse_status;
+    fn rocsparse_ccsr2bsr(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        block_dim: i32, bsr_descr: rocsparse_mat_descr, bsr_val: *mut [f32; 2], bsr_row_ptr: *mut i32,
+        bsr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_ccsr2csr_compress(handle: rocsparse_handle, m: i32, n: i32, descr_A: rocsparse_mat_descr,
+        csr_val_A: *const [f32; 2], csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, nnz_A: i32,
+        nnz_per_row: *const i32, csr_val_C: *mut [f32; 2], csr_row_ptr_C: *mut i32, csr_col_ind_C: *mut i32,
+        tol: ByValue<[f32; 2]>) -> rocsparse_status;
+    fn rocsparse_ccsr2dense(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, A: *mut [f32; 2],
+        ld: i32) -> rocsparse_status;
+    fn rocsparse_ccsr2gebsr(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *mut [f32; 2], bsr_row_ptr: *mut i32, bsr_col_ind: *mut i32,
+        row_block_dim: i32, col_block_dim: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_ccsr2gebsr_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        row_block_dim: i32, col_block_dim: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_ccsrcolor(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, fraction_to_color: *const f32,
+        ncolors: *mut i32, coloring: *mut i32, reordering: *mut i32, info: rocsparse_mat_info) -> rocsparse_status;
+    fn rocsparse_ccsrgeam(handle: rocsparse_handle, m: i32, n: i32, alpha: *const [f32; 2],
+        descr_A: rocsparse_mat_descr, nnz_A: i32, csr_val_A: *const [f32; 2], csr_row_ptr_A: *const i32,
+        csr_col_ind_A: *const i32, beta: *const [f32; 2], descr_B: rocsparse_mat_descr, nnz_B: i32,
+        csr_val_B: *const [f32; 2], csr_row_ptr_B: *const i32, csr_col_ind_B: *const i32, descr_C: rocsparse_mat_descr,
+        csr_val_C: *mut [f32; 2], csr_row_ptr_C: *const i32, csr_col_ind_C: *mut i32) -> rocsparse_status;
+    fn rocsparse_ccsrgemm(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation, m: i32,
+        n: i32, k: i32, alpha: *const [f32; 2], descr_A: rocsparse_mat_descr, nnz_A: i32, csr_val_A: *const [f32; 2],
+        csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, descr_B: rocsparse_mat_descr, nnz_B: i32,
+        csr_val_B: *const [f32; 2], csr_row_ptr_B: *const i32, csr_col_ind_B: *const i32, beta: *const [f32; 2],
+        descr_D: rocsparse_mat_descr, nnz_D: i32, csr_val_D: *const [f32; 2], csr_row_ptr_D: *const i32,
+        csr_col_ind_D: *const i32, descr_C: rocsparse_mat_descr, csr_val_C: *mut [f32; 2], csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *mut i32, info_C: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_ccsrgemm_buffer_size(handle: rocsparse_handle, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, m: i32, n: i32, k: i32, alpha: *const [f32; 2], descr_A: rocsparse_mat_descr,
+        nnz_A: i32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, descr_B: rocsparse_mat_descr, nnz_B: i32,
+        csr_row_ptr_B: *const i32, csr_col_ind_B: *const i32, beta: *const [f32; 2], descr_D: rocsparse_mat_descr,
+        nnz_D: i32, csr_row_ptr_D: *const i32, csr_col_ind_D: *const i32, info_C: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_ccsric0_analysis(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_ccsric0_buffer_size(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_ccsrilu0(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *mut [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_ccsrilu0_analysis(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_ccsrilu0_buffer_size(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_ccsrsm_analysis(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation,
+        m: i32, nrhs: i32, nnz: i32, alpha: *const [f32; 2], descr: rocsparse_mat_descr, csr_val: *const [f32; 2],
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *const [f32; 2], ldb: i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_ccsrsm_buffer_size(handle: rocsparse_handle, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, m: i32, nrhs: i32, nnz: i32, alpha: *const [f32; 2], descr: rocsparse_mat_descr,
+        csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *const [f32; 2], ldb: i32,
+        info: rocsparse_mat_info, policy: rocsparse_solve_policy, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_ccsrsm_solve(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation,
+        m: i32, nrhs: i32, nnz: i32, alpha: *const [f32; 2], descr: rocsparse_mat_descr, csr_val: *const [f32; 2],
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *mut [f32; 2], ldb: i32, info: rocsparse_mat_info,
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_ccsrsv_analysis(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32,
+        descr: rocsparse_mat_descr, csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_ccsrsv_buffer_size(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32,
+        descr: rocsparse_mat_descr, csr_val: *const [f32; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_ccsrsv_solve(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32,
+        alpha: *const [f32; 2], descr: rocsparse_mat_descr, csr_val: *const [f32; 2], csr_row_ptr: *const i32,
+        csr_col_ind: *const i32, info: rocsparse_mat_info, x: *const [f32; 2], y: *mut [f32; 2],
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cdense2csc(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, A: *const [f32; 2],
+        ld: i32, nnz_per_columns: *const i32, csc_val: *mut [f32; 2], csc_col_ptr: *mut i32,
+        csc_row_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_cdense2csr(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, A: *const [f32; 2],
+        ld: i32, nnz_per_rows: *const i32, csr_val: *mut [f32; 2], csr_row_ptr: *mut i32,
+        csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_cgebsr2csr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *const [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        row_block_dim: i32, col_block_dim: i32, csr_descr: rocsparse_mat_descr, csr_val: *mut [f32; 2],
+        csr_row_ptr: *mut i32, csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_cgebsr2gebsc(handle: rocsparse_handle, mb: i32, nb: i32, nnzb: i32, bsr_val: *const [f32; 2],
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, row_block_dim: i32, col_block_dim: i32,
+        bsc_val: *mut [f32; 2], bsc_row_ind: *mut i32, bsc_col_ptr: *mut i32, copy_values: rocsparse_action,
+        idx_base: rocsparse_index_base, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cgebsr2gebsc_buffer_size(handle: rocsparse_handle, mb: i32, nb: i32, nnzb: i32,
+        bsr_val: *const [f32; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32, row_block_dim: i32,
+        col_block_dim: i32, p_buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_cgebsr2gebsr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32, nnzb: i32,
+        descr_A: rocsparse_mat_descr, bsr_val_A: *const [f32; 2], bsr_row_ptr_A: *const i32, bsr_col_ind_A: *const i32,
+        row_block_dim_A: i32, col_block_dim_A: i32, descr_C: rocsparse_mat_descr, bsr_val_C: *mut [f32; 2],
+        bsr_row_ptr_C: *mut i32, bsr_col_ind_C: *mut i32, row_block_dim_C: i32, col_block_dim_C: i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cgebsr2gebsr_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        nnzb: i32, descr_A: rocsparse_mat_descr, bsr_val_A: *const [f32; 2], bsr_row_ptr_A: *const i32,
+        bsr_col_ind_A: *const i32, row_block_dim_A: i32, col_block_dim_A: i32, row_block_dim_C: i32,
+        col_block_dim_C: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_cgpsv_interleaved_batch(handle: rocsparse_handle, alg: rocsparse_gpsv_interleaved_alg, m: i32,
+        ds: *mut [f32; 2], dl: *mut [f32; 2], d: *mut [f32; 2], du: *mut [f32; 2], dw: *mut [f32; 2], x: *mut [f32; 2],
+        batch_count: i32, batch_stride: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cgpsv_interleaved_batch_buffer_size(handle: rocsparse_handle, alg: rocsparse_gpsv_interleaved_alg,
+        m: i32, ds: *const [f32; 2], dl: *const [f32; 2], d: *const [f32; 2], du: *const [f32; 2], dw: *const [f32; 2],
+        x: *const [f32; 2], batch_count: i32, batch_stride: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_cgthr(handle: rocsparse_handle, nnz: i32, y: *const [f32; 2], x_val: *mut [f32; 2], x_ind: *const i32,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_cgthrz(handle: rocsparse_handle, nnz: i32, y: *mut [f32; 2], x_val: *mut [f32; 2], x_ind: *const i32,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_cgtsv(handle: rocsparse_handle, m: i32, n: i32, dl: *const [f32; 2], d: *const [f32; 2],
+        du: *const [f32; 2], B: *mut [f32; 2], ldb: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cgtsv_buffer_size(handle: rocsparse_handle, m: i32, n: i32, dl: *const [f32; 2], d: *const [f32; 2],
+        du: *const [f32; 2], B: *const [f32; 2], ldb: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_cgtsv_interleaved_batch(handle: rocsparse_handle, alg: rocsparse_gtsv_interleaved_alg, m: i32,
+        dl: *mut [f32; 2], d: *mut [f32; 2], du: *mut [f32; 2], x: *mut [f32; 2], batch_count: i32, batch_stride: i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cgtsv_interleaved_batch_buffer_size(handle: rocsparse_handle, alg: rocsparse_gtsv_interleaved_alg,
+        m: i32, dl: *const [f32; 2], d: *const [f32; 2], du: *const [f32; 2], x: *const [f32; 2], batch_count: i32,
+        batch_stride: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_cgtsv_no_pivot(handle: rocsparse_handle, m: i32, n: i32, dl: *const [f32; 2], d: *const [f32; 2],
+        du: *const [f32; 2], B: *mut [f32; 2], ldb: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cgtsv_no_pivot_buffer_size(handle: rocsparse_handle, m: i32, n: i32, dl: *const [f32; 2],
+        d: *const [f32; 2], du: *const [f32; 2], B: *const [f32; 2], ldb: i32,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_cgtsv_no_pivot_strided_batch(handle: rocsparse_handle, m: i32, dl: *const [f32; 2], d: *const [f32; 2],
+        du: *const [f32; 2], x: *mut [f32; 2], batch_count: i32, batch_stride: i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cgtsv_no_pivot_strided_batch_buffer_size(handle: rocsparse_handle, m: i32, dl: *const [f32; 2],
+        d: *const [f32; 2], du: *const [f32; 2], x: *const [f32; 2], batch_count: i32, batch_stride: i32,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_cnnz(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32, descr: rocsparse_mat_descr,
+        A: *const [f32; 2], ld: i32, nnz_per_row_columns: *mut i32,
+        nnz_total_dev_host_ptr: *mut i32) -> rocsparse_status;
+    fn rocsparse_cnnz_compress(handle: rocsparse_handle, m: i32, descr_A: rocsparse_mat_descr,
+        csr_val_A: *const [f32; 2], csr_row_ptr_A: *const i32, nnz_per_row: *mut i32, nnz_C: *mut i32,
+        tol: ByValue<[f32; 2]>) -> rocsparse_status;
+    fn rocsparse_coo2csr(handle: rocsparse_handle, coo_row_ind: *const i32, nnz: i32, m: i32, csr_row_ptr: *mut i32,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_coo_set_strided_batch(descr: rocsparse_spmat_descr, batch_count: i32,
+        batch_stride: i64) -> rocsparse_status;
+    fn rocsparse_coosort_buffer_size(handle: rocsparse_handle, m: i32, n: i32, nnz: i32, coo_row_ind: *const i32,
+        coo_col_ind: *const i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_coosort_by_column(handle: rocsparse_handle, m: i32, n: i32, nnz: i32, coo_row_ind: *mut i32,
+        coo_col_ind: *mut i32, perm: *mut i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_coosort_by_row(handle: rocsparse_handle, m: i32, n: i32, nnz: i32, coo_row_ind: *mut i32,
+        coo_col_ind: *mut i32, perm: *mut i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_create_bsr_descr(descr: *mut rocsparse_spmat_descr, mb: i64, nb: i64, nnzb: i64,
+        block_dir: rocsparse_direction, block_dim: i64, bsr_row_ptr: *mut c_void, bsr_col_ind: *mut c_void,
+        bsr_val: *mut c_void, row_ptr_type: rocsparse_indextype, col_ind_type: rocsparse_indextype,
+        idx_base: rocsparse_index_base, data_type: rocsparse_datatype) -> rocsparse_status;
+    fn rocsparse_create_coo_aos_descr(descr: *mut rocsparse_spmat_descr, rows: i64, cols: i64, nnz: i64,
+        coo_ind: *mut c_void, coo_val: *mut c_void, idx_type: rocsparse_indextype, idx_base: rocsparse_index_base,
+        data_type: rocsparse_datatype) -> rocsparse_status;
+    fn rocsparse_create_coo_descr(descr: *mut rocsparse_spmat_descr, rows: i64, cols: i64, nnz: i64,
+        coo_row_ind: *mut c_void, coo_col_ind: *mut c_void, coo_val: *mut c_void, idx_type: rocsparse_indextype,
+        idx_base: rocsparse_index_base, data_type: rocsparse_datatype) -> rocsparse_status;
+    fn rocsparse_create_csc_descr(descr: *mut rocsparse_spmat_descr, rows: i64, cols: i64, nnz: i64,
+        csc_col_ptr: *mut c_void, csc_row_ind: *mut c_void, csc_val: *mut c_void, col_ptr_type: rocsparse_indextype,
+        row_ind_type: rocsparse_indextype, idx_base: rocsparse_index_base,
+        data_type: rocsparse_datatype) -> rocsparse_status;
+    fn rocsparse_create_csr_descr(descr: *mut rocsparse_spmat_descr, rows: i64, cols: i64, nnz: i64,
+        csr_row_ptr: *mut c_void, csr_col_ind: *mut c_void, csr_val: *mut c_void, row_ptr_type: rocsparse_indextype,
+        col_ind_type: rocsparse_indextype, idx_base: rocsparse_index_base,
+        data_type: rocsparse_datatype) -> rocsparse_status;
+    fn rocsparse_create_dnmat_descr(descr: *mut rocsparse_dnmat_descr, rows: i64, cols: i64, ld: i64,
+        values: *mut c_void, data_type: rocsparse_datatype, order: rocsparse_order) -> rocsparse_status;
+    fn rocsparse_create_dnvec_descr(descr: *mut rocsparse_dnvec_descr, size: i64, values: *mut c_void,
+        data_type: rocsparse_datatype) -> rocsparse_status;
+    fn rocsparse_create_handle(handle: *mut rocsparse_handle) -> rocsparse_status;
+    fn rocsparse_create_identity_permutation(handle: rocsparse_handle, n: i32, p: *mut i32) -> rocsparse_status;
+    fn rocsparse_create_mat_descr(descr: *mut rocsparse_mat_descr) -> rocsparse_status;
+    fn rocsparse_create_mat_info(info: *mut rocsparse_mat_info) -> rocsparse_status;
+    fn rocsparse_create_spvec_descr(descr: *mut rocsparse_spvec_descr, size: i64, nnz: i64, indices: *mut c_void,
+        values: *mut c_void, idx_type: rocsparse_indextype, idx_base: rocsparse_index_base,
+        data_type: rocsparse_datatype) -> rocsparse_status;
+    fn rocsparse_cscsort(handle: rocsparse_handle, m: i32, n: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csc_col_ptr: *const i32, csc_row_ind: *mut i32, perm: *mut i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_cscsort_buffer_size(handle: rocsparse_handle, m: i32, n: i32, nnz: i32, csc_col_ptr: *const i32,
+        csc_row_ind: *const i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_csctr(handle: rocsparse_handle, nnz: i32, x_val: *const [f32; 2], x_ind: *const i32, y: *mut [f32; 2],
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_csr2bsr_nnz(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_row_ptr: *const i32, csr_col_ind: *const i32, block_dim: i32,
+        bsr_descr: rocsparse_mat_descr, bsr_row_ptr: *mut i32, bsr_nnz: *mut i32) -> rocsparse_status;
+    fn rocsparse_csr2coo(handle: rocsparse_handle, csr_row_ptr: *const i32, nnz: i32, m: i32, coo_row_ind: *mut i32,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_csr2csc_buffer_size(handle: rocsparse_handle, m: i32, n: i32, nnz: i32, csr_row_ptr: *const i32,
+        csr_col_ind: *const i32, copy_values: rocsparse_action, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_csr2gebsr_nnz(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        bsr_descr: rocsparse_mat_descr, bsr_row_ptr: *mut i32, row_block_dim: i32, col_block_dim: i32,
+        bsr_nnz_devhost: *mut i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_csr_set_strided_batch(descr: rocsparse_spmat_descr, batch_count: i32, offsets_batch_stride: i64,
+        columns_values_batch_stride: i64) -> rocsparse_status;
+    fn rocsparse_csrgeam_nnz(handle: rocsparse_handle, m: i32, n: i32, descr_A: rocsparse_mat_descr, nnz_A: i32,
+        csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, descr_B: rocsparse_mat_descr, nnz_B: i32,
+        csr_row_ptr_B: *const i32, csr_col_ind_B: *const i32, descr_C: rocsparse_mat_descr, csr_row_ptr_C: *mut i32,
+        nnz_C: *mut i32) -> rocsparse_status;
+    fn rocsparse_csrgemm_nnz(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation,
+        m: i32, n: i32, k: i32, descr_A: rocsparse_mat_descr, nnz_A: i32, csr_row_ptr_A: *const i32,
+        csr_col_ind_A: *const i32, descr_B: rocsparse_mat_descr, nnz_B: i32, csr_row_ptr_B: *const i32,
+        csr_col_ind_B: *const i32, descr_D: rocsparse_mat_descr, nnz_D: i32, csr_row_ptr_D: *const i32,
+        csr_col_ind_D: *const i32, descr_C: rocsparse_mat_descr, csr_row_ptr_C: *mut i32, nnz_C: *mut i32,
+        info_C: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_csric0_zero_pivot(handle: rocsparse_handle, info: rocsparse_mat_info,
+        position: *mut i32) -> rocsparse_status;
+    fn rocsparse_csrilu0_zero_pivot(handle: rocsparse_handle, info: rocsparse_mat_info,
+        position: *mut i32) -> rocsparse_status;
+    fn rocsparse_csrsm_zero_pivot(handle: rocsparse_handle, info: rocsparse_mat_info,
+        position: *mut i32) -> rocsparse_status;
+    fn rocsparse_csrsort(handle: rocsparse_handle, m: i32, n: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_row_ptr: *const i32, csr_col_ind: *mut i32, perm: *mut i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_csrsort_buffer_size(handle: rocsparse_handle, m: i32, n: i32, nnz: i32, csr_row_ptr: *const i32,
+        csr_col_ind: *const i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_csrsv_zero_pivot(handle: rocsparse_handle, descr: rocsparse_mat_descr, info: rocsparse_mat_info,
+        position: *mut i32) -> rocsparse_status;
+    fn rocsparse_daxpyi(handle: rocsparse_handle, nnz: i32, alpha: *const f64, x_val: *const f64, x_ind: *const i32,
+        y: *mut f64, idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_dbsr2csr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *const f64, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, csr_descr: rocsparse_mat_descr, csr_val: *mut f64, csr_row_ptr: *mut i32,
+        csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_dbsric0(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *mut f64, bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32,
+        info: rocsparse_mat_info, policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dbsric0_analysis(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const f64, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dbsric0_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const f64, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dbsrilu0(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *mut f64, bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32,
+        info: rocsparse_mat_info, policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dbsrilu0_analysis(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const f64, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dbsrilu0_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const f64, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dbsrilu0_numeric_boost(handle: rocsparse_handle, info: rocsparse_mat_info, enable_boost: i32,
+        boost_tol: *const f64, boost_val: *const f64) -> rocsparse_status;
+    fn rocsparse_dbsrmm(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, mb: i32, n: i32, kb: i32, nnzb: i32, alpha: *const f64,
+        descr: rocsparse_mat_descr, bsr_val: *const f64, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, B: *const f64, ldb: i32, beta: *const f64, C: *mut f64, ldc: i32) -> rocsparse_status;
+    fn rocsparse_dbsrmv(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation, mb: i32,
+        nb: i32, nnzb: i32, alpha: *const f64, descr: rocsparse_mat_descr, bsr_val: *const f64, bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, x: *const f64, beta: *const f64,
+        y: *mut f64) -> rocsparse_status;
+    fn rocsparse_dbsrsm_analysis(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const f64,
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dbsrsm_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const f64,
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dbsrsm_solve(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, alpha: *const f64, descr: rocsparse_mat_descr,
+        bsr_val: *const f64, bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info,
+        B: *const f64, ldb: i32, X: *mut f64, ldx: i32, policy: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dbsrsv_analysis(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        mb: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const f64, bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy,
+        solve: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dbsrsv_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        mb: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const f64, bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dbsrsv_solve(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation, mb: i32,
+        nnzb: i32, alpha: *const f64, descr: rocsparse_mat_descr, bsr_val: *const f64, bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, x: *const f64, y: *mut f64,
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dbsrxmv(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        size_of_mask: i32, mb: i32, nb: i32, nnzb: i32, alpha: *const f64, descr: rocsparse_mat_descr,
+        bsr_val: *const f64, bsr_mask_ptr: *const i32, bsr_row_ptr: *const i32, bsr_end_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, x: *const f64, beta: *const f64, y: *mut f64) -> rocsparse_status;
+    fn rocsparse_dcbsrilu0_numeric_boost(handle: rocsparse_handle, info: rocsparse_mat_info, enable_boost: i32,
+        boost_tol: *const f64, boost_val: *const [f32; 2]) -> rocsparse_status;
+    fn rocsparse_dccsrilu0_numeric_boost(handle: rocsparse_handle, info: rocsparse_mat_info, enable_boost: i32,
+        boost_tol: *const f64, boost_val: *const [f32; 2]) -> rocsparse_status;
+    fn rocsparse_dcsc2dense(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, csc_val: *const f64,
+        csc_col_ptr: *const i32, csc_row_ind: *const i32, A: *mut f64, ld: i32) -> rocsparse_status;
+    fn rocsparse_dcsr2bsr(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const f64, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        block_dim: i32, bsr_descr: rocsparse_mat_descr, bsr_val: *mut f64, bsr_row_ptr: *mut i32,
+        bsr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_dcsr2csc(handle: rocsparse_handle, m: i32, n: i32, nnz: i32, csr_val: *const f64,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, csc_val: *mut f64, csc_row_ind: *mut i32,
+        csc_col_ptr: *mut i32, copy_values: rocsparse_action, idx_base: rocsparse_index_base,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dcsr2csr_compress(handle: rocsparse_handle, m: i32, n: i32, descr_A: rocsparse_mat_descr,
+        csr_val_A: *const f64, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, nnz_A: i32,
+        nnz_per_row: *const i32, csr_val_C: *mut f64, csr_row_ptr_C: *mut i32, csr_col_ind_C: *mut i32,
+        tol: f64) -> rocsparse_status;
+    fn rocsparse_dcsr2dense(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, csr_val: *const f64,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, A: *mut f64, ld: i32) -> rocsparse_status;
+    fn rocsparse_dcsr2gebsr(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const f64, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *mut f64, bsr_row_ptr: *mut i32, bsr_col_ind: *mut i32,
+        row_block_dim: i32, col_block_dim: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dcsr2gebsr_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const f64, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        row_block_dim: i32, col_block_dim: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dcsrcolor(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr, csr_val: *const f64,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, fraction_to_color: *const f64, ncolors: *mut i32,
+        coloring: *mut i32, reordering: *mut i32, info: rocsparse_mat_info) -> rocsparse_status;
+    fn rocsparse_dcsrgeam(handle: rocsparse_handle, m: i32, n: i32, alpha: *const f64, descr_A: rocsparse_mat_descr,
+        nnz_A: i32, csr_val_A: *const f64, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, beta: *const f64,
+        descr_B: rocsparse_mat_descr, nnz_B: i32, csr_val_B: *const f64, csr_row_ptr_B: *const i32,
+        csr_col_ind_B: *const i32, descr_C: rocsparse_mat_descr, csr_val_C: *mut f64, csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *mut i32) -> rocsparse_status;
+    fn rocsparse_dcsrgemm(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation, m: i32,
+        n: i32, k: i32, alpha: *const f64, descr_A: rocsparse_mat_descr, nnz_A: i32, csr_val_A: *const f64,
+        csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, descr_B: rocsparse_mat_descr, nnz_B: i32,
+        csr_val_B: *const f64, csr_row_ptr_B: *const i32, csr_col_ind_B: *const i32, beta: *const f64,
+        descr_D: rocsparse_mat_descr, nnz_D: i32, csr_val_D: *const f64, csr_row_ptr_D: *const i32,
+        csr_col_ind_D: *const i32, descr_C: rocsparse_mat_descr, csr_val_C: *mut f64, csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *mut i32, info_C: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dcsrgemm_buffer_size(handle: rocsparse_handle, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, m: i32, n: i32, k: i32, alpha: *const f64, descr_A: rocsparse_mat_descr,
+        nnz_A: i32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, descr_B: rocsparse_mat_descr, nnz_B: i32,
+        csr_row_ptr_B: *const i32, csr_col_ind_B: *const i32, beta: *const f64, descr_D: rocsparse_mat_descr,
+        nnz_D: i32, csr_row_ptr_D: *const i32, csr_col_ind_D: *const i32, info_C: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dcsric0(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr, csr_val: *mut f64,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info, policy: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dcsric0_analysis(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const f64, csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dcsric0_buffer_size(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const f64, csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dcsrilu0(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr, csr_val: *mut f64,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info, policy: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dcsrilu0_analysis(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const f64, csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dcsrilu0_buffer_size(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const f64, csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dcsrilu0_numeric_boost(handle: rocsparse_handle, info: rocsparse_mat_info, enable_boost: i32,
+        boost_tol: *const f64, boost_val: *const f64) -> rocsparse_status;
+    fn rocsparse_dcsrsm_analysis(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation,
+        m: i32, nrhs: i32, nnz: i32, alpha: *const f64, descr: rocsparse_mat_descr, csr_val: *const f64,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *const f64, ldb: i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dcsrsm_buffer_size(handle: rocsparse_handle, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, m: i32, nrhs: i32, nnz: i32, alpha: *const f64, descr: rocsparse_mat_descr,
+        csr_val: *const f64, csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *const f64, ldb: i32,
+        info: rocsparse_mat_info, policy: rocsparse_solve_policy, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dcsrsm_solve(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation,
+        m: i32, nrhs: i32, nnz: i32, alpha: *const f64, descr: rocsparse_mat_descr, csr_val: *const f64,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *mut f64, ldb: i32, info: rocsparse_mat_info,
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dcsrsv_analysis(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32,
+        descr: rocsparse_mat_descr, csr_val: *const f64, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dcsrsv_buffer_size(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32,
+        descr: rocsparse_mat_descr, csr_val: *const f64, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dcsrsv_solve(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32, alpha: *const f64,
+        descr: rocsparse_mat_descr, csr_val: *const f64, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        info: rocsparse_mat_info, x: *const f64, y: *mut f64, policy: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_ddense2csc(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, A: *const f64,
+        ld: i32, nnz_per_columns: *const i32, csc_val: *mut f64, csc_col_ptr: *mut i32,
+        csc_row_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_ddense2csr(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, A: *const f64,
+        ld: i32, nnz_per_rows: *const i32, csr_val: *mut f64, csr_row_ptr: *mut i32,
+        csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_destroy_dnmat_descr(descr: rocsparse_const_dnmat_descr) -> rocsparse_status;
+    fn rocsparse_destroy_dnvec_descr(descr: rocsparse_const_dnvec_descr) -> rocsparse_status;
+    fn rocsparse_destroy_handle(handle: rocsparse_handle) -> rocsparse_status;
+    fn rocsparse_destroy_mat_descr(descr: rocsparse_mat_descr) -> rocsparse_status;
+    fn rocsparse_destroy_mat_info(info: rocsparse_mat_info) -> rocsparse_status;
+    fn rocsparse_destroy_spmat_descr(descr: rocsparse_const_spmat_descr) -> rocsparse_status;
+    fn rocsparse_destroy_spvec_descr(descr: rocsparse_const_spvec_descr) -> rocsparse_status;
+    fn rocsparse_dgebsr2csr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *const f64, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        row_block_dim: i32, col_block_dim: i32, csr_descr: rocsparse_mat_descr, csr_val: *mut f64,
+        csr_row_ptr: *mut i32, csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_dgebsr2gebsc(handle: rocsparse_handle, mb: i32, nb: i32, nnzb: i32, bsr_val: *const f64,
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, row_block_dim: i32, col_block_dim: i32, bsc_val: *mut f64,
+        bsc_row_ind: *mut i32, bsc_col_ptr: *mut i32, copy_values: rocsparse_action, idx_base: rocsparse_index_base,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dgebsr2gebsc_buffer_size(handle: rocsparse_handle, mb: i32, nb: i32, nnzb: i32, bsr_val: *const f64,
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, row_block_dim: i32, col_block_dim: i32,
+        p_buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dgebsr2gebsr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32, nnzb: i32,
+        descr_A: rocsparse_mat_descr, bsr_val_A: *const f64, bsr_row_ptr_A: *const i32, bsr_col_ind_A: *const i32,
+        row_block_dim_A: i32, col_block_dim_A: i32, descr_C: rocsparse_mat_descr, bsr_val_C: *mut f64,
+        bsr_row_ptr_C: *mut i32, bsr_col_ind_C: *mut i32, row_block_dim_C: i32, col_block_dim_C: i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dgebsr2gebsr_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        nnzb: i32, descr_A: rocsparse_mat_descr, bsr_val_A: *const f64, bsr_row_ptr_A: *const i32,
+        bsr_col_ind_A: *const i32, row_block_dim_A: i32, col_block_dim_A: i32, row_block_dim_C: i32,
+        col_block_dim_C: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dgpsv_interleaved_batch(handle: rocsparse_handle, alg: rocsparse_gpsv_interleaved_alg, m: i32,
+        ds: *mut f64, dl: *mut f64, d: *mut f64, du: *mut f64, dw: *mut f64, x: *mut f64, batch_count: i32,
+        batch_stride: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dgpsv_interleaved_batch_buffer_size(handle: rocsparse_handle, alg: rocsparse_gpsv_interleaved_alg,
+        m: i32, ds: *const f64, dl: *const f64, d: *const f64, du: *const f64, dw: *const f64, x: *const f64,
+        batch_count: i32, batch_stride: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dgthr(handle: rocsparse_handle, nnz: i32, y: *const f64, x_val: *mut f64, x_ind: *const i32,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_dgthrz(handle: rocsparse_handle, nnz: i32, y: *mut f64, x_val: *mut f64, x_ind: *const i32,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_dgtsv(handle: rocsparse_handle, m: i32, n: i32, dl: *const f64, d: *const f64, du: *const f64,
+        B: *mut f64, ldb: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dgtsv_buffer_size(handle: rocsparse_handle, m: i32, n: i32, dl: *const f64, d: *const f64,
+        du: *const f64, B: *const f64, ldb: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dgtsv_interleaved_batch(handle: rocsparse_handle, alg: rocsparse_gtsv_interleaved_alg, m: i32,
+        dl: *mut f64, d: *mut f64, du: *mut f64, x: *mut f64, batch_count: i32, batch_stride: i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dgtsv_interleaved_batch_buffer_size(handle: rocsparse_handle, alg: rocsparse_gtsv_interleaved_alg,
+        m: i32, dl: *const f64, d: *const f64, du: *const f64, x: *const f64, batch_count: i32, batch_stride: i32,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dgtsv_no_pivot(handle: rocsparse_handle, m: i32, n: i32, dl: *const f64, d: *const f64, du: *const f64,
+        B: *mut f64, ldb: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dgtsv_no_pivot_buffer_size(handle: rocsparse_handle, m: i32, n: i32, dl: *const f64, d: *const f64,
+        du: *const f64, B: *const f64, ldb: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dgtsv_no_pivot_strided_batch(handle: rocsparse_handle, m: i32, dl: *const f64, d: *const f64,
+        du: *const f64, x: *mut f64, batch_count: i32, batch_stride: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dgtsv_no_pivot_strided_batch_buffer_size(handle: rocsparse_handle, m: i32, dl: *const f64,
+        d: *const f64, du: *const f64, x: *const f64, batch_count: i32, batch_stride: i32,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dnmat_set_strided_batch(descr: rocsparse_dnmat_descr, batch_count: i32,
+        batch_stride: i64) -> rocsparse_status;
+    fn rocsparse_dnnz(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32, descr: rocsparse_mat_descr,
+        A: *const f64, ld: i32, nnz_per_row_columns: *mut i32, nnz_total_dev_host_ptr: *mut i32) -> rocsparse_status;
+    fn rocsparse_dnnz_compress(handle: rocsparse_handle, m: i32, descr_A: rocsparse_mat_descr, csr_val_A: *const f64,
+        csr_row_ptr_A: *const i32, nnz_per_row: *mut i32, nnz_C: *mut i32, tol: f64) -> rocsparse_status;
+    fn rocsparse_dprune_csr2csr(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32, csr_descr_A: rocsparse_mat_descr,
+        csr_val_A: *const f64, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, threshold: *const f64,
+        csr_descr_C: rocsparse_mat_descr, csr_val_C: *mut f64, csr_row_ptr_C: *const i32, csr_col_ind_C: *mut i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dprune_csr2csr_buffer_size(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32,
+        csr_descr_A: rocsparse_mat_descr, csr_val_A: *const f64, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32,
+        threshold: *const f64, csr_descr_C: rocsparse_mat_descr, csr_val_C: *const f64, csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *const i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dprune_csr2csr_by_percentage(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32,
+        csr_descr_A: rocsparse_mat_descr, csr_val_A: *const f64, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32,
+        percentage: f64, csr_descr_C: rocsparse_mat_descr, csr_val_C: *mut f64, csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *mut i32, info: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dprune_csr2csr_by_percentage_buffer_size(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32,
+        csr_descr_A: rocsparse_mat_descr, csr_val_A: *const f64, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32,
+        percentage: f64, csr_descr_C: rocsparse_mat_descr, csr_val_C: *const f64, csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *const i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dprune_csr2csr_nnz(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32,
+        csr_descr_A: rocsparse_mat_descr, csr_val_A: *const f64, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32,
+        threshold: *const f64, csr_descr_C: rocsparse_mat_descr, csr_row_ptr_C: *mut i32,
+        nnz_total_dev_host_ptr: *mut i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dprune_csr2csr_nnz_by_percentage(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32,
+        csr_descr_A: rocsparse_mat_descr, csr_val_A: *const f64, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32,
+        percentage: f64, csr_descr_C: rocsparse_mat_descr, csr_row_ptr_C: *mut i32, nnz_total_dev_host_ptr: *mut i32,
+        info: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dprune_dense2csr(handle: rocsparse_handle, m: i32, n: i32, A: *const f64, lda: i32,
+        threshold: *const f64, descr: rocsparse_mat_descr, csr_val: *mut f64, csr_row_ptr: *const i32,
+        csr_col_ind: *mut i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dprune_dense2csr_buffer_size(handle: rocsparse_handle, m: i32, n: i32, A: *const f64, lda: i32,
+        threshold: *const f64, descr: rocsparse_mat_descr, csr_val: *const f64, csr_row_ptr: *const i32,
+        csr_col_ind: *const i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dprune_dense2csr_by_percentage(handle: rocsparse_handle, m: i32, n: i32, A: *const f64, lda: i32,
+        percentage: f64, descr: rocsparse_mat_descr, csr_val: *mut f64, csr_row_ptr: *const i32, csr_col_ind: *mut i32,
+        info: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dprune_dense2csr_by_percentage_buffer_size(handle: rocsparse_handle, m: i32, n: i32, A: *const f64,
+        lda: i32, percentage: f64, descr: rocsparse_mat_descr, csr_val: *const f64, csr_row_ptr: *const i32,
+        csr_col_ind: *const i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_dprune_dense2csr_nnz(handle: rocsparse_handle, m: i32, n: i32, A: *const f64, lda: i32,
+        threshold: *const f64, descr: rocsparse_mat_descr, csr_row_ptr: *mut i32, nnz_total_dev_host_ptr: *mut i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_dprune_dense2csr_nnz_by_percentage(handle: rocsparse_handle, m: i32, n: i32, A: *const f64, lda: i32,
+        percentage: f64, descr: rocsparse_mat_descr, csr_row_ptr: *mut i32, nnz_total_dev_host_ptr: *mut i32,
+        info: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_droti(handle: rocsparse_handle, nnz: i32, x_val: *mut f64, x_ind: *const i32, y: *mut f64,
+        c: *const f64, s: *const f64, idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_dsbsrilu0_numeric_boost(handle: rocsparse_handle, info: rocsparse_mat_info, enable_boost: i32,
+        boost_tol: *const f64, boost_val: *const f32) -> rocsparse_status;
+    fn rocsparse_dscsrilu0_numeric_boost(handle: rocsparse_handle, info: rocsparse_mat_info, enable_boost: i32,
+        boost_tol: *const f64, boost_val: *const f32) -> rocsparse_status;
+    fn rocsparse_dsctr(handle: rocsparse_handle, nnz: i32, x_val: *const f64, x_ind: *const i32, y: *mut f64,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_gebsr2gebsr_nnz(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32, nnzb: i32,
+        descr_A: rocsparse_mat_descr, bsr_row_ptr_A: *const i32, bsr_col_ind_A: *const i32, row_block_dim_A: i32,
+        col_block_dim_A: i32, descr_C: rocsparse_mat_descr, bsr_row_ptr_C: *mut i32, row_block_dim_C: i32,
+        col_block_dim_C: i32, nnz_total_dev_host_ptr: *mut i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_get_version(handle: rocsparse_handle, version: *mut i32) -> rocsparse_status;
+    fn rocsparse_rot(handle: rocsparse_handle, c: *const c_void, s: *const c_void, x: rocsparse_spvec_descr,
+        y: rocsparse_dnvec_descr) -> rocsparse_status;
+    fn rocsparse_saxpyi(handle: rocsparse_handle, nnz: i32, alpha: *const f32, x_val: *const f32, x_ind: *const i32,
+        y: *mut f32, idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_sbsr2csr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *const f32, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, csr_descr: rocsparse_mat_descr, csr_val: *mut f32, csr_row_ptr: *mut i32,
+        csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_sbsric0(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *mut f32, bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32,
+        info: rocsparse_mat_info, policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sbsric0_analysis(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const f32, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sbsric0_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const f32, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sbsrilu0(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *mut f32, bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32,
+        info: rocsparse_mat_info, policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sbsrilu0_analysis(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const f32, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sbsrilu0_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const f32, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sbsrmm(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, mb: i32, n: i32, kb: i32, nnzb: i32, alpha: *const f32,
+        descr: rocsparse_mat_descr, bsr_val: *const f32, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, B: *const f32, ldb: i32, beta: *const f32, C: *mut f32, ldc: i32) -> rocsparse_status;
+    fn rocsparse_sbsrmv(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation, mb: i32,
+        nb: i32, nnzb: i32, alpha: *const f32, descr: rocsparse_mat_descr, bsr_val: *const f32, bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, x: *const f32, beta: *const f32,
+        y: *mut f32) -> rocsparse_status;
+    fn rocsparse_sbsrsm_analysis(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const f32,
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sbsrsm_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const f32,
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sbsrsm_solve(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, alpha: *const f32, descr: rocsparse_mat_descr,
+        bsr_val: *const f32, bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info,
+        B: *const f32, ldb: i32, X: *mut f32, ldx: i32, policy: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sbsrsv_analysis(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        mb: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const f32, bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy,
+        solve: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sbsrsv_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        mb: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const f32, bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sbsrsv_solve(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation, mb: i32,
+        nnzb: i32, alpha: *const f32, descr: rocsparse_mat_descr, bsr_val: *const f32, bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, x: *const f32, y: *mut f32,
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sbsrxmv(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        size_of_mask: i32, mb: i32, nb: i32, nnzb: i32, alpha: *const f32, descr: rocsparse_mat_descr,
+        bsr_val: *const f32, bsr_mask_ptr: *const i32, bsr_row_ptr: *const i32, bsr_end_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, x: *const f32, beta: *const f32, y: *mut f32) -> rocsparse_status;
+    fn rocsparse_scsc2dense(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, csc_val: *const f32,
+        csc_col_ptr: *const i32, csc_row_ind: *const i32, A: *mut f32, ld: i32) -> rocsparse_status;
+    fn rocsparse_scsr2bsr(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const f32, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        block_dim: i32, bsr_descr: rocsparse_mat_descr, bsr_val: *mut f32, bsr_row_ptr: *mut i32,
+        bsr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_scsr2csc(handle: rocsparse_handle, m: i32, n: i32, nnz: i32, csr_val: *const f32,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, csc_val: *mut f32, csc_row_ind: *mut i32,
+        csc_col_ptr: *mut i32, copy_values: rocsparse_action, idx_base: rocsparse_index_base,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_scsr2csr_compress(handle: rocsparse_handle, m: i32, n: i32, descr_A: rocsparse_mat_descr,
+        csr_val_A: *const f32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, nnz_A: i32,
+        nnz_per_row: *const i32, csr_val_C: *mut f32, csr_row_ptr_C: *mut i32, csr_col_ind_C: *mut i32,
+        tol: f32) -> rocsparse_status;
+    fn rocsparse_scsr2dense(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, csr_val: *const f32,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, A: *mut f32, ld: i32) -> rocsparse_status;
+    fn rocsparse_scsr2gebsr(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const f32, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *mut f32, bsr_row_ptr: *mut i32, bsr_col_ind: *mut i32,
+        row_block_dim: i32, col_block_dim: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_scsr2gebsr_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const f32, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        row_block_dim: i32, col_block_dim: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_scsrcolor(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr, csr_val: *const f32,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, fraction_to_color: *const f32, ncolors: *mut i32,
+        coloring: *mut i32, reordering: *mut i32, info: rocsparse_mat_info) -> rocsparse_status;
+    fn rocsparse_scsrgeam(handle: rocsparse_handle, m: i32, n: i32, alpha: *const f32, descr_A: rocsparse_mat_descr,
+        nnz_A: i32, csr_val_A: *const f32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, beta: *const f32,
+        descr_B: rocsparse_mat_descr, nnz_B: i32, csr_val_B: *const f32, csr_row_ptr_B: *const i32,
+        csr_col_ind_B: *const i32, descr_C: rocsparse_mat_descr, csr_val_C: *mut f32, csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *mut i32) -> rocsparse_status;
+    fn rocsparse_scsrgemm(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation, m: i32,
+        n: i32, k: i32, alpha: *const f32, descr_A: rocsparse_mat_descr, nnz_A: i32, csr_val_A: *const f32,
+        csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, descr_B: rocsparse_mat_descr, nnz_B: i32,
+        csr_val_B: *const f32, csr_row_ptr_B: *const i32, csr_col_ind_B: *const i32, beta: *const f32,
+        descr_D: rocsparse_mat_descr, nnz_D: i32, csr_val_D: *const f32, csr_row_ptr_D: *const i32,
+        csr_col_ind_D: *const i32, descr_C: rocsparse_mat_descr, csr_val_C: *mut f32, csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *mut i32, info_C: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_scsrgemm_buffer_size(handle: rocsparse_handle, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, m: i32, n: i32, k: i32, alpha: *const f32, descr_A: rocsparse_mat_descr,
+        nnz_A: i32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, descr_B: rocsparse_mat_descr, nnz_B: i32,
+        csr_row_ptr_B: *const i32, csr_col_ind_B: *const i32, beta: *const f32, descr_D: rocsparse_mat_descr,
+        nnz_D: i32, csr_row_ptr_D: *const i32, csr_col_ind_D: *const i32, info_C: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_scsric0(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr, csr_val: *mut f32,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info, policy: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_scsric0_analysis(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const f32, csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_scsric0_buffer_size(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const f32, csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_scsrilu0(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr, csr_val: *mut f32,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info, policy: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_scsrilu0_analysis(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const f32, csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_scsrilu0_buffer_size(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const f32, csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_scsrsm_analysis(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation,
+        m: i32, nrhs: i32, nnz: i32, alpha: *const f32, descr: rocsparse_mat_descr, csr_val: *const f32,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *const f32, ldb: i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_scsrsm_buffer_size(handle: rocsparse_handle, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, m: i32, nrhs: i32, nnz: i32, alpha: *const f32, descr: rocsparse_mat_descr,
+        csr_val: *const f32, csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *const f32, ldb: i32,
+        info: rocsparse_mat_info, policy: rocsparse_solve_policy, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_scsrsm_solve(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation,
+        m: i32, nrhs: i32, nnz: i32, alpha: *const f32, descr: rocsparse_mat_descr, csr_val: *const f32,
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *mut f32, ldb: i32, info: rocsparse_mat_info,
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_scsrsv_analysis(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32,
+        descr: rocsparse_mat_descr, csr_val: *const f32, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_scsrsv_buffer_size(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32,
+        descr: rocsparse_mat_descr, csr_val: *const f32, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_scsrsv_solve(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32, alpha: *const f32,
+        descr: rocsparse_mat_descr, csr_val: *const f32, csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        info: rocsparse_mat_info, x: *const f32, y: *mut f32, policy: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sddmm(handle: rocsparse_handle, opA: rocsparse_operation, opB: rocsparse_operation,
+        alpha: *const c_void, mat_A: rocsparse_const_dnmat_descr, mat_B: rocsparse_const_dnmat_descr,
+        beta: *const c_void, mat_C: rocsparse_spmat_descr, compute_type: rocsparse_datatype, alg: rocsparse_sddmm_alg,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sddmm_buffer_size(handle: rocsparse_handle, opA: rocsparse_operation, opB: rocsparse_operation,
+        alpha: *const c_void, mat_A: rocsparse_const_dnmat_descr, mat_B: rocsparse_const_dnmat_descr,
+        beta: *const c_void, mat_C: rocsparse_spmat_descr, compute_type: rocsparse_datatype, alg: rocsparse_sddmm_alg,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sdense2csc(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, A: *const f32,
+        ld: i32, nnz_per_columns: *const i32, csc_val: *mut f32, csc_col_ptr: *mut i32,
+        csc_row_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_sdense2csr(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, A: *const f32,
+        ld: i32, nnz_per_rows: *const i32, csr_val: *mut f32, csr_row_ptr: *mut i32,
+        csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_set_mat_diag_type(descr: rocsparse_mat_descr, diag_type: rocsparse_diag_type) -> rocsparse_status;
+    fn rocsparse_set_mat_fill_mode(descr: rocsparse_mat_descr, fill_mode: rocsparse_fill_mode) -> rocsparse_status;
+    fn rocsparse_set_mat_index_base(descr: rocsparse_mat_descr, base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_set_pointer_mode(handle: rocsparse_handle, pointer_mode: rocsparse_pointer_mode) -> rocsparse_status;
+    fn rocsparse_set_stream(handle: rocsparse_handle, stream: hipStream_t) -> rocsparse_status;
+    fn rocsparse_sgebsr2csr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *const f32, bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        row_block_dim: i32, col_block_dim: i32, csr_descr: rocsparse_mat_descr, csr_val: *mut f32,
+        csr_row_ptr: *mut i32, csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_sgebsr2gebsc(handle: rocsparse_handle, mb: i32, nb: i32, nnzb: i32, bsr_val: *const f32,
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, row_block_dim: i32, col_block_dim: i32, bsc_val: *mut f32,
+        bsc_row_ind: *mut i32, bsc_col_ptr: *mut i32, copy_values: rocsparse_action, idx_base: rocsparse_index_base,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sgebsr2gebsc_buffer_size(handle: rocsparse_handle, mb: i32, nb: i32, nnzb: i32, bsr_val: *const f32,
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, row_block_dim: i32, col_block_dim: i32,
+        p_buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sgebsr2gebsr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32, nnzb: i32,
+        descr_A: rocsparse_mat_descr, bsr_val_A: *const f32, bsr_row_ptr_A: *const i32, bsr_col_ind_A: *const i32,
+        row_block_dim_A: i32, col_block_dim_A: i32, descr_C: rocsparse_mat_descr, bsr_val_C: *mut f32,
+        bsr_row_ptr_C: *mut i32, bsr_col_ind_C: *mut i32, row_block_dim_C: i32, col_block_dim_C: i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sgebsr2gebsr_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        nnzb: i32, descr_A: rocsparse_mat_descr, bsr_val_A: *const f32, bsr_row_ptr_A: *const i32,
+        bsr_col_ind_A: *const i32, row_block_dim_A: i32, col_block_dim_A: i32, row_block_dim_C: i32,
+        col_block_dim_C: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sgpsv_interleaved_batch(handle: rocsparse_handle, alg: rocsparse_gpsv_interleaved_alg, m: i32,
+        ds: *mut f32, dl: *mut f32, d: *mut f32, du: *mut f32, dw: *mut f32, x: *mut f32, batch_count: i32,
+        batch_stride: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sgpsv_interleaved_batch_buffer_size(handle: rocsparse_handle, alg: rocsparse_gpsv_interleaved_alg,
+        m: i32, ds: *const f32, dl: *const f32, d: *const f32, du: *const f32, dw: *const f32, x: *const f32,
+        batch_count: i32, batch_stride: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sgthr(handle: rocsparse_handle, nnz: i32, y: *const f32, x_val: *mut f32, x_ind: *const i32,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_sgthrz(handle: rocsparse_handle, nnz: i32, y: *mut f32, x_val: *mut f32, x_ind: *const i32,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_sgtsv(handle: rocsparse_handle, m: i32, n: i32, dl: *const f32, d: *const f32, du: *const f32,
+        B: *mut f32, ldb: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sgtsv_buffer_size(handle: rocsparse_handle, m: i32, n: i32, dl: *const f32, d: *const f32,
+        du: *const f32, B: *const f32, ldb: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sgtsv_interleaved_batch(handle: rocsparse_handle, alg: rocsparse_gtsv_interleaved_alg, m: i32,
+        dl: *mut f32, d: *mut f32, du: *mut f32, x: *mut f32, batch_count: i32, batch_stride: i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sgtsv_interleaved_batch_buffer_size(handle: rocsparse_handle, alg: rocsparse_gtsv_interleaved_alg,
+        m: i32, dl: *const f32, d: *const f32, du: *const f32, x: *const f32, batch_count: i32, batch_stride: i32,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sgtsv_no_pivot(handle: rocsparse_handle, m: i32, n: i32, dl: *const f32, d: *const f32, du: *const f32,
+        B: *mut f32, ldb: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sgtsv_no_pivot_buffer_size(handle: rocsparse_handle, m: i32, n: i32, dl: *const f32, d: *const f32,
+        du: *const f32, B: *const f32, ldb: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sgtsv_no_pivot_strided_batch(handle: rocsparse_handle, m: i32, dl: *const f32, d: *const f32,
+        du: *const f32, x: *mut f32, batch_count: i32, batch_stride: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sgtsv_no_pivot_strided_batch_buffer_size(handle: rocsparse_handle, m: i32, dl: *const f32,
+        d: *const f32, du: *const f32, x: *const f32, batch_count: i32, batch_stride: i32,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_snnz(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32, descr: rocsparse_mat_descr,
+        A: *const f32, ld: i32, nnz_per_row_columns: *mut i32, nnz_total_dev_host_ptr: *mut i32) -> rocsparse_status;
+    fn rocsparse_snnz_compress(handle: rocsparse_handle, m: i32, descr_A: rocsparse_mat_descr, csr_val_A: *const f32,
+        csr_row_ptr_A: *const i32, nnz_per_row: *mut i32, nnz_C: *mut i32, tol: f32) -> rocsparse_status;
+    fn rocsparse_spgemm(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation,
+        alpha: *const c_void, A: rocsparse_const_spmat_descr, B: rocsparse_const_spmat_descr, beta: *const c_void,
+        D: rocsparse_const_spmat_descr, C: rocsparse_spmat_descr, compute_type: rocsparse_datatype,
+        alg: rocsparse_spgemm_alg, stage: rocsparse_spgemm_stage, buffer_size: *mut usize,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_spmat_get_size(descr: rocsparse_const_spmat_descr, rows: *mut i64, cols: *mut i64,
+        nnz: *mut i64) -> rocsparse_status;
+    fn rocsparse_spmat_set_values(descr: rocsparse_spmat_descr, values: *mut c_void) -> rocsparse_status;
+    fn rocsparse_spmm(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation,
+        alpha: *const c_void, mat_A: rocsparse_const_spmat_descr, mat_B: rocsparse_const_dnmat_descr,
+        beta: *const c_void, mat_C: rocsparse_dnmat_descr, compute_type: rocsparse_datatype, alg: rocsparse_spmm_alg,
+        stage: rocsparse_spmm_stage, buffer_size: *mut usize, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_spmv(handle: rocsparse_handle, trans: rocsparse_operation, alpha: *const c_void,
+        mat: rocsparse_const_spmat_descr, x: rocsparse_const_dnvec_descr, beta: *const c_void, y: rocsparse_dnvec_descr,
+        compute_type: rocsparse_datatype, alg: rocsparse_spmv_alg, stage: rocsparse_spmv_stage, buffer_size: *mut usize,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sprune_csr2csr(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32, csr_descr_A: rocsparse_mat_descr,
+        csr_val_A: *const f32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, threshold: *const f32,
+        csr_descr_C: rocsparse_mat_descr, csr_val_C: *mut f32, csr_row_ptr_C: *const i32, csr_col_ind_C: *mut i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sprune_csr2csr_buffer_size(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32,
+        csr_descr_A: rocsparse_mat_descr, csr_val_A: *const f32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32,
+        threshold: *const f32, csr_descr_C: rocsparse_mat_descr, csr_val_C: *const f32, csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *const i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sprune_csr2csr_by_percentage(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32,
+        csr_descr_A: rocsparse_mat_descr, csr_val_A: *const f32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32,
+        percentage: f32, csr_descr_C: rocsparse_mat_descr, csr_val_C: *mut f32, csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *mut i32, info: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sprune_csr2csr_by_percentage_buffer_size(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32,
+        csr_descr_A: rocsparse_mat_descr, csr_val_A: *const f32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32,
+        percentage: f32, csr_descr_C: rocsparse_mat_descr, csr_val_C: *const f32, csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *const i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sprune_csr2csr_nnz(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32,
+        csr_descr_A: rocsparse_mat_descr, csr_val_A: *const f32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32,
+        threshold: *const f32, csr_descr_C: rocsparse_mat_descr, csr_row_ptr_C: *mut i32,
+        nnz_total_dev_host_ptr: *mut i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sprune_csr2csr_nnz_by_percentage(handle: rocsparse_handle, m: i32, n: i32, nnz_A: i32,
+        csr_descr_A: rocsparse_mat_descr, csr_val_A: *const f32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32,
+        percentage: f32, csr_descr_C: rocsparse_mat_descr, csr_row_ptr_C: *mut i32, nnz_total_dev_host_ptr: *mut i32,
+        info: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sprune_dense2csr(handle: rocsparse_handle, m: i32, n: i32, A: *const f32, lda: i32,
+        threshold: *const f32, descr: rocsparse_mat_descr, csr_val: *mut f32, csr_row_ptr: *const i32,
+        csr_col_ind: *mut i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sprune_dense2csr_buffer_size(handle: rocsparse_handle, m: i32, n: i32, A: *const f32, lda: i32,
+        threshold: *const f32, descr: rocsparse_mat_descr, csr_val: *const f32, csr_row_ptr: *const i32,
+        csr_col_ind: *const i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sprune_dense2csr_by_percentage(handle: rocsparse_handle, m: i32, n: i32, A: *const f32, lda: i32,
+        percentage: f32, descr: rocsparse_mat_descr, csr_val: *mut f32, csr_row_ptr: *const i32, csr_col_ind: *mut i32,
+        info: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sprune_dense2csr_by_percentage_buffer_size(handle: rocsparse_handle, m: i32, n: i32, A: *const f32,
+        lda: i32, percentage: f32, descr: rocsparse_mat_descr, csr_val: *const f32, csr_row_ptr: *const i32,
+        csr_col_ind: *const i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_sprune_dense2csr_nnz(handle: rocsparse_handle, m: i32, n: i32, A: *const f32, lda: i32,
+        threshold: *const f32, descr: rocsparse_mat_descr, csr_row_ptr: *mut i32, nnz_total_dev_host_ptr: *mut i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sprune_dense2csr_nnz_by_percentage(handle: rocsparse_handle, m: i32, n: i32, A: *const f32, lda: i32,
+        percentage: f32, descr: rocsparse_mat_descr, csr_row_ptr: *mut i32, nnz_total_dev_host_ptr: *mut i32,
+        info: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_spvv(handle: rocsparse_handle, trans: rocsparse_operation, x: rocsparse_const_spvec_descr,
+        y: rocsparse_const_dnvec_descr, result: *mut c_void, compute_type: rocsparse_datatype, buffer_size: *mut usize,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_sroti(handle: rocsparse_handle, nnz: i32, x_val: *mut f32, x_ind: *const i32, y: *mut f32,
+        c: *const f32, s: *const f32, idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_ssctr(handle: rocsparse_handle, nnz: i32, x_val: *const f32, x_ind: *const i32, y: *mut f32,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_zaxpyi(handle: rocsparse_handle, nnz: i32, alpha: *const [f64; 2], x_val: *const [f64; 2],
+        x_ind: *const i32, y: *mut [f64; 2], idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_zbsr2csr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *const [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, csr_descr: rocsparse_mat_descr, csr_val: *mut [f64; 2], csr_row_ptr: *mut i32,
+        csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_zbsric0_analysis(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zbsric0_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zbsrilu0(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *mut [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, policy: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zbsrilu0_analysis(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zbsrilu0_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nnzb: i32,
+        descr: rocsparse_mat_descr, bsr_val: *const [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zbsrilu0_numeric_boost(handle: rocsparse_handle, info: rocsparse_mat_info, enable_boost: i32,
+        boost_tol: *const f64, boost_val: *const [f64; 2]) -> rocsparse_status;
+    fn rocsparse_zbsrmm(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, mb: i32, n: i32, kb: i32, nnzb: i32, alpha: *const [f64; 2],
+        descr: rocsparse_mat_descr, bsr_val: *const [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        block_dim: i32, B: *const [f64; 2], ldb: i32, beta: *const [f64; 2], C: *mut [f64; 2],
+        ldc: i32) -> rocsparse_status;
+    fn rocsparse_zbsrmv(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation, mb: i32,
+        nb: i32, nnzb: i32, alpha: *const [f64; 2], descr: rocsparse_mat_descr, bsr_val: *const [f64; 2],
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, x: *const [f64; 2],
+        beta: *const [f64; 2], y: *mut [f64; 2]) -> rocsparse_status;
+    fn rocsparse_zbsrsm_analysis(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, descr: rocsparse_mat_descr,
+        bsr_val: *const [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32,
+        info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zbsrsm_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, descr: rocsparse_mat_descr,
+        bsr_val: *const [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32,
+        info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zbsrsm_solve(handle: rocsparse_handle, dir: rocsparse_direction, trans_A: rocsparse_operation,
+        trans_X: rocsparse_operation, mb: i32, nrhs: i32, nnzb: i32, alpha: *const [f64; 2], descr: rocsparse_mat_descr,
+        bsr_val: *const [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32,
+        info: rocsparse_mat_info, B: *const [f64; 2], ldb: i32, X: *mut [f64; 2], ldx: i32,
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zbsrsv_analysis(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        mb: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const [f64; 2], bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, analysis: rocsparse_analysis_policy,
+        solve: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zbsrsv_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        mb: i32, nnzb: i32, descr: rocsparse_mat_descr, bsr_val: *const [f64; 2], bsr_row_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zbsrsv_solve(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation, mb: i32,
+        nnzb: i32, alpha: *const [f64; 2], descr: rocsparse_mat_descr, bsr_val: *const [f64; 2],
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, block_dim: i32, info: rocsparse_mat_info, x: *const [f64; 2],
+        y: *mut [f64; 2], policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zbsrxmv(handle: rocsparse_handle, dir: rocsparse_direction, trans: rocsparse_operation,
+        size_of_mask: i32, mb: i32, nb: i32, nnzb: i32, alpha: *const [f64; 2], descr: rocsparse_mat_descr,
+        bsr_val: *const [f64; 2], bsr_mask_ptr: *const i32, bsr_row_ptr: *const i32, bsr_end_ptr: *const i32,
+        bsr_col_ind: *const i32, block_dim: i32, x: *const [f64; 2], beta: *const [f64; 2],
+        y: *mut [f64; 2]) -> rocsparse_status;
+    fn rocsparse_zcsc2dense(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr,
+        csc_val: *const [f64; 2], csc_col_ptr: *const i32, csc_row_ind: *const i32, A: *mut [f64; 2],
+        ld: i32) -> rocsparse_status;
+    fn rocsparse_zcsr2bsr(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        block_dim: i32, bsr_descr: rocsparse_mat_descr, bsr_val: *mut [f64; 2], bsr_row_ptr: *mut i32,
+        bsr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_zcsr2csc(handle: rocsparse_handle, m: i32, n: i32, nnz: i32, csr_val: *const [f64; 2],
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, csc_val: *mut [f64; 2], csc_row_ind: *mut i32,
+        csc_col_ptr: *mut i32, copy_values: rocsparse_action, idx_base: rocsparse_index_base,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zcsr2csr_compress(handle: rocsparse_handle, m: i32, n: i32, descr_A: rocsparse_mat_descr,
+        csr_val_A: *const [f64; 2], csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, nnz_A: i32,
+        nnz_per_row: *const i32, csr_val_C: *mut [f64; 2], csr_row_ptr_C: *mut i32, csr_col_ind_C: *mut i32,
+        tol: ByValue<[f64; 2]>) -> rocsparse_status;
+    fn rocsparse_zcsr2dense(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, A: *mut [f64; 2],
+        ld: i32) -> rocsparse_status;
+    fn rocsparse_zcsr2gebsr(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *mut [f64; 2], bsr_row_ptr: *mut i32, bsr_col_ind: *mut i32,
+        row_block_dim: i32, col_block_dim: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zcsr2gebsr_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32,
+        csr_descr: rocsparse_mat_descr, csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        row_block_dim: i32, col_block_dim: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zcsrcolor(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, fraction_to_color: *const f64,
+        ncolors: *mut i32, coloring: *mut i32, reordering: *mut i32, info: rocsparse_mat_info) -> rocsparse_status;
+    fn rocsparse_zcsrgeam(handle: rocsparse_handle, m: i32, n: i32, alpha: *const [f64; 2],
+        descr_A: rocsparse_mat_descr, nnz_A: i32, csr_val_A: *const [f64; 2], csr_row_ptr_A: *const i32,
+        csr_col_ind_A: *const i32, beta: *const [f64; 2], descr_B: rocsparse_mat_descr, nnz_B: i32,
+        csr_val_B: *const [f64; 2], csr_row_ptr_B: *const i32, csr_col_ind_B: *const i32, descr_C: rocsparse_mat_descr,
+        csr_val_C: *mut [f64; 2], csr_row_ptr_C: *const i32, csr_col_ind_C: *mut i32) -> rocsparse_status;
+    fn rocsparse_zcsrgemm(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation, m: i32,
+        n: i32, k: i32, alpha: *const [f64; 2], descr_A: rocsparse_mat_descr, nnz_A: i32, csr_val_A: *const [f64; 2],
+        csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, descr_B: rocsparse_mat_descr, nnz_B: i32,
+        csr_val_B: *const [f64; 2], csr_row_ptr_B: *const i32, csr_col_ind_B: *const i32, beta: *const [f64; 2],
+        descr_D: rocsparse_mat_descr, nnz_D: i32, csr_val_D: *const [f64; 2], csr_row_ptr_D: *const i32,
+        csr_col_ind_D: *const i32, descr_C: rocsparse_mat_descr, csr_val_C: *mut [f64; 2], csr_row_ptr_C: *const i32,
+        csr_col_ind_C: *mut i32, info_C: rocsparse_mat_info, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zcsrgemm_buffer_size(handle: rocsparse_handle, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, m: i32, n: i32, k: i32, alpha: *const [f64; 2], descr_A: rocsparse_mat_descr,
+        nnz_A: i32, csr_row_ptr_A: *const i32, csr_col_ind_A: *const i32, descr_B: rocsparse_mat_descr, nnz_B: i32,
+        csr_row_ptr_B: *const i32, csr_col_ind_B: *const i32, beta: *const [f64; 2], descr_D: rocsparse_mat_descr,
+        nnz_D: i32, csr_row_ptr_D: *const i32, csr_col_ind_D: *const i32, info_C: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zcsric0_analysis(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zcsric0_buffer_size(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zcsrilu0(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *mut [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zcsrilu0_analysis(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zcsrilu0_buffer_size(handle: rocsparse_handle, m: i32, nnz: i32, descr: rocsparse_mat_descr,
+        csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, info: rocsparse_mat_info,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zcsrilu0_numeric_boost(handle: rocsparse_handle, info: rocsparse_mat_info, enable_boost: i32,
+        boost_tol: *const f64, boost_val: *const [f64; 2]) -> rocsparse_status;
+    fn rocsparse_zcsrsm_analysis(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation,
+        m: i32, nrhs: i32, nnz: i32, alpha: *const [f64; 2], descr: rocsparse_mat_descr, csr_val: *const [f64; 2],
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *const [f64; 2], ldb: i32, info: rocsparse_mat_info,
+        analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zcsrsm_buffer_size(handle: rocsparse_handle, trans_A: rocsparse_operation,
+        trans_B: rocsparse_operation, m: i32, nrhs: i32, nnz: i32, alpha: *const [f64; 2], descr: rocsparse_mat_descr,
+        csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *const [f64; 2], ldb: i32,
+        info: rocsparse_mat_info, policy: rocsparse_solve_policy, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zcsrsm_solve(handle: rocsparse_handle, trans_A: rocsparse_operation, trans_B: rocsparse_operation,
+        m: i32, nrhs: i32, nnz: i32, alpha: *const [f64; 2], descr: rocsparse_mat_descr, csr_val: *const [f64; 2],
+        csr_row_ptr: *const i32, csr_col_ind: *const i32, B: *mut [f64; 2], ldb: i32, info: rocsparse_mat_info,
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zcsrsv_analysis(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32,
+        descr: rocsparse_mat_descr, csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        info: rocsparse_mat_info, analysis: rocsparse_analysis_policy, solve: rocsparse_solve_policy,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zcsrsv_buffer_size(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32,
+        descr: rocsparse_mat_descr, csr_val: *const [f64; 2], csr_row_ptr: *const i32, csr_col_ind: *const i32,
+        info: rocsparse_mat_info, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zcsrsv_solve(handle: rocsparse_handle, trans: rocsparse_operation, m: i32, nnz: i32,
+        alpha: *const [f64; 2], descr: rocsparse_mat_descr, csr_val: *const [f64; 2], csr_row_ptr: *const i32,
+        csr_col_ind: *const i32, info: rocsparse_mat_info, x: *const [f64; 2], y: *mut [f64; 2],
+        policy: rocsparse_solve_policy, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zdense2csc(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, A: *const [f64; 2],
+        ld: i32, nnz_per_columns: *const i32, csc_val: *mut [f64; 2], csc_col_ptr: *mut i32,
+        csc_row_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_zdense2csr(handle: rocsparse_handle, m: i32, n: i32, descr: rocsparse_mat_descr, A: *const [f64; 2],
+        ld: i32, nnz_per_rows: *const i32, csr_val: *mut [f64; 2], csr_row_ptr: *mut i32,
+        csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_zgebsr2csr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        bsr_descr: rocsparse_mat_descr, bsr_val: *const [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32,
+        row_block_dim: i32, col_block_dim: i32, csr_descr: rocsparse_mat_descr, csr_val: *mut [f64; 2],
+        csr_row_ptr: *mut i32, csr_col_ind: *mut i32) -> rocsparse_status;
+    fn rocsparse_zgebsr2gebsc(handle: rocsparse_handle, mb: i32, nb: i32, nnzb: i32, bsr_val: *const [f64; 2],
+        bsr_row_ptr: *const i32, bsr_col_ind: *const i32, row_block_dim: i32, col_block_dim: i32,
+        bsc_val: *mut [f64; 2], bsc_row_ind: *mut i32, bsc_col_ptr: *mut i32, copy_values: rocsparse_action,
+        idx_base: rocsparse_index_base, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zgebsr2gebsc_buffer_size(handle: rocsparse_handle, mb: i32, nb: i32, nnzb: i32,
+        bsr_val: *const [f64; 2], bsr_row_ptr: *const i32, bsr_col_ind: *const i32, row_block_dim: i32,
+        col_block_dim: i32, p_buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zgebsr2gebsr(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32, nnzb: i32,
+        descr_A: rocsparse_mat_descr, bsr_val_A: *const [f64; 2], bsr_row_ptr_A: *const i32, bsr_col_ind_A: *const i32,
+        row_block_dim_A: i32, col_block_dim_A: i32, descr_C: rocsparse_mat_descr, bsr_val_C: *mut [f64; 2],
+        bsr_row_ptr_C: *mut i32, bsr_col_ind_C: *mut i32, row_block_dim_C: i32, col_block_dim_C: i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zgebsr2gebsr_buffer_size(handle: rocsparse_handle, dir: rocsparse_direction, mb: i32, nb: i32,
+        nnzb: i32, descr_A: rocsparse_mat_descr, bsr_val_A: *const [f64; 2], bsr_row_ptr_A: *const i32,
+        bsr_col_ind_A: *const i32, row_block_dim_A: i32, col_block_dim_A: i32, row_block_dim_C: i32,
+        col_block_dim_C: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zgpsv_interleaved_batch(handle: rocsparse_handle, alg: rocsparse_gpsv_interleaved_alg, m: i32,
+        ds: *mut [f64; 2], dl: *mut [f64; 2], d: *mut [f64; 2], du: *mut [f64; 2], dw: *mut [f64; 2], x: *mut [f64; 2],
+        batch_count: i32, batch_stride: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zgpsv_interleaved_batch_buffer_size(handle: rocsparse_handle, alg: rocsparse_gpsv_interleaved_alg,
+        m: i32, ds: *const [f64; 2], dl: *const [f64; 2], d: *const [f64; 2], du: *const [f64; 2], dw: *const [f64; 2],
+        x: *const [f64; 2], batch_count: i32, batch_stride: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zgthr(handle: rocsparse_handle, nnz: i32, y: *const [f64; 2], x_val: *mut [f64; 2], x_ind: *const i32,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_zgthrz(handle: rocsparse_handle, nnz: i32, y: *mut [f64; 2], x_val: *mut [f64; 2], x_ind: *const i32,
+        idx_base: rocsparse_index_base) -> rocsparse_status;
+    fn rocsparse_zgtsv(handle: rocsparse_handle, m: i32, n: i32, dl: *const [f64; 2], d: *const [f64; 2],
+        du: *const [f64; 2], B: *mut [f64; 2], ldb: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zgtsv_buffer_size(handle: rocsparse_handle, m: i32, n: i32, dl: *const [f64; 2], d: *const [f64; 2],
+        du: *const [f64; 2], B: *const [f64; 2], ldb: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zgtsv_interleaved_batch(handle: rocsparse_handle, alg: rocsparse_gtsv_interleaved_alg, m: i32,
+        dl: *mut [f64; 2], d: *mut [f64; 2], du: *mut [f64; 2], x: *mut [f64; 2], batch_count: i32, batch_stride: i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zgtsv_interleaved_batch_buffer_size(handle: rocsparse_handle, alg: rocsparse_gtsv_interleaved_alg,
+        m: i32, dl: *const [f64; 2], d: *const [f64; 2], du: *const [f64; 2], x: *const [f64; 2], batch_count: i32,
+        batch_stride: i32, buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zgtsv_no_pivot(handle: rocsparse_handle, m: i32, n: i32, dl: *const [f64; 2], d: *const [f64; 2],
+        du: *const [f64; 2], B: *mut [f64; 2], ldb: i32, temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zgtsv_no_pivot_buffer_size(handle: rocsparse_handle, m: i32, n: i32, dl: *const [f64; 2],
+        d: *const [f64; 2], du: *const [f64; 2], B: *const [f64; 2], ldb: i32,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_zgtsv_no_pivot_strided_batch(handle: rocsparse_handle, m: i32, dl: *const [f64; 2], d: *const [f64; 2],
+        du: *const [f64; 2], x: *mut [f64; 2], batch_count: i32, batch_stride: i32,
+        temp_buffer: *mut c_void) -> rocsparse_status;
+    fn rocsparse_zgtsv_no_pivot_strided_batch_buffer_size(handle: rocsparse_handle, m: i32, dl: *const [f64; 2],
+        d: *const [f64; 2], du: *const [f64; 2], x: *const [f64; 2], batch_count: i32, batch_stride: i32,
+        buffer_size: *mut usize) -> rocsparse_status;
+    fn rocsparse_znnz(handle: rocsparse_handle, dir: rocsparse_direction, m: i32, n: i32, descr: rocsparse_mat_descr,
+        A: *const [f64; 2], ld: i32, nnz_per_row_columns: *mut i32,
+        nnz_total_dev_host_ptr: *mut i32) -> rocsparse_status;
+    fn rocsparse_znnz_compress(handle: rocsparse_handle, m: i32, descr_A: rocsparse_mat_descr,
+        csr_val_A: *const [f64; 2], csr_row_ptr_A: *const i32, nnz_per_row: *mut i32, nnz_C: *mut i32,
+        tol: ByValue<[f64; 2]>) -> rocsparse_status;
+    fn rocsparse_zsctr(handle: rocsparse_handle, nnz: i32, x_val: *const [f64; 2], x_ind: *const i32, y: *mut [f64; 2],
+        idx_base: rocsparse_index_base) -> rocsparse_status;
 }

@@ -7,7 +7,8 @@ include!("../generated/rocsparse.rs");
 impl super::Status for rocsparse_status {
     fn cause(self) -> Option<Cause> {
         match self {
-            rocsparse_status_success => None,
+            // The position that such a call has given says the same.
+            rocsparse_status_success | rocsparse_status_zero_pivot => None,
             rocsparse_status_invalid_pointer | rocsparse_status_invalid_size | rocsparse_status_invalid_value => {
                 Some(Cause::Invalid)
             }

@@ -1,7 +1,5 @@
 //! cuBLAS's enums as rocBLAS's, and our errors as cuBLAS's.
 
-use cuda_api::argument::{Argument, InvalidArgument};
-
 use crate::error::Kind;
 use crate::export::Status;
 use crate::prelude::*;
@@ -19,27 +17,6 @@ impl Status for cublasStatus_t {
             Kind::Failed => CUBLAS_STATUS_EXECUTION_FAILED,
         }
     }
-}
-
-macro_rules! enums {
-    ($($from:ty => $to:ty { $($theirs:ident => $ours:ident,)* })*) => {$(
-        impl Argument<$from> for As<$to> {
-            unsafe fn from_c(value: $from) -> Result<Self, InvalidArgument> {
-                value.try_into()
-            }
-        }
-
-        impl TryFrom<$from> for As<$to> {
-            type Error = InvalidArgument;
-
-            fn try_from(value: $from) -> Result<Self, InvalidArgument> {
-                match value {
-                    $($theirs => Ok(Self($ours)),)*
-                    _ => Err(InvalidArgument),
-                }
-            }
-        }
-    )*};
 }
 
 enums! {

@@ -38,6 +38,11 @@ pub trait Object: Clone + 'static {
             handle => Self::table().remove(handle).map(drop).map_err(|_| Error::InvalidValue),
         }
     }
+
+    /// For one that may hold an analysis, whose memory is given back once the GPU is idle.
+    fn destroy_and_collect(handle: impl Into<usize>) -> Result {
+        Self::destroy(handle).map(|()| crate::driver::give_back(rocm_libraries::sparse::collect))
+    }
 }
 
 /// Gives a type its table, and lets entry points take it in place of these C handles.
@@ -69,5 +74,12 @@ macro_rules! object {
 macro_rules! known {
     ($($value:expr),*) => {
         $(ensure($value.name().is_some())?;)*
+    };
+}
+
+/// Gives one function the names of several entry points.
+macro_rules! also {
+    ($($function:ident: $($name:ident)+;)*) => {
+        $($(pub use $function as $name;)+)*
     };
 }

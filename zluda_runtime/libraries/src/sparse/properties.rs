@@ -1,5 +1,6 @@
 //! `cusparseMatDescr_t`, which the older routines and cuSOLVER take.
 
+use super::job::Job;
 use super::objects::{Object, Shared};
 use crate::prelude::*;
 
@@ -14,6 +15,28 @@ pub struct MatDescr {
 
 object!(MatDescr: cusparseMatDescr_t);
 
+impl MatDescr {
+    /// No routine is left that would read half of a symmetric matrix.
+    pub(super) fn check_general(&self) -> Result {
+        let is_halved = matches!(self.kind, CUSPARSE_MATRIX_TYPE_SYMMETRIC | CUSPARSE_MATRIX_TYPE_HERMITIAN);
+        if is_halved { Err(Error::InvalidType) } else { Ok(()) }
+    }
+
+    /// rocSPARSE's, for the length of the call. It has no type, since rocSPARSE solves only with general matrices.
+    pub(super) fn describe(&self, job: &mut Job) -> Result<rocsparse_mat_descr> {
+        let (As(fill), As(diagonal), As(base)) =
+            (self.fill.try_into()?, self.diagonal.try_into()?, self.base.try_into()?);
+        // SAFETY: the first makes a descriptor, and the others only store their arguments.
+        unsafe {
+            let raw = job.keep(|it| rocsparse_create_mat_descr(it))?;
+            rocsparse_set_mat_fill_mode(raw, fill)?;
+            rocsparse_set_mat_diag_type(raw, diagonal)?;
+            rocsparse_set_mat_index_base(raw, base)?;
+            Ok(raw)
+        }
+    }
+}
+
 pub mod entry {
     use super::*;
 
@@ -23,6 +46,10 @@ pub mod entry {
 
     pub fn cusparseDestroyMatDescr(descriptor: cusparseMatDescr_t) -> Result {
         MatDescr::destroy(descriptor)
+    }
+
+    pub fn cusparseCopyMatDescr(to: Shared<MatDescr>, from: MatDescr) -> Result {
+        to.change(|to| *to = from)
     }
 
     macro_rules! properties {

@@ -30,6 +30,11 @@ releases! {
 pub mod timeless {
     use super::*;
 
+    /// There is no logging.
+    pub fn cusparseLoggerForceDisable() -> Result {
+        Ok(())
+    }
+
     pub fn cusparseGetErrorName(status: cusparseStatus_t) -> Result<Plain<*const c_char>> {
         Ok(Plain(status.c_name().unwrap_or(c"<unknown>").as_ptr()))
     }

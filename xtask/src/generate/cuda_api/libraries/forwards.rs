@@ -50,13 +50,17 @@ fn rocblas_name(name: &str) -> String {
 /// Whether both take a handle and then the same types, none of which is left for another parameter to tell.
 fn agree(nvidia: Option<&Function>, rocm: &Function) -> bool {
     let types = |function: &Function| {
-        let translate = |ty: &str| SAME_TYPES.iter().fold(ty.to_owned(), |ty, (from, to)| ty.replace(from, to));
-        function.parameters.iter().map(|parameter| translate(&parameter.ty)).collect::<Vec<_>>()
+        function.parameters.iter().map(|parameter| translate(&SAME_TYPES, &parameter.ty)).collect::<Vec<_>>()
     };
     let expected = types(rocm);
     nvidia.is_some_and(|nvidia| types(nvidia) == expected)
         && expected.first().is_some_and(|first| first == "rocblas_handle")
         && !expected.iter().any(|ty| ty.contains("c_void"))
+}
+
+/// Replaces each of NVIDIA's words with ROCm's.
+pub fn translate(words: &[(&str, &str)], text: &str) -> String {
+    words.iter().fold(text.to_owned(), |text, (from, to)| text.replace(from, to))
 }
 
 fn row(names: &str, (target, function): (String, &Function)) -> String {

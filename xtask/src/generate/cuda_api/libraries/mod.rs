@@ -1,9 +1,10 @@
-//! Generates the declarations of the manifest's libraries, NVIDIA's exports, and the tables that forward cuBLAS.
+//! Generates the declarations of the manifest's libraries, NVIDIA's exports, and the tables of forwarded routines.
 
 mod forwards;
 mod handleless;
 mod nvidia;
 mod rocm;
+mod sparse;
 pub mod support;
 
 use anyhow::Result;
@@ -23,7 +24,7 @@ const NUMBERS: [(&str, [&str; 2]); 4] = [
 
 pub fn generate() -> Result<Vec<Output>> {
     let (nvidia, rocm) = (nvidia::read()?, rocm::read()?);
-    let forwards = forwards::table(&nvidia, &rocm);
+    let (forwards, sparse) = (forwards::table(&nvidia, &rocm), sparse::table(&nvidia, &rocm)?);
     let declarations = |file: &str| format!("zluda_runtime/api/src/generated/libraries/{file}.rs");
     let mut files = vec![
         (declarations("types"), emit::types(&nvidia)),
@@ -32,7 +33,8 @@ pub fn generate() -> Result<Vec<Output>> {
         ("zluda_runtime/libraries/src/generated/exports.rs".into(), nvidia::exports(&nvidia)),
         ("zluda_runtime/libraries/src/generated/handleless.rs".into(), handleless::table(&nvidia)),
     ];
-    files.extend(rocm::declarations(&rocm, &forwards)?);
+    files.extend(rocm::declarations(&rocm, &[&*forwards, &sparse].concat())?);
+    files.push(("zluda_runtime/libraries/src/generated/sparse_forwards.rs".into(), sparse));
     files.push(("zluda_runtime/libraries/src/generated/forwards.rs".into(), forwards));
     Ok(files.into_iter().map(|(path, text)| Output { path: path.into(), text: [BANNER, &text].concat() }).collect())
 }

@@ -18,7 +18,7 @@ use crate::shell::{CommandExt, announce, workspace};
 use crate::tree;
 
 /// The modules in which a body without a test fails the generator. For the others it is only listed.
-const ENFORCED: [&str; 4] = ["blas", "lt", "fft", "dnn"];
+const ENFORCED: [&str; 5] = ["blas", "lt", "fft", "dnn", "sparse"];
 
 pub struct Support {
     pub library: &'static Library,
