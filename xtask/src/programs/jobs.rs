@@ -112,7 +112,12 @@ pub const PROGRAMS: &[Program] = &[
         name: "cupy",
         title: "CuPy 14.2.0",
         registry: "PyPI",
-        wheels: pip("programs/cupy", "CuPy", &["cupy-cuda13x==14.2.0", NVRTC, "nvidia-cuda-runtime==13.5.76"]),
+        // CuPy looks for nvJitLink before it opens cuSPARSE or cuSOLVER, since NVIDIA's need it.
+        wheels: pip(
+            "programs/cupy",
+            "CuPy",
+            &["cupy-cuda13x==14.2.0", NVRTC, "nvidia-cuda-runtime==13.5.76", "nvidia-nvjitlink==13.5.79"],
+        ),
         prefix: None,
         jobs: &[
             Job {
