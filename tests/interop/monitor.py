@@ -50,6 +50,8 @@ for index, device in enumerate(devices):
     assert nvml.nvmlDeviceGetCudaComputeCapability(device) == capability
     assert nvml.nvmlDeviceGetMemoryInfo(device).total == ask("cuDeviceTotalMem_v2", ctypes.c_size_t(), index).value
     assert nvml.nvmlDeviceGetComputeMode(device) == nvml.NVML_COMPUTEMODE_DEFAULT
+    assert nvml.nvmlDeviceGetCurrPcieLinkGeneration(device) == nvml.nvmlDeviceGetMaxPcieLinkGeneration(device) == 4
+    assert nvml.nvmlDeviceGetCurrPcieLinkWidth(device) == nvml.nvmlDeviceGetMaxPcieLinkWidth(device) == 16
 
 ask("cuCtxCreate_v2", ctypes.c_void_p(), 0, 1)
 before = nvml.nvmlDeviceGetMemoryInfo(devices[1])
@@ -65,6 +67,11 @@ count, words = ctypes.c_uint(2), (ctypes.c_uint64 * 4)()
 first_version = ctypes.CDLL("libnvidia-ml.so.1").nvmlDeviceGetComputeRunningProcesses
 assert first_version(devices[1], ctypes.byref(count), words) == 0
 assert (count.value, words[0] % 2**32, *words[1:]) == (1, os.getpid(), after.used, 0, 0)
+
+links, energy = nvml.nvmlDeviceGetFieldValues(
+    devices[0], [nvml.NVML_FI_DEV_NVLINK_LINK_COUNT, nvml.NVML_FI_DEV_TOTAL_ENERGY_CONSUMPTION]
+)
+assert (links.nvmlReturn, links.value.uiVal, energy.nvmlReturn) == (0, 0, nvml.NVML_ERROR_NOT_SUPPORTED)
 
 # The emulated GPUs have no sensors.
 assert fails(nvml.NVML_ERROR_NOT_SUPPORTED, nvml.nvmlDeviceGetTemperatureV, devices[0], nvml.NVML_TEMPERATURE_GPU)

@@ -180,9 +180,18 @@ pub fn card_file(gpu: &Model, path: &str) -> Option<String> {
         Some((pool, "used")) if pool == own => used_vram(gpu),
         Some((pool, "total")) if pool == other => other_total,
         Some((pool, "used")) if pool == other => 0,
-        _ => return (path == "device/product_name").then(|| format!("{}\n", gpu.marketing_name.to_string_lossy())),
+        _ => return card_fact(gpu, path.strip_prefix("device/")?).map(|text| format!("{text}\n")),
     };
     Some(format!("{bytes}\n"))
+}
+
+fn card_fact<'a>(gpu: &'a Model, name: &str) -> Option<&'a str> {
+    match name {
+        "product_name" => gpu.marketing_name.to_str().ok(),
+        "current_link_speed" | "max_link_speed" => Some("16.0 GT/s PCIe"),
+        "current_link_width" | "max_link_width" => Some("16"),
+        _ => None,
+    }
 }
 
 /// A file under `/sys/class/kfd/kfd/proc`, which for the same reason lists only this process.

@@ -73,6 +73,18 @@ pub struct ProcessInfoV2 {
     pub instances: [u32; 2],
 }
 
+/// One of several readings that are asked for at once. Each has a result of its own.
+#[repr(C)]
+pub struct FieldValue {
+    pub field: u32,
+    pub scope: u32,
+    pub timestamp: i64,
+    pub latency: i64,
+    pub value_type: u32,
+    pub result: u32,
+    pub value: u64,
+}
+
 #[repr(C)]
 pub struct Utilization {
     pub gpu: u32,

@@ -11,11 +11,12 @@ use cuda_api::CUDA_VERSION;
 use cuda_api::argument::{Argument, Out, write_text};
 
 use crate::abi::{
-    self, Error, Memory, MemoryV2, PciInfo, PciInfoV3, ProcessInfo, ProcessInfoV2, Result, Temperature, Utilization,
+    self, Error, FieldValue, Memory, MemoryV2, PciInfo, PciInfoV3, ProcessInfo, ProcessInfoV2, Result, Temperature,
+    Utilization,
 };
 use crate::gpu::{self, Gpu};
 use crate::processes::{self, Process};
-use crate::sensors::Clock;
+use crate::sensors::{Clock, Link};
 
 const CAPABILITY: (i32, i32) = (ptx_abi::CAPABILITY as i32 / 10, ptx_abi::CAPABILITY as i32 % 10);
 
@@ -26,6 +27,8 @@ const INIT_WITHOUT_GPUS: u32 = 1;
 const INIT_WITHOUT_ATTACHING: u32 = 2;
 const GPU_TEMPERATURE: u32 = 0;
 const NO_INSTANCE: u32 = u32::MAX;
+const NVLINK_COUNT: u32 = 91;
+const UNSIGNED_INT: u32 = 1;
 
 static GPUS: OnceLock<Result<Vec<Gpu>>> = OnceLock::new();
 
@@ -181,6 +184,28 @@ exports! {
     fn [nvmlDeviceGetPciInfo_v3](device: usize, info: *mut PciInfoV3 => Out<PciInfoV3>) {
         let gpu = gpu(device)?;
         info.give(PciInfoV3 { first: pci_info(gpu), bus_id: abi::characters(&gpu.bus_id(8)) })
+    }
+    fn [nvmlDeviceGetCurrPcieLinkGeneration](device: usize, generation: *mut u32 => Out<u32>) {
+        generation.give(gpu(device)?.sensors.link_generation(Link::Current)?)
+    }
+    fn [nvmlDeviceGetMaxPcieLinkGeneration](device: usize, generation: *mut u32 => Out<u32>) {
+        generation.give(gpu(device)?.sensors.link_generation(Link::Best)?)
+    }
+    fn [nvmlDeviceGetCurrPcieLinkWidth](device: usize, lanes: *mut u32 => Out<u32>) {
+        lanes.give(gpu(device)?.sensors.link_lanes(Link::Current)?)
+    }
+    fn [nvmlDeviceGetMaxPcieLinkWidth](device: usize, lanes: *mut u32 => Out<u32>) {
+        lanes.give(gpu(device)?.sensors.link_lanes(Link::Best)?)
+    }
+    fn [nvmlDeviceGetFieldValues](device: usize, count: i32, values: *mut FieldValue) {
+        gpu(device)?;
+        let count = usize::try_from(count).ok().filter(|_| !values.is_null()).ok_or(Error::InvalidArgument)?;
+        for asked in std::slice::from_raw_parts_mut(values, count) {
+            // XLA logs an error unless it is told that there are no links.
+            let result = if asked.field == NVLINK_COUNT { 0 } else { Error::NotSupported as u32 };
+            *asked = FieldValue { timestamp: 0, latency: 0, value_type: UNSIGNED_INT, result, value: 0, ..*asked };
+        }
+        Ok(())
     }
     fn [nvmlDeviceGetCudaComputeCapability](device: usize, major: *mut i32 => Out<i32>, minor: *mut i32 => Out<i32>) {
         gpu(device)?;

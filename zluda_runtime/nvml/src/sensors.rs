@@ -12,6 +12,19 @@ pub enum Clock {
     Memory = 2,
 }
 
+/// Which of a PCIe link's figures.
+#[derive(Clone, Copy)]
+pub enum Link {
+    Current,
+    Best,
+}
+
+impl Link {
+    fn file(self, figure: &str) -> String {
+        format!("{}_link_{figure}", if matches!(self, Self::Current) { "current" } else { "max" })
+    }
+}
+
 pub struct Sensors {
     device: PathBuf,
 }
@@ -70,6 +83,18 @@ impl Sensors {
 
     pub fn fan_percent(&self) -> Result<u32> {
         Ok(self.monitored("pwm1", 1)? * 100 / 255)
+    }
+
+    pub fn link_lanes(&self, link: Link) -> Result<u32> {
+        Ok(self.number(&link.file("width"))? as u32)
+    }
+
+    /// The file gives a lane's rate, as in `16.0 GT/s PCIe`.
+    pub fn link_generation(&self, link: Link) -> Result<u32> {
+        let text = self.text(&link.file("speed")).unwrap_or_default();
+        let rate = text.split(['.', ' ']).next();
+        let mut generations = (1..).zip(["2", "5", "8", "16", "32", "64"]);
+        generations.find(|&(_, its)| rate == Some(its)).map(|(number, _)| number).ok_or(Error::NotSupported)
     }
 
     /// A reading of the hardware monitor, whose folder has a number that changes from boot to boot.
