@@ -99,7 +99,7 @@ impl Gap {
     }
 
     pub fn function(name: String) -> Self {
-        const KEPT: &str = "If the program has NVIDIA's library, that is used instead. Name its file to check it.";
+        const KEPT: &str = "`--libraries program` keeps NVIDIA's library, which has it. Name that file to check it.";
         let has_way_out = Library::of_function(&name).is_some_and(|library| library.runs_through_ptx);
         let gap = Self::new(GapKind::Function, name, Vec::new());
         if has_way_out { Self { advice: KEPT, ..gap } } else { gap }

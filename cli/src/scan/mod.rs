@@ -49,8 +49,9 @@ impl File<'_> {
         let kept: Vec<_> =
             files.filter(|&file| Library::replacing(file).is_none()).filter_map(Library::of_file).collect();
         let is_refused = |name: &&String| cuda_support::is_refused(name) && !kept.iter().any(|it| it.owns(name));
-        let linked = self.objects.iter().flat_map(|it| cuda_support::unsupported_imports(it.as_slice(), replacements));
-        host.imports.iter().filter(is_refused).cloned().chain(linked.map(|import| import.function)).collect()
+        let linked = self.objects.iter().flat_map(|it| cuda_support::imports(it.as_slice(), replacements));
+        let lacking = linked.filter(|import| !import.is_supported).map(|import| import.function);
+        host.imports.iter().filter(is_refused).cloned().chain(lacking).collect()
     }
 
     /// Loads its modules one at a time, so that memory holds the PTX of only one, and little of the file.

@@ -56,7 +56,14 @@ fn the_copy_is_kept_for_a_function_that_ours_lacks() {
     let (folder, program) = package(&["libcaller.so", SONAME]);
     assert_eq!(launch("gfx1100", &program).arg(SONAME).succeeds().stdout, "program\n");
     let report = Launch::carmine().arg("check").arg(folder.path()).run();
-    assert!(report.stdout.contains("cusparseOnlyInTheCopy\n  -> If the program has NVIDIA's library"), "{report}");
+    assert!(report.stdout.contains("cusparseOnlyInTheCopy\n  -> `--libraries program` keeps"), "{report}");
+}
+
+#[test]
+fn a_copy_is_not_mixed_with_ours() {
+    let (_folder, program) = package(&[SONAME]);
+    let outcome = keeping(&program).arg("libcusparse.so.12.0.0").run();
+    assert!(outcome.stdout.contains("cannot open shared object file"), "{outcome}");
 }
 
 #[test]

@@ -32,6 +32,7 @@ pub struct LinkMap {
     path: *const c_char,
     dynamic: *const c_void,
     next: *const LinkMap,
+    previous: *const LinkMap,
 }
 
 impl LinkMap {
@@ -49,6 +50,12 @@ impl LinkMap {
     fn and_later(&self) -> impl Iterator<Item = &Self> {
         // SAFETY: the loader holds the list's lock while it calls us.
         iter::successors(Some(self), |object| unsafe { object.next.as_ref() })
+    }
+
+    /// Every object of its namespace.
+    fn all(&self) -> impl Iterator<Item = &Self> {
+        // SAFETY: as above.
+        iter::successors(Some(self), |object| unsafe { object.previous.as_ref() }).skip(1).chain(self.and_later())
     }
 }
 

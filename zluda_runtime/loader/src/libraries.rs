@@ -33,13 +33,31 @@ pub fn steer(wanted: &Path, stage: c_uint, requester: &LinkMap) -> Option<&'stat
     }
     let (library, soname) = identify(wanted)?;
     let ours = Some(our_folder()?.join(soname)).filter(|ours| ours.exists())?;
-    let is_path = wanted.as_os_str().as_bytes().contains(&b'/');
+    let is_absent = || wanted.as_os_str().as_bytes().contains(&b'/') && !wanted.exists();
     match stage {
         LA_SER_ORIG if !keeps_copy(library, soname, requester) => lasting(ours),
         // The loader's cache has been asked before its own folders, and covers whatever is installed in them.
-        LA_SER_ORIG | LA_SER_DEFAULT => lasting(ours).filter(|_| is_path && !wanted.exists()),
-        _ => (wanted.canonicalize().ok()? == ours.canonicalize().ok()?).then_some(NO_FILE),
+        LA_SER_ORIG | LA_SER_DEFAULT if is_absent() && !has_loaded_copy(soname, requester) => lasting(ours),
+        LA_SER_ORIG => None,
+        _ => (is_ours(wanted) == Some(true)).then_some(NO_FILE),
     }
+}
+
+/// `None` if there is no such file.
+fn is_ours(file: &Path) -> Option<bool> {
+    Some(file.canonicalize().ok()?.parent()? == our_folder()?.canonicalize().ok()?)
+}
+
+/// NVIDIA's cuDNN tries several names for each of its parts, and must not be given ours for one that is not there.
+fn has_loaded_copy(soname: &str, requester: &LinkMap) -> bool {
+    let is_part = |path| identify(path).is_some_and(|(_, part)| release_of(part) == release_of(soname));
+    requester.all().any(|object| is_part(object.path()) && is_ours(object.path()) == Some(false))
+}
+
+/// The same for all the files of one release of one library.
+fn release_of(soname: &str) -> Option<(&'static str, &str)> {
+    let file = FileName::parse(soname)?;
+    Some((Library::of_file(file)?.title, file.release?))
 }
 
 fn our_folder() -> Option<&'static Path> {
@@ -61,23 +79,21 @@ fn parse(path: &Path) -> Option<FileName<'_>> {
 
 /// The first answer for a release stands, since cuDNN's several files work only together.
 fn keeps_copy(library: &Library, soname: &'static str, requester: &LinkMap) -> bool {
-    static ANSWERS: Mutex<BTreeMap<(&str, Option<&str>), bool>> = Mutex::new(BTreeMap::new());
+    static ANSWERS: Mutex<BTreeMap<Option<(&str, &str)>, bool>> = Mutex::new(BTreeMap::new());
     if !library.runs_through_ptx {
         return false;
     }
     let is_listed = KEPT_BY_LAUNCHER.iter().flat_map(|list| list.split(',')).any(|name| name == library.name());
     // A program often names the libraries that its own libraries call, and those are loaded by now.
-    let cannot_serve = || requester.and_later().any(|object| imports_unsupported(object.file(), library) == Some(true));
-    let release = (library.title, FileName::parse(soname).and_then(|file| file.release));
+    let cannot_serve = || requester.and_later().any(|object| needs_original(object.file(), library) == Some(true));
     let mut answers = ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
-    *answers.entry(release).or_insert_with(|| is_listed || cannot_serve())
+    *answers.entry(release_of(soname)).or_insert_with(|| is_listed || cannot_serve())
 }
 
-fn imports_unsupported(object: &Path, library: &Library) -> Option<bool> {
+fn needs_original(object: &Path, library: &Library) -> Option<bool> {
     // SAFETY: the mapping is only read, and the loader has one of the same file.
     let object = unsafe { Mmap::map(&File::open(object).ok()?) }.ok()?;
-    let imports = cuda_support::unsupported_imports(&object, our_folder()?);
-    Some(imports.iter().any(|import| import.library.title == library.title))
+    Some(cuda_support::needs_original(&cuda_support::imports(&object, our_folder()?), library))
 }
 
 /// The loader goes on using a name after we have returned it.

@@ -18,34 +18,66 @@ pub fn is_refused(function: &str) -> bool {
     REFUSED.contains(function)
 }
 
-/// A function that an object imports from one of NVIDIA's libraries, and that our replacement refuses or lacks.
-pub struct Unsupported {
+/// An object that imports this many of a library's functions offers them to its own callers, as a framework does, and
+/// a run reaches few of them. PyTorch imports 83 to 145 from each.
+const FRAMEWORK_IMPORTS: usize = 50;
+
+/// A function that an object imports from a library that Carmine replaces.
+pub struct Import {
     pub library: &'static Library,
     pub function: String,
+    pub is_supported: bool,
 }
 
 /// `replacements` is the folder of Carmine's libraries. What is not a linked ELF file with sections imports nothing.
-pub fn unsupported_imports(object: &[u8], replacements: &Path) -> Vec<Unsupported> {
+pub fn imports(object: &[u8], replacements: &Path) -> Vec<Import> {
     let imports = ElfFile64::<LittleEndian>::parse(object).and_then(|elf| elf.imports()).unwrap_or_default();
     let mut exported = BTreeMap::new();
-    let unsupported = |import: &object::Import| {
+    let judge = |import: &object::Import| {
         let function = str::from_utf8(import.name()).ok()?;
         // Only a symbol's version tells a name that we do not know from one of the program's own.
-        let Some(file) = FileName::parse(str::from_utf8(import.library()).ok()?) else {
-            let library = Library::of_function(function).filter(|_| is_refused(function))?;
-            return Some(Unsupported { library, function: function.into() });
+        let (library, is_known) = match FileName::parse(str::from_utf8(import.library()).ok()?) {
+            None => (Library::of_function(function)?, true),
+            Some(file) => {
+                let library = Library::of_file(file)?;
+                let soname = library.soname_for(file)?;
+                let exports = exported.entry(soname).or_insert_with(|| exports(&replacements.join(soname)));
+                (library, exports.as_ref()?.contains(import.name()))
+            }
         };
-        let library = Library::of_file(file)?;
-        let soname = library.soname_for(file)?;
-        let exports = exported.entry(soname).or_insert_with(|| exports(&replacements.join(soname))).as_ref()?;
-        let is_supported = exports.contains(import.name()) && !is_refused(function);
-        (!is_supported).then(|| Unsupported { library, function: function.into() })
+        Some(Import { library, function: function.into(), is_supported: is_known && !is_refused(function) })
     };
-    imports.iter().filter_map(unsupported).collect()
+    imports.iter().filter_map(judge).collect()
+}
+
+/// Whether an object with these imports is better served by NVIDIA's library. Any other object is taken to call all
+/// that it imports, but a framework does not give up AMD's tuned routines for a tenth of its functions.
+pub fn needs_original(imports: &[Import], library: &Library) -> bool {
+    let own = || imports.iter().filter(|import| import.library.title == library.title);
+    let tolerated = if own().count() < FRAMEWORK_IMPORTS { 0 } else { own().count() / 10 };
+    own().filter(|import| !import.is_supported).count() > tolerated
 }
 
 fn exports(library: &Path) -> Option<BTreeSet<Vec<u8>>> {
     let file = fs::read(library).ok()?;
     let exports = ElfFile64::<LittleEndian>::parse(&*file).ok()?.exports().ok()?;
     Some(exports.iter().map(|export| export.name().to_vec()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use library_manifest::{CUDNN, CUSOLVER};
+
+    use super::*;
+
+    #[test]
+    fn only_a_framework_does_without_some_of_its_imports() {
+        let imports = |count: usize, lacking: usize| {
+            let import = |index| Import { library: &CUSOLVER, function: String::new(), is_supported: index >= lacking };
+            Vec::from_iter((0..count).map(import))
+        };
+        let needs = |(count, lacking)| needs_original(&imports(count, lacking), &CUSOLVER);
+        assert_eq!([(20, 0), (20, 1), (145, 14), (145, 15)].map(needs), [false, true, false, true]);
+        assert!(!needs_original(&imports(20, 20), &CUDNN));
+    }
 }
