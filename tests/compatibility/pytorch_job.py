@@ -129,6 +129,18 @@ def compiled():
     assert all(each["executed"]["matrix"] or each["target"].startswith("gfx103") for each in templates), templates
 
 
+def out_of_memory():
+    values = torch.ones(1000, device="cuda")
+    try:
+        torch.empty(torch.cuda.mem_get_info()[1] * 2, dtype=torch.uint8, device="cuda")
+    except torch.OutOfMemoryError as error:
+        # PyTorch has that from NVML.
+        assert "this process has" in str(error), error
+    else:
+        raise AssertionError("the GPU gave twice its memory")
+    assert values.sum() == 1000
+
+
 def classifier(low_precision=None):
     features = [nn.Conv2d(3, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
     features += [nn.Conv2d(8, 16, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
@@ -138,4 +150,5 @@ def classifier(low_precision=None):
 
 
 JOBS = {"operators": operators, "linear-algebra": linear_algebra, "compiled": compiled, "classifier": classifier}
+JOBS["out-of-memory"] = out_of_memory
 JOBS[sys.argv[1]](*sys.argv[2:])

@@ -11,7 +11,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 
 use crate::programs::{self, Program, Workplace};
-use crate::setup::{self, Component, ROCM_WITH_LIBRARIES, Source};
+use crate::setup::{self, ROCM_WITH_LIBRARIES};
 use crate::shell::{announce, workspace};
 use crate::tree::{self, Profile};
 
@@ -20,13 +20,6 @@ const GPU: &str = "gfx1100";
 /// How the names of the calls that count start.
 const LOADING: [&str; 2] = ["cuLibraryLoad", "cuModuleLoad"];
 const COMPILING: [&str; 6] = ["cuLaunch", "cuFunc", "cuKernel", "cuOccupancy", "cuLibraryGet", "cuModuleGet"];
-
-/// For the Python of PyTorch's environment.
-const TRANSFORMERS: Component = Component {
-    name: "bench/transformers",
-    title: "transformers",
-    source: Source::Pip(&["--python-version=3.13", "--only-binary=:all:", "transformers==5.27.1"]),
-};
 
 #[derive(clap::Args)]
 #[group(id = "waiting")]
@@ -52,11 +45,11 @@ struct Waiting {
 pub fn run(args: &Args) -> Result<()> {
     let trees = [Some(args.tree.as_deref()), args.against.as_deref().map(Some)].into_iter().flatten();
     let launchers = trees.map(|tree| tree::launcher(tree, Profile::Release)).collect::<Result<Vec<_>>>()?;
-    setup::install_all([&TRANSFORMERS, &ROCM_WITH_LIBRARIES])?;
+    setup::install_all([&ROCM_WITH_LIBRARIES])?;
     let mut table = "| Job | Waits (s) | The other build (s) | Ratio | Without loading modules |\n".to_owned();
     table += "| --- | --- | --- | --- | --- |\n";
-    for (job, program) in [("llama", "llama"), ("transformers", "pytorch")] {
-        let program = programs::PROGRAMS.iter().find(|it| it.name == program).context("no such program")?;
+    for job in ["llama", "transformers"] {
+        let program = programs::PROGRAMS.iter().find(|it| it.name == job).context("no such program")?;
         let best = best_waits(job, program, &launchers, args.rounds)?;
         let comparison = best.get(1).map_or("| |".to_owned(), |other| {
             let compiling = |waiting: &Waiting| waiting.all - waiting.loading;
@@ -89,9 +82,6 @@ fn first_run(job: &str, workplace: &Workplace, carmine: &Path) -> Result<Waiting
     command.args(["run", "--emulate", GPU, "--", "python3"]).arg(workspace().join("tests/bench/first_tokens.py"));
     command.arg(job).env("CARMINE_CACHE_DIR", folder.join("cache")).env("CARMINE_LOG", "trace");
     command.env("CARMINE_ROCM", setup::component(ROCM_WITH_LIBRARIES.name).canonicalize()?);
-    if job == "transformers" {
-        command.env("PYTHONPATH", setup::component(TRANSFORMERS.name).canonicalize()?);
-    }
     let status = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).status()?;
     let waiting = add_up(&String::from_utf8_lossy(&fs::read(&log_path)?));
     ensure!(status.success() && waiting.all > 0.0, "the job failed, or used no GPU; see {}", log_path.display());

@@ -14,7 +14,7 @@ pub struct Program {
     pub registry: &'static str,
     /// Become the `site-packages` of the script's Python.
     pub wheels: Option<Component>,
-    /// Its `bin` goes on the script's `PATH`. Without wheels, a Python that is in there runs the script.
+    /// Its `bin` goes on the script's `PATH`. A Python that is in there runs the script, and keeps its packages.
     pub prefix: Option<Component>,
     pub jobs: &'static [Job],
     /// Those that call a library that Carmine replaces, and so need ROCm's.
@@ -53,11 +53,13 @@ const fn conda(name: &'static str, title: &'static str, specs: &'static [&'stati
     Some(Component { name, title, source: Source::Conda(specs) })
 }
 
+const NVRTC: &str = "nvidia-cuda-nvrtc==13.5.79";
+
 /// Triton builds its launcher against `cuda.h`.
 const PYTORCH: Option<Component> =
     conda("programs/pytorch", "PyTorch", &["pytorch ==2.10.0 cuda129*", "python 3.13.*", "numpy", "cuda-cudart-dev"]);
-
-const NVRTC: &str = "nvidia-cuda-nvrtc==13.5.79";
+/// Has pip choose wheels for the Python that comes with it.
+const FOR_PYTORCH: &str = "--python-version=3.13";
 
 /// llama.cpp's tools with ggml's CUDA back end. ggml loads the back ends that it finds beside the program.
 pub const LLAMA_PACKAGES: Programs = Programs {
@@ -227,6 +229,7 @@ pub const PROGRAMS: &[Program] = &[
                 args: &["compiled"],
                 kernels: &["triton_tem_fused_addmm", "flex_attention"],
             },
+            Job { title: "a caught `OutOfMemoryError`", args: &["out-of-memory"], kernels: &["reduce_kernel"] },
             Job { title: "two steps of an image classifier", args: &["classifier"], kernels: TRAINING },
             Job { title: "the same under autocast to f16", args: &["classifier", "float16"], kernels: TRAINING },
             Job { title: "the same under autocast to bf16", args: &["classifier", "bfloat16"], kernels: TRAINING },
@@ -252,6 +255,93 @@ pub const PROGRAMS: &[Program] = &[
         prefix: None,
         jobs: &[Job { title: "a sum: this build has no PTX", args: &[], kernels: &[] }],
         library_jobs: &[],
+    },
+    Program {
+        name: "transformers",
+        title: "transformers 5.27.1",
+        registry: "PyPI",
+        wheels: pip("programs/transformers", "transformers", &[FOR_PYTORCH, "transformers==5.27.1"]),
+        prefix: PYTORCH,
+        jobs: &[],
+        library_jobs: &[Job { title: "`generate` three tokens in f16", args: &[], kernels: &[GEMM, "flash_fwd"] }],
+    },
+    Program {
+        name: "diffusers",
+        title: "diffusers 0.44.0",
+        registry: "PyPI",
+        wheels: pip("programs/diffusers", "diffusers", &[FOR_PYTORCH, "diffusers==0.44.0"]),
+        prefix: PYTORCH,
+        jobs: &[],
+        library_jobs: &[Job {
+            title: "a step of a small U-Net",
+            args: &[],
+            kernels: &[GEMM, "RowwiseMoments", "fmha_cutlassF"],
+        }],
+    },
+    Program {
+        name: "bitsandbytes",
+        title: "bitsandbytes 0.51.0",
+        registry: "PyPI",
+        // pip would not see the PyTorch that it needs, and fetch PyPI's.
+        wheels: pip(
+            "programs/bitsandbytes",
+            "bitsandbytes",
+            &[FOR_PYTORCH, "--no-deps", "bitsandbytes==0.51.0", "packaging"],
+        ),
+        prefix: PYTORCH,
+        jobs: &[],
+        library_jobs: &[
+            Job {
+                title: "8-bit and 4-bit linear layers",
+                args: &["layers"],
+                kernels: &["kInt8VectorQuant", "gemm_4bit"],
+            },
+            Job { title: "three steps of 8-bit Adam", args: &["optimiser"], kernels: &["kOptimizerStatic8bit"] },
+        ],
+    },
+    Program {
+        name: "jax",
+        title: "JAX 0.10.2",
+        registry: "PyPI",
+        wheels: pip("programs/jax", "JAX", &["jax[cuda13]==0.10.2"]),
+        prefix: None,
+        jobs: &[],
+        library_jobs: &[
+            Job { title: "a gradient, random numbers, sort", args: &["gradient"], kernels: &["fusion", "sort"] },
+            Job { title: "a convolution and its gradients", args: &["convolution"], kernels: &["carmine_fold", GEMM] },
+            Job { title: "solve and Cholesky", args: &["solve"], kernels: &["getf2", "trsm"] },
+        ],
+    },
+    Program {
+        name: "tensorflow",
+        title: "TensorFlow 2.22.1",
+        registry: "PyPI",
+        wheels: pip("programs/tensorflow", "TensorFlow", &["tensorflow[and-cuda]==2.22.1"]),
+        prefix: None,
+        jobs: &[],
+        library_jobs: &[Job {
+            title: "Keras's `fit` of a convolutional model",
+            args: &[],
+            kernels: &["carmine_unfold", "fusion"],
+        }],
+    },
+    Program {
+        name: "faster_whisper",
+        title: "faster-whisper 1.2.1",
+        registry: "PyPI",
+        // Its instructions add cuBLAS and cuDNN, which Carmine supplies.
+        wheels: pip(
+            "programs/faster-whisper",
+            "faster-whisper",
+            &["faster-whisper==1.2.1", "ctranslate2==4.9.5", "safetensors"],
+        ),
+        prefix: None,
+        jobs: &[],
+        library_jobs: &[Job {
+            title: "transcribe with Whisper tiny",
+            args: &[],
+            kernels: &[GEMM, "im2col", "SoftMax", "topk"],
+        }],
     },
 ];
 

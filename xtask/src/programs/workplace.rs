@@ -27,12 +27,13 @@ impl Workplace {
         setup::install_all(program.wheels.iter().chain(&program.prefix))?;
         let installed = |component: &Component| setup::component(component.name).canonicalize();
         let mut workplace = Self { folder: target_dir().join("programs").join(program.name), prefixes: Vec::new() };
+        let prefix = program.prefix.as_ref().map(installed).transpose()?;
         if let Some(wheels) = &program.wheels {
             let python = workplace.empty_folder("python")?;
-            make_virtual_environment(&python, &installed(wheels)?)?;
+            make_virtual_environment(&python, &installed(wheels)?, prefix.as_deref())?;
             workplace.prefixes.push(python);
         }
-        workplace.prefixes.extend(program.prefix.as_ref().map(installed).transpose()?);
+        workplace.prefixes.extend(prefix);
         Ok(workplace)
     }
 
@@ -57,8 +58,11 @@ impl Workplace {
 }
 
 /// `PYTHONPATH` would not do: `.pth` files, and the search for NVIDIA's libraries, need a true `site-packages`.
-fn make_virtual_environment(folder: &Path, wheels: &Path) -> Result<()> {
-    Command::new("python3").args(["-m", "venv", "--without-pip"]).arg(folder).run()?;
+fn make_virtual_environment(folder: &Path, wheels: &Path, prefix: Option<&Path>) -> Result<()> {
+    let own_python = prefix.map(|prefix| prefix.join("bin/python3")).filter(|python| python.exists());
+    let mut command = Command::new(own_python.as_deref().unwrap_or("python3".as_ref()));
+    command.args(["-m", "venv", "--without-pip"]).args(own_python.map(|_| "--system-site-packages"));
+    command.arg(folder).run()?;
     let question = "import sysconfig; print(sysconfig.get_path('purelib'))";
     let site_packages = Command::new(folder.join("bin/python3")).args(["-c", question]).read()?;
     fs::remove_dir(site_packages.trim())?;
