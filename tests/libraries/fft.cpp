@@ -191,7 +191,8 @@ TEST(a_plan_is_made_in_two_steps) {
 #define WITH(function, ...) [&](cufftHandle plan, size_t* size) { return function(plan, __VA_ARGS__, size); }
 #define IN_STEPS(shape, estimate, suffix, ...) \
     transforms(shape, estimate, WITH(cufftGetSize##suffix, __VA_ARGS__), WITH(cufftMakePlan##suffix, __VA_ARGS__))
-#define ESTIMATED(shape, suffix, ...) IN_STEPS(shape, cufftEstimate##suffix(__VA_ARGS__, &estimate), suffix, __VA_ARGS__)
+#define ESTIMATED(shape, suffix, ...) \
+    IN_STEPS(shape, cufftEstimate##suffix(__VA_ARGS__, &estimate), suffix, __VA_ARGS__)
     size_t estimate;
     const Lengths line{16}, plane{2, 8}, volume{2, 2, 4};
     ESTIMATED(line, 1d, 16, type, 1);

@@ -2,6 +2,9 @@
 
 #include <cublas.h>
 
+#include <thread>
+
+#include "../api/gate.h"
 #include "twins.h"
 
 #define V2(s, d, c, z) ONE_OF(s##_v2, d##_v2, c##_v2, z##_v2)
@@ -42,7 +45,8 @@ IN_FOUR_PRECISIONS(level1) {
     typename Element<T>::Real cosine;
     if constexpr (Element<T>::is_complex) BLAS(rotg)(&first, second, &cosine, &sine);
     else BLAS(rotg)(&first, &second, &cosine, &sine);
-    NEAR(T, beside(single(first), beside(single(cosine), single(sine))), beside(single(5.0), beside(single(0.6), single(0.8))));
+    NEAR(T, single(first), single(5.0));
+    NEAR(T, beside(single(cosine), single(sine)), beside(single(0.6), single(0.8)));
 }
 
 template <class T, class Make, class Apply>
@@ -123,11 +127,13 @@ TEST(a_session_has_memory_and_a_stream) {
 
     const CUstream stream = new_stream();
     OK(cublasSetKernelStream(stream));
-    const CUgraphExec graph = capture(stream, [&] { cublasSscal(2, 2, (float*)memory, 1); });
-    OK(cublasSetKernelStream(nullptr));
     EQUAL(cublasSnrm2(2, (float*)memory, 1), 5);
-    replay(graph);
-    EQUAL(cublasSnrm2(2, (float*)memory, 1), 10);
+    Gate gate(stream);
+    OK(cuMemsetD32Async(CUdeviceptr(memory), 0, 1, stream));
+    std::thread opener([&] { usleep(100000), gate.open(); });
+    EQUAL(cublasSnrm2(2, (float*)memory, 1), 4);
+    opener.join();
+    OK(cublasSetKernelStream(nullptr));
     OK(cublasFree(memory));
     OK(cublasFree(nullptr));
     OK(cublasShutdown());

@@ -254,18 +254,6 @@ TEST(a_captured_call_has_kernel_nodes_that_can_be_looked_through) {
     HOLDS(product.R, product.p * product.p);
 }
 
-TEST(an_answer_for_the_host_cannot_be_captured) {
-    Blas blas;
-    const Product product;
-    const CUstream stream = new_stream();
-    float dot;
-    CUgraph graph;
-    OK(cublasSetStream(blas, stream));
-    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    CHECK(cublasSdot(blas, n, product.P, 1, product.P, 1, &dot) != CUBLAS_STATUS_SUCCESS);
-    FAILS(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, cuStreamEndCapture(stream, &graph));
-}
-
 TEST(a_thread_without_a_context_gets_the_primary_one) {
     std::thread([] {
         const cublasHandle_t blas = GET(cublasHandle_t, cublasCreate);
@@ -278,7 +266,8 @@ TEST(a_thread_without_a_context_gets_the_primary_one) {
 }
 
 template <class SetMatrix, class SetVector, class GetMatrix, class GetVector, class... Stream>
-static void copies(SetMatrix set_matrix, SetVector set_vector, GetMatrix get_matrix, GetVector get_vector, Stream... in) {
+static void copies(SetMatrix set_matrix, SetVector set_vector, GetMatrix get_matrix, GetVector get_vector,
+                   Stream... in) {
     const std::vector<float> values{0, 1, 2, 3, 4, 5, 6, 7};
     const Array<float> R(sample<float>(2, 3));
     OK(set_matrix(2, 3, 4, values.data(), 3, R, R.ld, in...));
@@ -298,4 +287,17 @@ IN_BOTH_WIDTHS(vectors_and_matrices_are_copied_with_their_strides) {
     Blas blas;
     copies(EITHER(SetMatrix), EITHER(SetVector), EITHER(GetMatrix), EITHER(GetVector));
     copies(EITHER(SetMatrixAsync), EITHER(SetVectorAsync), EITHER(GetMatrixAsync), EITHER(GetVectorAsync), CUstream());
+}
+
+// The last, since NVIDIA's runtime keeps the failure for a later call to find.
+TEST(an_answer_for_the_host_cannot_be_captured) {
+    Blas blas;
+    const Product product;
+    const CUstream stream = new_stream();
+    float dot;
+    CUgraph graph;
+    OK(cublasSetStream(blas, stream));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CHECK(cublasSdot(blas, n, product.P, 1, product.P, 1, &dot) != CUBLAS_STATUS_SUCCESS);
+    FAILS(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, cuStreamEndCapture(stream, &graph));
 }

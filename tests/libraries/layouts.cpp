@@ -37,15 +37,21 @@ IN_FOUR_PRECISIONS(a_sum_of_matrices_in_both_orders) {
     HOLDS(R, (a * p.h() + b * q).t());
 }
 
-TEST(a_batch_changes_its_type_in_a_graph) {
+TEST(floats_become_bfloats) {
+    const Matrix p = sample<float>(9, 5);
+    const Array<__nv_bfloat16> R(0.0 * p);
+    Transform().copy(Array<float>(p), R);
+    HOLDS(R, p);
+}
+
+TEST(a_batch_with_scalars_on_the_device_is_captured) {
     Transform transform;
     const Matrix p = sample<float>(9, 2 * 5);
-    const Array<float> P(p), Alpha(single(2.0)), Beta(single(0.0));
-    const Array<__nv_bfloat16> R(0.0 * p);
+    const Array<float> P(p), Alpha(single(2.0)), Beta(single(1.0)), R(0.0 * p);
     transform.stream = new_stream();
     transform.set(CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE, CUBLASLT_POINTER_MODE_DEVICE);
     replay(capture(transform.stream, [&] { OK(transform.run(Alpha, {P, 2}, Beta, {P, 2}, {R, 2})); }));
-    HOLDS(R, 2.0 * p);
+    HOLDS(R, 3.0 * p);
 }
 
 TEST(matrices_of_other_shapes_are_refused) {

@@ -78,6 +78,13 @@ IN_ALL_FORMS(increments_of_zero) {
     OK(FORM(swap)(blas, n, X, 2, One, 0));
     HOLDS(X, beside(x.part(n - 2, 1), x.part(0, n - 1)));
     HOLDS(One, x.part(n - 1, 1));
+
+    // A quarter turn swaps too, and changes one sign.
+    const typename Element<T>::Real cosine = 0, sine = 1;
+    OK(FORM_OF(Srot, Drot, Csrot, Zdrot)(blas, 2, One, 0, Y, 3, &cosine, &sine));
+    HOLDS(Y, beside(beside(-1.0 * x.part(n - 1, 1), -1.0 * one), (one * ones).part(2, n - 2)));
+    OK(EITHER(AxpyEx)(blas, 3, &alpha, X.type, Y, X.type, 3, One, X.type, 0, X.type));
+    HOLDS(One, one + -a * x.part(n - 1, 1));
 }
 
 IN_ALL_FORMS(rotations) {
@@ -138,8 +145,8 @@ static void with_halves() {
     constexpr cudaDataType type = Element<T>::type, sums = CUDA_R_32F;
     Blas blas;
     FACTORS(float);
-    const Matrix x = sample<T>(1, n).map([](int, int j, Number each) { return j == 20 ? -3 : j == 9 ? 0 : each + 0.125; });
-    const Matrix y = sample<T>(1, n);
+    const auto with_extremes = [](int, int j, Number each) { return j == 20 ? -3 : j == 9 ? 0 : each + 0.125; };
+    const Matrix x = sample<T>(1, n).map(with_extremes), y = sample<T>(1, n);
     const Array<T> X(x, 1), Y(y, 2);
     T result;
     float sum;

@@ -42,14 +42,17 @@ IN_ALL_FORMS(general_batches) {
 IN_ALL_FORMS(an_increment_of_zero_repeats_an_element) {
     Blas blas;
     FACTORS(T);
-    const Matrix p = sample<T>(m, 2 * n), x = sample<T>(1, 2), y = sample<T>(n, 2), ones(m, 1, [](int, int) { return 1; });
+    const Matrix p = sample<T>(m, 2 * n), x = sample<T>(1, 2), y = sample<T>(n, 2);
+    const Matrix ones(m, 1, [](int, int) { return 1; });
     const Matrix expected = a * beside(x(0, 0) * p.part(0, n).h() * ones, x(0, 1) * p.part(n, n).h() * ones) + b * y;
     const Array<T> P(p), X(x), Y1(y.part(0, 1)), Y2(y), Y3(y);
     OK(FORM(gemv)(blas, CONJUGATED, m, n, &alpha, P, P.ld, X, 0, &beta, Y1, 1));
     HOLDS(Y1, expected.part(0, 1));
-    OK(FORM(gemvStridedBatched)(blas, CONJUGATED, m, n, &alpha, P, P.ld, P.stride(2), X, 0, X.ld, &beta, Y2, 1, Y2.ld, 2));
+    OK(FORM(gemvStridedBatched)(blas, CONJUGATED, m, n, &alpha, P, P.ld, P.stride(2), X, 0, X.ld, &beta, Y2, 1,
+                                Y2.ld, 2));
     HOLDS(Y2, expected);
-    OK(FORM(gemvBatched)(blas, CONJUGATED, m, n, &alpha, P.pointers(2), P.ld, X.pointers(2), 0, &beta, Y3.pointers(2), 1, 2));
+    OK(FORM(gemvBatched)(blas, CONJUGATED, m, n, &alpha, P.pointers(2), P.ld, X.pointers(2), 0, &beta,
+                         Y3.pointers(2), 1, 2));
     HOLDS(Y3, expected);
     OK(FORM(gemv)(blas, N, 1, n, &alpha, P, P.ld, Y1, 1, &beta, X, 0));
     HOLDS(X, beside(single((a * p.part(0, n) * expected.part(0, 1))(0) + b * x(0, 0)), x.part(1, 1)));

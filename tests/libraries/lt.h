@@ -41,6 +41,8 @@ struct Matmul {
     cublasLtHandle_t handle = GET(cublasLtHandle_t, cublasLtCreate);
     cublasLtMatmulDesc_t description;
     CUstream stream = nullptr;
+    // NVIDIA's needs one for the gradient of a bias.
+    size_t workspace_size = 0;
 
     Matmul(cublasComputeType_t compute = CUBLAS_COMPUTE_32F, cudaDataType scalars = CUDA_R_32F)
         : description(GET(cublasLtMatmulDesc_t, cublasLtMatmulDescCreate, compute, scalars)) {}
@@ -63,13 +65,16 @@ struct Matmul {
                 cublasLtMatmulPreferenceAttributes_t(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + attribute);
             OK(cublasLtMatmulPreferenceSetAttribute(preference, id, &alignment, sizeof alignment));
         }
+        OK(cublasLtMatmulPreferenceSetAttribute(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace_size,
+                                                sizeof workspace_size));
         cublasLtMatmulHeuristicResult_t results[4];
         const int found = GET_LAST(int, cublasLtMatmulAlgoGetHeuristic, handle, description, a.layout, b.layout,
                                    c.layout, d.layout, preference, 4, results);
         OK(cublasLtMatmulPreferenceDestroy(preference));
-        CHECK(found > 0 && results[0].state == CUBLAS_STATUS_SUCCESS && results[0].workspaceSize == 0);
+        CHECK(found > 0 && results[0].state == CUBLAS_STATUS_SUCCESS && results[0].workspaceSize <= workspace_size);
         if (found == 0) return;
+        void* const workspace = workspace_size ? (void*)GET(CUdeviceptr, cuMemAlloc, workspace_size) : nullptr;
         OK(cublasLtMatmul(handle, description, alpha, a.data, a.layout, b.data, b.layout, beta, c.data, c.layout,
-                          d.data, d.layout, &results[0].algo, nullptr, 0, stream));
+                          d.data, d.layout, &results[0].algo, workspace, workspace_size, stream));
     }
 };

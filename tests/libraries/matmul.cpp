@@ -44,7 +44,7 @@ TEST(halves) { with_epilogues<__half, float>(CUBLAS_COMPUTE_32F, ALL); }
 TEST(bfloats) { with_epilogues<__nv_bfloat16, float>(CUBLAS_COMPUTE_32F, ALL); }
 TEST(doubles) { with_epilogues<double, double>(CUBLAS_COMPUTE_64F, ALL); }
 
-// A layer of a network, forward and backward, for a batch of two. Its 68 rows end within a byte of ReLU's mask.
+// A layer of a network, forward as a batch of two and backward as one. Its rows end within a byte of ReLU's mask.
 template <class T, class Scalar>
 static void trains(cublasComputeType_t compute, bool is_relu) {
     constexpr int rows = 68;
@@ -61,27 +61,31 @@ static void trains(cublasComputeType_t compute, bool is_relu) {
     matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, is_relu ? mask : CUdeviceptr(Saved.data));
     matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, ld);
     matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, ld * n);
-    matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE, is_relu ? CUBLASLT_EPILOGUE_RELU_AUX_BIAS : CUBLASLT_EPILOGUE_GELU_AUX_BIAS);
+    matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE,
+               is_relu ? CUBLASLT_EPILOGUE_RELU_AUX_BIAS : CUBLASLT_EPILOGUE_GELU_AUX_BIAS);
     matmul.run(&alpha, {P, 2}, {Q, 2}, &beta, {D, 2}, {D, 2});
     const Matrix output = input.map([&](int, int, Number x) { return is_relu ? std::max(x.real(), 0.0) : gelu(x); });
     expect_near(D.read(), output, tolerance, "the output", __LINE__);
     if (is_relu) {
         const std::vector<uint8_t> bytes = to_host<uint8_t>(mask, 16 * 2 * n);
         const Matrix bits(128, 2 * n, [&](int i, int j) { return bytes[16 * j + i / 8] >> i % 8 & 1; });
-        NEAR(int, bits, bits.map([&](int i, int j, Number) { return i < rows ? input(i, j).real() >= 0 : 0x5a >> i % 8 & 1; }));
+        const auto bit = [&](int i, int j) { return i < rows ? input(i, j).real() >= 0 : 0x5a >> i % 8 & 1; };
+        NEAR(int, bits, Matrix(128, 2 * n, bit));
     } else {
         HOLDS(Saved, input);
     }
 
     matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE, is_relu ? CUBLASLT_EPILOGUE_DRELU_BGRAD : CUBLASLT_EPILOGUE_DGELU_BGRAD);
-    matmul.run(&alpha, {P, 2}, {Back, 2}, &beta, {D, 2}, {D, 2});
+    matmul.workspace_size = 4 << 20;
+    matmul.run(&alpha, {P, layout(P.type, rows, k, P.ld, CUBLASLT_ORDER_COL)}, Back, &beta, D, D);
     const Matrix gradient = (0.25 * p * back).map([&](int i, int j, Number x) {
         const Number at = input(i, j);
         return x * (is_relu ? Number(at.real() >= 0) : (gelu(at + 1e-5) - gelu(at - 1e-5)) / 2e-5);
     });
-    const Matrix ones(n, 1, [](int, int) { return 1; });
+    const Matrix ones(2 * n, 1, [](int, int) { return 1; });
     expect_near(D.read(), gradient, tolerance, "the gradient", __LINE__);
-    expect_near(Bias.read(), beside(gradient.part(0, n) * ones, gradient.part(n, n) * ones), tolerance, "Bias", __LINE__);
+    const Matrix sums = beside(gradient * ones, bias.part(1, 1));
+    expect_near(Bias.read(), sums, tolerance, "the gradient of the bias", __LINE__);
 }
 
 TEST(relu_saves_a_mask_for_its_gradient) {
@@ -97,7 +101,8 @@ TEST(gelu_saves_its_input_for_its_gradient) {
 TEST(the_gradient_of_the_bias_comes_with_that_of_the_weights) {
     constexpr int columns = 40, depth = 24;
     Matmul matmul;
-    const Matrix p = sample<float>(m, depth), q = sample<float>(columns, depth), ones(depth, 1, [](int, int) { return 1; });
+    const Matrix p = sample<float>(m, depth), q = sample<float>(columns, depth);
+    const Matrix ones(depth, 1, [](int, int) { return 1; });
     const Array<__half> P(p, 8), Q(q, 8), D(0.0 * p * q.t(), 8), OfP(p.part(0, 1)), OfQ(q.part(0, 1));
     const float alpha = 2, beta = 0;
     matmul.set(CUBLASLT_MATMUL_DESC_TRANSB, TRANSPOSED);

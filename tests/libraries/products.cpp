@@ -58,7 +58,8 @@ TEST(bytes_into_floats_with_a_long_sum) {
     const Array<int8_t> P(Matrix(depth, 1, [](int, int) { return -128; }), 0);
     const Array<float> R(single(0.0));
     const float alpha = 1, beta = 0;
-    OK(cublasSgemmEx(blas, TRANSPOSED, N, 1, 1, depth, &alpha, P, P.type, P.ld, P, P.type, P.ld, &beta, R, R.type, R.ld));
+    OK(cublasSgemmEx(blas, TRANSPOSED, N, 1, 1, depth, &alpha, P, P.type, P.ld, P, P.type, P.ld, &beta, R, R.type,
+                     R.ld));
     HOLDS(R, single(128.0 * 128 * depth));
 }
 
@@ -167,8 +168,8 @@ static void in_groups(Routine routine) {
     const cublasOperation_t first[] = {N, TRANSPOSED}, second[] = {N, N};
     const Index<is_wide> eight[] = {8, 8}, columns[] = {8, 4}, counts[] = {2, 1};
     const T alpha[] = {1, 2}, beta[] = {0, 3};
-    OK(routine(blas.handle, first, second, eight, columns, eight, alpha, P.pointers(3), eight, Q.pointers(3), eight, beta,
-               R.pointers(3), eight, 2, counts));
+    OK(routine(blas.handle, first, second, eight, columns, eight, alpha, P.pointers(3), eight, Q.pointers(3), eight,
+               beta, R.pointers(3), eight, 2, counts));
     const Matrix last = beside(2.0 * p.part(16, 8).t() * q.part(16, 4) + 3.0 * r.part(16, 4), r.part(20, 4));
     HOLDS(R, beside(beside(p.part(0, 8) * q.part(0, 8), p.part(8, 8) * q.part(8, 8)), last));
 }
@@ -177,10 +178,10 @@ IN_BOTH_WIDTHS(each_group_has_its_own_sizes_and_factors) {
     in_groups<float, is_wide>(EITHER(SgemmGroupedBatched));
     in_groups<double, is_wide>(EITHER(DgemmGroupedBatched));
     in_groups<float, is_wide>([](auto blas, auto first, auto second, auto rows, auto columns, auto depth, auto alpha,
-                                 auto p, auto ldp, auto q, auto ldq, auto beta, auto r, auto ldr, int groups, auto counts) {
-        return EITHER(GemmGroupedBatchedEx)(blas, first, second, rows, columns, depth, alpha, (void**)p, CUDA_R_32F, ldp,
-                                            (void**)q, CUDA_R_32F, ldq, beta, (void**)r, CUDA_R_32F, ldr, groups, counts,
-                                            CUBLAS_COMPUTE_32F);
+                                 auto p, auto ldp, auto q, auto ldq, auto beta, auto r, auto... rest) {
+        constexpr cudaDataType type = CUDA_R_32F;
+        return EITHER(GemmGroupedBatchedEx)(blas, first, second, rows, columns, depth, alpha, (void**)p, type, ldp,
+                                            (void**)q, type, ldq, beta, (void**)r, type, rest..., CUBLAS_COMPUTE_32F);
     });
 }
 

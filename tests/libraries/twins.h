@@ -46,7 +46,8 @@ Matrix outcome(const Matrix& operands, bool is_on_host, const Call<T>& call) {
     std::vector<T> values = to_host<T>(CUdeviceptr(All.data), 3 * ld * ld);
     T* const first = is_on_host ? values.data() : All.data;
     call(first, first + ld * ld, first + 2 * ld * ld);
-    return is_on_host ? Matrix(ld, 3 * ld, [&](int i, int j) { return Element<T>::widen(values[i + j * ld]); }) : All.read();
+    if (!is_on_host) return All.read();
+    return {ld, 3 * ld, [&](int i, int j) { return Element<T>::widen(values[i + j * ld]); }};
 }
 
 template <class T>

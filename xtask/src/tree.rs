@@ -149,9 +149,11 @@ pub fn build(profile: Profile, only: &[Part]) -> Result<PathBuf> {
     Ok(tree)
 }
 
-/// Builds what implements the manifest's libraries, for development, and returns its path.
-pub fn build_libraries() -> Result<PathBuf> {
-    Ok(build(Profile::Development, &[Part::Libraries])?.join("lib/carmine").join(IMPLEMENTATION))
+/// What implements the manifest's libraries, in the tree that is under test or else in a new build.
+pub fn libraries() -> Result<PathBuf> {
+    let given = std::env::var_os("CARMINE_TEST_TREE").map(PathBuf::from);
+    let tree = given.map_or_else(|| build(Profile::Development, &[Part::Libraries]), Ok)?;
+    Ok(tree.join("lib/carmine").join(IMPLEMENTATION))
 }
 
 /// The `carmine` command of the tree that is given, or else of a new build.

@@ -36,6 +36,14 @@ fn a_process_exits_while_other_threads_multiply() {
 }
 
 #[test]
+fn what_nvidias_lacks_follows_the_definition() {
+    let program = build("tests/libraries/beyond.cpp").args(["-lcuda", "-lcublas", "-lcublasLt"]).finish();
+    for gpu in carmine_tests::MAIN_TARGETS {
+        launch(gpu, &program).succeeds();
+    }
+}
+
+#[test]
 fn the_sonames_of_older_releases_have_their_own_interfaces() {
     let program = build("tests/libraries/old_releases.cpp").args(["-lcuda", "-ldl"]).finish();
     let outcome = launch("gfx1100", program).succeeds();

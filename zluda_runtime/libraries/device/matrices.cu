@@ -61,16 +61,15 @@ constexpr bool is_float = __is_same(T, f32) || __is_same(T, f64);
 template <class T>
 constexpr bool is_real = is_float<T> || __is_same(T, i32);
 
-// In place of the one type of all of a pass's matrices: each has its own, and any layout.
+// In place of the one type of a pass whose matrices are all in column order: each has its own type, and any layout.
 struct Any;
 template <class Stored>
 constexpr bool is_any = __is_same(Stored, Any);
 
-template <class Stored>
 INLINE i64 along(const Axis& axis, i64 position) {
     const u32 inner = position & 31;
     const i64 tile = position >> 5;
-    switch (is_any<Stored> ? axis.tiling : UNTILED) {
+    switch (axis.tiling) {
         case COLUMNS_BY_32: return tile * axis.step + inner;
         case COLUMNS_BY_4: return tile * axis.step + inner / 4 * 16 + inner % 4;
         case ROWS_IN_8: return tile * 1024 + inner / 8 * 256 + inner % 2 * 128 + inner % 8 / 2 * 4;
@@ -95,8 +94,12 @@ struct Element {
 
 template <class Stored>
 INLINE Element find(const View& view, Place at) {
-    const i64 index = view.offset + along<Stored>(view.rows, at.row) + along<Stored>(view.columns, at.column);
-    if (is_any<Stored> && view.is_list) return {Element{view.address, at.member}.as<u64>(), index};
+    if constexpr (!is_any<Stored>) {
+        const i64 column = view.offset + at.member * view.stride + at.column * view.columns.step;
+        return {view.address + column * sizeof(Stored), at.row};
+    }
+    const i64 index = view.offset + along(view.rows, at.row) + along(view.columns, at.column);
+    if (view.is_list) return {Element{view.address, at.member}.as<u64>(), index};
     return {view.address, index + at.member * view.stride};
 }
 
@@ -169,6 +172,12 @@ INLINE Math factor_at(const Factor& factor, Place at) {
     else return {decltype(Math::x)(factor.real), decltype(Math::x)(factor.imaginary)};
 }
 
+// A complex 1 would make a NaN of an infinity's other part, in what is meant as a copy.
+template <class Math>
+INLINE Math scaled(Math factor, Math x) {
+    return !is_real<Math> && factor == Math{1} ? x : factor * x;
+}
+
 INLINE f32 power_of_two(f32 x) { return __nvvm_ex2_approx_f(x); }
 
 INLINE f64 power_of_two(f64 x) {
@@ -223,22 +232,21 @@ INLINE Math activate(const Pass& pass, Place at, u32 lanes, Math x) {
     }
 }
 
-// A thread has one row, and strides over the columns and the members.
+// A thread has one row. A block strides over the columns and the members together, so their addresses are scalars.
 template <class Math, class Stored>
 INLINE void run(const Pass& pass) {
-    const i64 row = pass.start.row + thread_in_grid(), height = __nvvm_read_ptx_sreg_ntid_y();
-    const i64 first = pass.start.column + __nvvm_read_ptx_sreg_ctaid_y() * height + __nvvm_read_ptx_sreg_tid_y();
+    const i64 row = pass.start.row + thread_in_grid(), first = pass.start.column + __nvvm_read_ptx_sreg_ctaid_y();
     const i64 rows_left = pass.end.row - (row & ~31);
     const u32 lanes = rows_left < 32 ? (1u << (rows_left & 31)) - 1 : ~0u;
     if (row >= pass.end.row) return;
     Place at{row, first, pass.start.member + __nvvm_read_ptx_sreg_ctaid_z()};
     for (; at.member < pass.end.member; at.member += __nvvm_read_ptx_sreg_nctaid_z()) {
 #pragma nounroll
-        for (at.column = first; at.column < pass.end.column; at.column += __nvvm_read_ptx_sreg_nctaid_y() * height) {
+        for (at.column = first; at.column < pass.end.column; at.column += __nvvm_read_ptx_sreg_nctaid_y()) {
             const Math alpha = factor_at<Math, Stored>(pass.alpha, at), beta = factor_at<Math, Stored>(pass.beta, at);
             Math x{};
-            if (pass.a.address && alpha != Math{}) x = alpha * load<Math, Stored>(pass.a, at);
-            if (pass.b.address && beta != Math{}) x = x + beta * load<Math, Stored>(pass.b, at);
+            if (pass.a.address && alpha != Math{}) x = scaled(alpha, load<Math, Stored>(pass.a, at));
+            if (pass.b.address && beta != Math{}) x = x + scaled(beta, load<Math, Stored>(pass.b, at));
             if constexpr (is_float<Math>) {
                 if (pass.bias.address) x += load<Math, Stored>(pass.bias, at);
                 x = activate<Stored>(pass, at, lanes, x);

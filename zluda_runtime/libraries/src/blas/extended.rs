@@ -40,11 +40,11 @@ macro_rules! extended {
 }
 
 extended! {
-    fn cublasAxpyEx(n: i64, alpha: Input, alpha_type: Type, x: Input, x_type: Type, incx: i64, y: Output, y_type: Type,
+    fn axpy(n: i64, alpha: Input, alpha_type: Type, x: Input, x_type: Type, incx: i64, y: Output, y_type: Type,
         incy: i64, sums: Type), submit rocblas_axpy_ex_64, types(alpha_type, x_type, y_type, sums), alpha: alpha_type;
     fn cublasScalEx(n: i64, alpha: Input, alpha_type: Type, x: Output, x_type: Type, incx: i64, sums: Type),
         submit rocblas_scal_ex_64, types(alpha_type, x_type, sums), alpha: alpha_type;
-    fn cublasRotEx(n: i64, x: Output, x_type: Type, incx: i64, y: Output, y_type: Type, incy: i64, c: Input, s: Input,
+    fn rot(n: i64, x: Output, x_type: Type, incx: i64, y: Output, y_type: Type, incy: i64, c: Input, s: Input,
         cs_type: Type, sums: Type),
         submit rocblas_rot_ex_64, types(x_type, y_type, cs_type, sums), c: cs_type, s: cs_type;
     fn cublasDotEx(n: i64, x: Input, x_type: Type, incx: i64, y: Input, y_type: Type, incy: i64, result: Output,
@@ -53,6 +53,47 @@ extended! {
         result_type: Type, sums: Type), answer rocblas_dotc_ex_64, types(x_type, y_type, result_type, sums);
     fn cublasNrm2Ex(n: i64, x: Input, x_type: Type, incx: i64, result: Output, result_type: Type, sums: Type),
         answer rocblas_nrm2_ex_64, types(x_type, result_type, sums);
+}
+
+pub unsafe fn cublasAxpyEx(
+    blas: Blas,
+    As(n): Size,
+    alpha: As<Input>,
+    alpha_type: As<Type>,
+    x: Input,
+    x_type: Type,
+    As(incx): Size,
+    y: Output,
+    y_type: Type,
+    As(incy): Size,
+    sums: As<Type>,
+) -> Result {
+    // An x with one element is only read, and needs no order.
+    in_order(n, [(x, if incy == 0 { incx } else { 1 }, x_type), (y, incy, y_type)], |n, [x, y]| {
+        let (x, x_type, y_type) = (As(x.cast_const()), As(x_type), As(y_type));
+        // SAFETY: the arguments are the program's.
+        unsafe { axpy(blas.clone(), As(n), alpha, alpha_type, x, x_type, As(incx), As(y), y_type, As(incy), sums) }
+    })
+}
+
+pub unsafe fn cublasRotEx(
+    blas: Blas,
+    As(n): Size,
+    x: Output,
+    x_type: Type,
+    incx: Size,
+    y: Output,
+    y_type: Type,
+    incy: Size,
+    c: As<Input>,
+    s: As<Input>,
+    cs_type: As<Type>,
+    sums: As<Type>,
+) -> Result {
+    // SAFETY: the arguments are the program's.
+    in_order(n, [(x, incx.0, x_type), (y, incy.0, y_type)], |n, [x, y]| unsafe {
+        rot(blas.clone(), As(n), As(x), As(x_type), incx, As(y), As(y_type), incy, c, s, cs_type, sums)
+    })
 }
 
 /// Entry points that rocBLAS has only with fixed types. A row gives the types that select a routine, its arguments, and
@@ -94,7 +135,10 @@ by_type! {
     match [x_type, y_type] {
         [S, S] => cublasSswap_v2, [D, D] => cublasDswap_v2, [C, C] => cublasCswap_v2, [Z, Z] => cublasZswap_v2,
     } (n, As(x.cast()), incx, As(y.cast()), incy)
-    or [H, H] | [B, B] => |blas| swap(blas, n.0, [bits(x, n, incx), bits(y, n, incy)], size_of::<u16>());
+    or [H, H] | [B, B] => |blas| in_order(n.0, [(x, incx.0, x_type), (y, incy.0, y_type)], |n, [x, y]| {
+        let operands = [(x, incx), (y, incy)].map(|(vector, As(step))| Halves::vector(vector, n, step).written());
+        in_f32(blas.clone(), x_type, operands, false, move |handle, [x, y]| rocblas_sswap_64(handle, n, x, 1, y, 1))
+    });
 
     fn cublasAsumEx(n: Size, x: Input, x_type: Type, incx: Size, result: Output, result_type: Type, _sums: Type)
     match [x_type, result_type] {
@@ -136,12 +180,12 @@ by_type! {
     match [x_type, y_type, rotation_type] {
         [S, S, S] => cublasSrotm_v2, [D, D, D] => cublasDrotm_v2,
     } (n, As(x.cast()), incx, As(y.cast()), incy, As(rotation.cast()))
-    or [H, H, H] | [B, B, B] => |blas| {
-        let [x, y] = [(x, incx), (y, incy)].map(|(vector, As(step))| Halves::vector(vector, n.0, step).written());
-        in_f32(blas, x_type, [x, y, Halves::scalars(rotation, 5)], false, move |handle, [x, y, rotation]| {
-            rocblas_srotm_64(handle, n.0, x, 1, y, 1, rotation)
+    or [H, H, H] | [B, B, B] => |blas| in_order(n.0, [(x, incx.0, x_type), (y, incy.0, y_type)], |n, [x, y]| {
+        let [x, y] = [(x, incx), (y, incy)].map(|(vector, As(step))| Halves::vector(vector, n, step).written());
+        in_f32(blas.clone(), x_type, [x, y, Halves::scalars(rotation, 5)], false, move |handle, [x, y, rotation]| {
+            rocblas_srotm_64(handle, n, x, 1, y, 1, rotation)
         })
-    };
+    });
 
     fn cublasRotmgEx(d1: Output, d1_type: Type, d2: Output, d2_type: Type, x: Output, x_type: Type, y: Input,
         y_type: Type, rotation: Output, rotation_type: Type, _sums: Type)
@@ -165,11 +209,6 @@ by_type! {
     match [a_type, c_type] {
         [C, C] => cublasCherk_v2,
     } (fill, op, n, k, alpha, As(a.cast()), lda, beta, As(c.cast()), ldc);
-}
-
-/// A vector of halves that are only moved.
-fn bits(address: Input, As(n): Size, As(increment): Size) -> View {
-    View::vector(address, CUDA_R_16U, n, increment)
 }
 
 /// # Safety
@@ -214,7 +253,8 @@ pub unsafe fn cublasCopyEx(
                 ensure(n.0 <= 0 || !x.is_null() && !y.is_null())?;
                 // Of all that is written to one element, the last stays.
                 let rows = if incy.0 == 0 { (n.0 - 1).max(0) } else { 0 }..n.0;
-                let copy = Pass::copy(bits(x, n, incx), bits(y, n, incy));
+                let copy =
+                    Pass::copy(View::vector(x, CUDA_R_16U, n.0, incx.0), View::vector(y, CUDA_R_16U, n.0, incy.0));
                 blas.pass(move |_, target| copy.run(target, [rows.clone(), 0..1, 0..1]))
             }
             _ => Err(Error::unsupported(format!("a copy of {x_type:?}"))),

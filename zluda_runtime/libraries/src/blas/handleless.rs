@@ -88,7 +88,9 @@ conversions! {
     }
     |letter: c_char| -> rocblas_fill { option(*letter, *b"LU", [rocblas_fill_lower, rocblas_fill_upper])? }
     |letter: c_char| -> rocblas_side { option(*letter, *b"LR", [rocblas_side_left, rocblas_side_right])? }
-    |letter: c_char| -> rocblas_diagonal { option(*letter, *b"NU", [rocblas_diagonal_non_unit, rocblas_diagonal_unit])? }
+    |letter: c_char| -> rocblas_diagonal {
+        option(*letter, *b"NU", [rocblas_diagonal_non_unit, rocblas_diagonal_unit])?
+    }
 }
 
 fn option<T: Copy, const N: usize>(letter: c_char, letters: [u8; N], options: [T; N]) -> Result<T> {
@@ -104,7 +106,13 @@ macro_rules! handleless {
             call(|blas| {
                 let mut result = Default::default();
                 // SAFETY: the arguments are the program's, and each scalar is read or written before this returns.
-                unsafe { $target(blas, $(FromOld::from_old(&mut $argument)?,)* $(As(from_mut::<$result>(&mut result).cast()))?) }?;
+                unsafe {
+                    $target(
+                        blas,
+                        $(FromOld::from_old(&mut $argument)?,)*
+                        $(As(from_mut::<$result>(&mut result).cast()))?
+                    )
+                }?;
                 Ok(result)
             })
         }

@@ -90,7 +90,6 @@ impl Pass {
     /// # Safety
     /// The region of each matrix must be in device memory as described. With a mask it must start at a multiple of 32.
     pub unsafe fn run(&self, target: &Target, mut region: Region) -> Result {
-        const COLUMNS_FOR_A_THREAD: i64 = 4;
         // A warp runs down a column. That should be the way in which D lies, and must be the way of a mask's bits.
         let turns = self.d.runs_along_rows() && !self.epilogue.has_mask();
         let place = |view: Option<View>| view.map(|it| if turns { it.transposed() } else { it }.into());
@@ -112,11 +111,12 @@ impl Pass {
             activation: self.epilogue.activation,
         };
         let [rows, columns, count] = region.map(|range| range.end - range.start);
-        let block = if columns < 4 { [256, 1, 1] } else { [64, 4, 1] };
-        let across = [i64::from(block[0]), i64::from(block[1]) * COLUMNS_FOR_A_THREAD];
-        let Some(grid) = grid([rows, columns, count], across)? else { return Ok(()) };
+        let height = (rows as u64).next_multiple_of(64).clamp(64, 256);
+        // A thread takes more columns, over which to spread its start, once there are threads enough to fill a GPU.
+        let width = (rows.saturating_mul(columns).saturating_mul(count) >> 16).clamp(1, 16);
+        let Some(grid) = grid([rows, columns, count], [height as i64, width])? else { return Ok(()) };
         // SAFETY: the argument is the kernel's, and the caller vouches for the memory.
-        unsafe { KERNELS.launch(target, &self.kernel(), [grid, block], &argument) }
+        unsafe { KERNELS.launch(target, &self.kernel(turns), [grid, [height as u32, 1, 1]], &argument) }
     }
 
     /// A, B, the bias, the auxiliary matrix and D.
@@ -126,9 +126,11 @@ impl Pass {
     }
 
     /// A network's layers have one type throughout, and a kernel that need not ask each matrix for its own.
-    fn kernel(&self) -> String {
+    fn kernel(&self, turns: bool) -> String {
         let (ty, math) = (self.d.matrix.ty, math_name(self.math));
-        let is_plain = |view: &View| view.matrix.ty == ty && !view.is_list && matches!(view.order, Order::Columns(_));
+        let is_plain = |view: &View| {
+            view.matrix.ty == ty && !view.is_list && (view.order, view.is_transposed) == (Order::Columns(1), turns)
+        };
         let is_uniform = math == "f32"
             && !self.epilogue.has_mask()
             && self.views().iter().flatten().all(is_plain)

@@ -4,7 +4,7 @@
 
 pub use super::forwards::*;
 use super::gemm::Matrix;
-use super::pass::{Epilogue, Factor, Pass, RowSums};
+use super::pass::Epilogue;
 use super::product::{Factors, Product, Types};
 use super::view::View;
 use super::{Blas, element_size, forwards};
@@ -45,18 +45,17 @@ const C: cudaDataType = CUDA_C_32F;
 const Z: cudaDataType = CUDA_C_64F;
 
 routines! {
-    fn [T](blas, n: i64, alpha: *const T, x: *const T, incx: i64, y: *mut T, incy: i64) with (ty)
-    if (incy == 0 && n > 1) {
-        add_all(blas, n, alpha.cast(), View::vector(x.cast(), ty, n, incx), View::vector(y.cast(), ty, 1, 1))
+    fn [T](blas, n: i64, alpha: *const T, x: *const T, incx: i64, y: *mut T, incy: i64) with (axpy) if (incy == 0) {
+        one_by_one(n, [incx, incy], |[i, j]| axpy(blas.clone(), As(1), As(alpha), at(x, i), As(1), at_mut(y, j), As(1)))
     } {
-        cublasSaxpy_v2 and cublasSaxpy_v2_64: [f32] (S),
-        cublasDaxpy_v2 and cublasDaxpy_v2_64: [f64] (D),
-        cublasCaxpy_v2 and cublasCaxpy_v2_64: [Complex] (C),
-        cublasZaxpy_v2 and cublasZaxpy_v2_64: [Double] (Z),
+        cublasSaxpy_v2 and cublasSaxpy_v2_64: [f32] (forwards::cublasSaxpy_v2),
+        cublasDaxpy_v2 and cublasDaxpy_v2_64: [f64] (forwards::cublasDaxpy_v2),
+        cublasCaxpy_v2 and cublasCaxpy_v2_64: [Complex] (forwards::cublasCaxpy_v2),
+        cublasZaxpy_v2 and cublasZaxpy_v2_64: [Double] (forwards::cublasZaxpy_v2),
     }
 
     fn [T](blas, n: i64, x: *const T, incx: i64, y: *mut T, incy: i64) with (copy) if (incy == 0 && n > 1) {
-        copy(blas, As(1), As(x.wrapping_offset(((n - 1) * incx.max(0)) as isize)), As(1), As(y), As(1))
+        copy(blas, As(1), at(x, (n - 1) * incx.max(0)), As(1), As(y), As(1))
     } {
         cublasScopy_v2 and cublasScopy_v2_64: [f32] (forwards::cublasScopy_v2),
         cublasDcopy_v2 and cublasDcopy_v2_64: [f64] (forwards::cublasDcopy_v2),
@@ -64,13 +63,35 @@ routines! {
         cublasZcopy_v2 and cublasZcopy_v2_64: [Double] (forwards::cublasZcopy_v2),
     }
 
-    fn [T](blas, n: i64, x: *mut T, incx: i64, y: *mut T, incy: i64) with (ty) if ((incx == 0 || incy == 0) && n > 1) {
-        swap(blas, n, [View::vector(x.cast(), ty, n, incx), View::vector(y.cast(), ty, n, incy)], size_of::<T>())
+    fn [T](blas, n: i64, x: *mut T, incx: i64, y: *mut T, incy: i64) with (swap) if (incx == 0 || incy == 0) {
+        one_by_one(n, [incx, incy], |[i, j]| swap(blas.clone(), As(1), at_mut(x, i), As(1), at_mut(y, j), As(1)))
     } {
-        cublasSswap_v2 and cublasSswap_v2_64: [f32] (S),
-        cublasDswap_v2 and cublasDswap_v2_64: [f64] (D),
-        cublasCswap_v2 and cublasCswap_v2_64: [Complex] (C),
-        cublasZswap_v2 and cublasZswap_v2_64: [Double] (Z),
+        cublasSswap_v2 and cublasSswap_v2_64: [f32] (forwards::cublasSswap_v2),
+        cublasDswap_v2 and cublasDswap_v2_64: [f64] (forwards::cublasDswap_v2),
+        cublasCswap_v2 and cublasCswap_v2_64: [Complex] (forwards::cublasCswap_v2),
+        cublasZswap_v2 and cublasZswap_v2_64: [Double] (forwards::cublasZswap_v2),
+    }
+
+    fn [T, Cosine, Sine](blas, n: i64, x: *mut T, incx: i64, y: *mut T, incy: i64, c: *const Cosine, s: *const Sine)
+    with (rot) if (incx == 0 || incy == 0) {
+        one_by_one(n, [incx, incy], |[i, j]| {
+            rot(blas.clone(), As(1), at_mut(x, i), As(1), at_mut(y, j), As(1), As(c), As(s))
+        })
+    } {
+        cublasSrot_v2 and cublasSrot_v2_64: [f32, f32, f32] (forwards::cublasSrot_v2),
+        cublasDrot_v2 and cublasDrot_v2_64: [f64, f64, f64] (forwards::cublasDrot_v2),
+        cublasCrot_v2 and cublasCrot_v2_64: [Complex, f32, Complex] (forwards::cublasCrot_v2),
+        cublasZrot_v2 and cublasZrot_v2_64: [Double, f64, Double] (forwards::cublasZrot_v2),
+        cublasCsrot_v2 and cublasCsrot_v2_64: [Complex, f32, f32] (forwards::cublasCsrot_v2),
+        cublasZdrot_v2 and cublasZdrot_v2_64: [Double, f64, f64] (forwards::cublasZdrot_v2),
+    }
+
+    fn [T](blas, n: i64, x: *mut T, incx: i64, y: *mut T, incy: i64, h: *const T) with (rotm)
+    if (incx == 0 || incy == 0) {
+        one_by_one(n, [incx, incy], |[i, j]| rotm(blas.clone(), As(1), at_mut(x, i), As(1), at_mut(y, j), As(1), As(h)))
+    } {
+        cublasSrotm_v2 and cublasSrotm_v2_64: [f32] (forwards::cublasSrotm_v2),
+        cublasDrotm_v2 and cublasDrotm_v2_64: [f64] (forwards::cublasDrotm_v2),
     }
 
     fn [T](blas, op: rocblas_operation, m: i64, n: i64, alpha: *const T, a: *const T, lda: i64, x: *const T, incx: i64,
@@ -118,6 +139,36 @@ routines! {
     }
 }
 
+/// Calls `step` with the indices of each pair of elements, in BLAS's order. Each step depends on the one before.
+fn one_by_one(n: i64, increments: [i64; 2], step: impl Fn([i64; 2]) -> Result) -> Result {
+    (0..n).try_for_each(|at| step(increments.map(|increment| increment * if increment < 0 { at + 1 - n } else { at })))
+}
+
+/// For the `Ex` forms, whose vectors are each an address, an increment and a type. Calls `routine` with a length and
+/// two addresses: once, or for each pair of elements if an increment is 0.
+pub(super) fn in_order(
+    n: i64,
+    vectors: [(*const c_void, i64, cudaDataType); 2],
+    routine: impl Fn(i64, [*mut c_void; 2]) -> Result,
+) -> Result {
+    let [(x, incx, x_type), (y, incy, y_type)] = vectors;
+    if incx != 0 && incy != 0 {
+        return routine(n, [x.cast_mut(), y.cast_mut()]);
+    }
+    let place = |vector: *const c_void, index: i64, ty| {
+        element_size(ty).map(|size| vector.cast_mut().wrapping_byte_offset(index as isize * size as isize))
+    };
+    one_by_one(n, [incx, incy], |[i, j]| routine(1, [place(x, i, x_type)?, place(y, j, y_type)?]))
+}
+
+fn at<T>(vector: *const T, index: i64) -> As<*const T> {
+    As(vector.wrapping_offset(index as isize))
+}
+
+fn at_mut<T>(vector: *mut T, index: i64) -> As<*mut T> {
+    As(vector.wrapping_offset(index as isize))
+}
+
 /// For a vector, `leading` is its increment.
 fn operand<T>(address: *const T, ty: cudaDataType, leading: i64, stride: i64) -> Matrix {
     Matrix { address: address.cast(), ty, leading, stride }
@@ -158,51 +209,4 @@ unsafe fn gemv(
         let (sizes, epilogue) = ([rows, 1, depth], Epilogue::default());
         Product { sizes, count, views, types, factors, epilogue, bias_gradient: None }.submit(blas)
     }
-}
-
-/// Adds alpha times the sum of x to the one element of y.
-///
-/// # Safety
-/// As for [`gemv`].
-unsafe fn add_all(blas: Blas, n: i64, alpha: *const c_void, x: View, y: View) -> Result {
-    ensure(!x.is_null() && !y.is_null())?;
-    let (ty, size) = (y.matrix.ty, element_size(y.matrix.ty)?);
-    // SAFETY: the caller's promise.
-    let alpha = Factor::of(unsafe { blas.scalar(alpha, size) }?, ty);
-    blas.pass(move |queue, target| {
-        let sum = View::vector(queue.scratch(size)?, ty, 1, 1);
-        let update = Pass { terms: [Some((alpha, sum)), Some((Factor::ONE, y))], ..Pass::copy(y, y) };
-        // SAFETY: the caller's promise, and the scratch has room for the sum.
-        unsafe {
-            RowSums { from: x.transposed(), to: sum, sizes: [1, n, 1] }.run(target)?;
-            update.run(target, [0..1, 0..1, 0..1])
-        }
-    })
-}
-
-/// Swaps vectors whose elements have this size, with any increments.
-///
-/// # Safety
-/// As for [`gemv`].
-pub(super) unsafe fn swap(blas: Blas, n: i64, mut vectors: [View; 2], size: usize) -> Result {
-    let is_single = |view: &View| view.order == super::view::Order::Columns(0);
-    vectors.sort_by_key(|view| !is_single(view));
-    let [x, y] = vectors;
-    // One element that is swapped with itself again and again changes places only every other time.
-    let n = if is_single(&y) { n % 2 } else { n };
-    if n <= 0 {
-        return Ok(());
-    }
-    ensure(!x.is_null() && !y.is_null())?;
-    // The scratch holds x and then y. With a single x, each element of y moves up by one, and x gets the last.
-    let x_length = if is_single(&x) { 1 } else { n };
-    blas.pass(move |queue, target| {
-        let both = View::vector(queue.scratch((x_length + n) as usize * size)?, x.matrix.ty, 1, 1);
-        let from = |offset| View { offset, ..both };
-        let copies = [(x, from(0), x_length), (y, from(x_length), n), (from(0), y, n), (from(n), x, x_length)];
-        // SAFETY: the caller's promise, and the scratch has room for both.
-        copies
-            .into_iter()
-            .try_for_each(|(from, to, length)| unsafe { Pass::copy(from, to).run(target, [0..length, 0..1, 0..1]) })
-    })
 }

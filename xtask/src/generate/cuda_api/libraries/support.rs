@@ -29,7 +29,8 @@ pub struct Support {
 }
 
 pub fn measure() -> Result<Vec<Support>> {
-    let bytes = fs::read(tree::build_libraries()?)?;
+    let path = tree::libraries()?;
+    let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
     let file = File::parse(&*bytes)?;
     // See `export.rs` in `carmine-libraries`.
     let refusals = file.section_by_name(".carmine.refusals").context("the library lists no refusals")?;

@@ -74,7 +74,8 @@ impl Product {
         let extras = [self.epilogue.bias, self.epilogue.auxiliary, self.bias_gradient.map(|it| it.vector)];
         ensure(!extras.iter().flatten().any(View::is_null))?;
         let factors = self.factors.general(self.types.scalars);
-        let [needs_inputs, needs_c] = factors.map(|it| matches!(it, Factor::Constant(value) if value != [0.0; 2]));
+        let [scales_sums, needs_c] = factors.map(|it| matches!(it, Factor::Constant(value) if value != [0.0; 2]));
+        let needs_inputs = scales_sums || self.bias_gradient.is_some();
         ensure(!(d.is_null() || needs_c && c.is_null() || needs_inputs && k > 0 && (a.is_null() || b.is_null())))?;
         match self.types.compute {
             CUBLAS_COMPUTE_32F_FAST_TF32 => blas.settings.math_mode = CUBLAS_TF32_TENSOR_OP_MATH,
