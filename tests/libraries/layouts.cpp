@@ -2,31 +2,6 @@
 
 #include "lt.h"
 
-struct Transform {
-    cublasLtHandle_t handle = GET(cublasLtHandle_t, cublasLtCreate);
-    cublasLtMatrixTransformDesc_t description;
-    CUstream stream = nullptr;
-
-    Transform(cudaDataType scalars = CUDA_R_32F)
-        : description(GET(cublasLtMatrixTransformDesc_t, cublasLtMatrixTransformDescCreate, scalars)) {}
-    ~Transform() {
-        OK(cublasLtMatrixTransformDescDestroy(description));
-        OK(cublasLtDestroy(handle));
-    }
-
-    void set(cublasLtMatrixTransformDescAttributes_t attribute, int value) {
-        OK(cublasLtMatrixTransformDescSetAttribute(description, attribute, &value, sizeof value));
-    }
-    cublasStatus_t run(const void* alpha, Operand a, const void* beta, Operand b, Operand c) {
-        return cublasLtMatrixTransform(handle, description, alpha, a.data, a.layout, beta, b.data, b.layout, c.data,
-                                       c.layout, stream);
-    }
-    void copy(Operand from, Operand to) {
-        const float one = 1, zero = 0;
-        OK(run(&one, from, &zero, {nullptr, nullptr}, to));
-    }
-};
-
 IN_FOUR_PRECISIONS(a_sum_of_matrices_in_both_orders) {
     Transform transform(Element<T>::type);
     FACTORS(T);
@@ -44,14 +19,13 @@ TEST(floats_become_bfloats) {
     HOLDS(R, p);
 }
 
-TEST(a_batch_with_scalars_on_the_device_is_captured) {
+TEST(scalars_may_be_on_the_device) {
     Transform transform;
-    const Matrix p = sample<float>(9, 2 * 5);
-    const Array<float> P(p), Alpha(single(2.0)), Beta(single(1.0)), R(0.0 * p);
-    transform.stream = new_stream();
+    const Matrix p = sample<float>(4, 2), q = sample<float>(4, 2);
+    const Array<float> P(p, 0), Q(q, 0), R(0.0 * p, 0), Alpha(single(2.0)), Beta(single(3.0));
     transform.set(CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE, CUBLASLT_POINTER_MODE_DEVICE);
-    replay(capture(transform.stream, [&] { OK(transform.run(Alpha, {P, 2}, Beta, {P, 2}, {R, 2})); }));
-    HOLDS(R, 3.0 * p);
+    OK(transform.run(Alpha, P, Beta, Q, R));
+    HOLDS(R, 2.0 * p + 3.0 * q);
 }
 
 TEST(matrices_of_other_shapes_are_refused) {

@@ -78,3 +78,28 @@ struct Matmul {
                           d.data, d.layout, &results[0].algo, workspace, workspace_size, stream));
     }
 };
+
+struct Transform {
+    cublasLtHandle_t handle = GET(cublasLtHandle_t, cublasLtCreate);
+    cublasLtMatrixTransformDesc_t description;
+    CUstream stream = nullptr;
+
+    Transform(cudaDataType scalars = CUDA_R_32F)
+        : description(GET(cublasLtMatrixTransformDesc_t, cublasLtMatrixTransformDescCreate, scalars)) {}
+    ~Transform() {
+        OK(cublasLtMatrixTransformDescDestroy(description));
+        OK(cublasLtDestroy(handle));
+    }
+
+    void set(cublasLtMatrixTransformDescAttributes_t attribute, int value) {
+        OK(cublasLtMatrixTransformDescSetAttribute(description, attribute, &value, sizeof value));
+    }
+    cublasStatus_t run(const void* alpha, Operand a, const void* beta, Operand b, Operand c) {
+        return cublasLtMatrixTransform(handle, description, alpha, a.data, a.layout, beta, b.data, b.layout, c.data,
+                                       c.layout, stream);
+    }
+    void copy(Operand from, Operand to) {
+        const float one = 1, zero = 0;
+        OK(run(&one, from, &zero, {nullptr, nullptr}, to));
+    }
+};

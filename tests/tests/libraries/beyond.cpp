@@ -52,3 +52,13 @@ TEST(a_conjugate_is_in_another_order_than_the_result) {
     matmul.run(&alpha, {P, by_rows(P)}, Q, &beta, R, R);
     HOLDS(R, a * p.h() * q + b * r);
 }
+
+TEST(a_transform_of_a_batch_with_itself_is_captured) {
+    Transform transform;
+    const Matrix p = sample<float>(9, 2 * 5);
+    const Array<float> P(p), Alpha(single(2.0)), Beta(single(1.0)), R(0.0 * p);
+    transform.stream = new_stream();
+    transform.set(CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE, CUBLASLT_POINTER_MODE_DEVICE);
+    replay(capture(transform.stream, [&] { OK(transform.run(Alpha, {P, 2}, Beta, {P, 2}, {R, 2})); }));
+    HOLDS(R, 3.0 * p);
+}
