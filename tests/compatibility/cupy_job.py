@@ -5,6 +5,7 @@ import sys
 
 import cupy
 import cupy_random
+import cupy_sparse
 import numpy
 from cupy.testing import assert_allclose, assert_array_equal
 
@@ -47,5 +48,5 @@ def libraries():
         assert_allclose(cupy.fft.fft(spectrum), numpy.fft.fft(numpy.fft.rfft2(left)), atol=10 * tolerance)
 
 
-JOBS = {"kernels": kernels, "libraries": libraries, "random": cupy_random.run}
+JOBS = {"kernels": kernels, "libraries": libraries, "random": cupy_random.run, "sparse": cupy_sparse.run}
 JOBS[sys.argv[1]]()

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 
+import pytorch_sparse
 import torch
 from nvidia_exports import assert_that_all_resolve
 from torch import nn
@@ -151,4 +152,5 @@ def classifier(low_precision=None):
 
 JOBS = {"operators": operators, "linear-algebra": linear_algebra, "compiled": compiled, "classifier": classifier}
 JOBS["out-of-memory"] = out_of_memory
+JOBS["sparse"] = pytorch_sparse.run
 JOBS[sys.argv[1]](*sys.argv[2:])

@@ -7,9 +7,13 @@ static void to_dense_and_back(const Sparse& sparse, cudaDataType type, Layout la
     const Round round{{type, layout.format, layout.base, layout.index, order}};
     const Stored A(type, a, layout);
     const Dense D(type, filled(a.rows, a.columns, 5), order);
-    const auto to_dense = CUSPARSE_SPARSETODENSE_ALG_DEFAULT;
-    OK(cusparseSparseToDense(sparse, A, D, to_dense, BUFFER(cusparseSparseToDense_bufferSize, sparse, A, D, to_dense)));
-    HOLDS(D, a);
+    const auto to_dense = [&](const Stored& from, const Dense& to) {
+        const auto algorithm = CUSPARSE_SPARSETODENSE_ALG_DEFAULT;
+        void* buffer = BUFFER(cusparseSparseToDense_bufferSize, sparse, from, to, algorithm);
+        OK(cusparseSparseToDense(sparse, from, to, algorithm, buffer));
+        HOLDS(to, a);
+    };
+    to_dense(A, D);
 
     Arrays empty = A.blank(), Result = A.blank();
     empty.nnz = 0, empty.indices.data = empty.values.data = nullptr;
@@ -27,13 +31,14 @@ static void to_dense_and_back(const Sparse& sparse, cudaDataType type, Layout la
                                             : cusparseCooSetPointers;
     OK(set(B, PATTERN(Result), Result.values));
     OK(cusparseDenseToSparse_convert(sparse, D, B, to_sparse, buffer));
-    SAME_ARRAYS(Result, A);
+    to_dense(B, Dense(type, filled(a.rows, a.columns, 5)));
+    // NVIDIA leaves the indices of longer rows unsorted.
+    if (a.columns <= 32) SAME_ARRAYS(Result, A);
 }
 
 TEST(dense_matrices) {
     Sparse sparse;
     for (auto format : {CSR, CSC, COO}) {
-        // NVIDIA leaves the indices of a long line unsorted if it lies in one piece.
         to_dense_and_back(sparse, F32, {format, 1}, BY_COLUMN, scattered(F32, 9, 75));
         for (cudaDataType type : {I8, F16, BF16, F64, C32, C64})
             to_dense_and_back(sparse, type, {format, 0, type == F64 ? WIDE : NARROW}, BY_ROW, scattered(type, 9, 7));

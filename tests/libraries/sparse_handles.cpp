@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "../api/gate.h"
 #include "sparse.h"
 
 constexpr auto INVALID = CUSPARSE_STATUS_INVALID_VALUE;
@@ -14,6 +15,11 @@ TEST(the_version_agrees_with_its_parts) {
           part(MAJOR_VERSION) * 1000 + part(MINOR_VERSION) * 100 + part(PATCH_LEVEL));
     CHECK(cusparseGetErrorName(CUSPARSE_STATUS_ZERO_PIVOT) == std::string("CUSPARSE_STATUS_ZERO_PIVOT"));
     CHECK(cusparseGetErrorString(CUSPARSE_STATUS_SUCCESS) == std::string("success"));
+}
+
+TEST(logging_can_be_turned_off) {
+    OK(cusparseLoggerSetLevel(0));
+    OK(cusparseLoggerSetMask(0));
     OK(cusparseLoggerForceDisable());
 }
 
@@ -173,6 +179,25 @@ TEST(a_graph_outlives_descriptors_and_scalars) {
     HOLDS(Y, 4.0 * a * x);
 }
 
+TEST(a_product_does_not_wait_for_its_stream) {
+    Sparse sparse;
+    const Matrix a = scattered(F32, 9, 7), x = random(F32, 7);
+    const Stored A(F32, a), B(F32, 2.0 * a);
+    const Vector X(F32, x), Y(F32, filled(9, 1, 0));
+    const Factor one(F32, 1);
+    const CUstream stream = new_stream();
+    OK(cusparseSetStream(sparse, stream));
+    const auto algorithm = CUSPARSE_SPMV_ALG_DEFAULT;
+    void* buffer = BUFFER(cusparseSpMV_bufferSize, sparse, PLAIN, one, A, X, one, Y, F32, algorithm);
+    // The first call may wait while kernels are loaded.
+    OK(cusparseSpMV(sparse, PLAIN, one, A, X, one, Y, F32, algorithm, buffer));
+    Gate gate(stream);
+    OK(cusparseSpMV(sparse, PLAIN, one, B, X, one, Y, F32, algorithm, buffer));
+    gate.open();
+    OK(cuStreamSynchronize(stream));
+    HOLDS(Y, 3.0 * a * x);
+}
+
 TEST(threads_multiply_at_once) {
     const Matrix a = scattered(F32, 9, 7), x = random(F32, 7);
     std::vector<std::thread> threads;
@@ -196,14 +221,19 @@ TEST(handles_and_analyses_give_their_memory_back) {
     const Factor one(F32, 1);
     const auto algorithm = CUSPARSE_SPSV_ALG_DEFAULT;
     void* buffer = integers(1 << 16);
-    long long before = 0;
-    for (int round = 0; round < 8; round++) {
-        if (round == 2) before = free_mebibytes();
-        Sparse sparse;
-        const auto plan = GET(cusparseSpSVDescr_t, cusparseSpSV_createDescr);
-        CHECK(GET_LAST(size_t, cusparseSpSV_bufferSize, sparse, PLAIN, one, A, X, X, F32, algorithm, plan) < 1 << 18);
-        OK(cusparseSpSV_analysis(sparse, PLAIN, one, A, X, X, F32, algorithm, plan, buffer));
-        OK(cusparseSpSV_destroyDescr(plan));
-    }
-    CHECK(before - free_mebibytes() < 4);
+    const auto loss = [&] {
+        const long long before = free_mebibytes();
+        for (int round = 0; round < 6; round++) {
+            Sparse sparse;
+            const auto plan = GET(cusparseSpSVDescr_t, cusparseSpSV_createDescr);
+            CHECK(GET_LAST(size_t, cusparseSpSV_bufferSize, sparse, PLAIN, one, A, X, X, F32, algorithm, plan) < 99999);
+            OK(cusparseSpSV_analysis(sparse, PLAIN, one, A, X, X, F32, algorithm, plan, buffer));
+            OK(cusparseSpSV_destroyDescr(plan));
+        }
+        return before - free_mebibytes();
+    };
+    // A leak shows every time. The loading of kernels, and other processes on the GPU, do not.
+    bool has_leak = true;
+    for (int attempt = 0; attempt < 8 && has_leak; attempt++) has_leak = loss() > 0;
+    CHECK(!has_leak);
 }

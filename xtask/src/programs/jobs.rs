@@ -129,7 +129,14 @@ pub const PROGRAMS: &[Program] = &[
             },
             Job { title: "`cupy.random` gives NVIDIA's numbers", args: &["random"], kernels: &["carmine_rand_xorwow"] },
         ],
-        library_jobs: &[Job { title: "matmul and FFT", args: &["libraries"], kernels: &[GEMM, "fft_rtc"] }],
+        library_jobs: &[
+            Job { title: "matmul and FFT", args: &["libraries"], kernels: &[GEMM, "fft_rtc"] },
+            Job {
+                title: "sparse products, conversions, sums, a triangular solve, `cg`",
+                args: &["sparse"],
+                kernels: &["csrmvn", "csrmm", "csrgemm", "csrgeam", "csr2csc", "csrsm"],
+            },
+        ],
     },
     Program {
         name: "numba",
@@ -223,6 +230,11 @@ pub const PROGRAMS: &[Program] = &[
                 title: "batched solves, FFT, a CUDA graph",
                 args: &["linear-algebra"],
                 kernels: &["getf2", "fft_rtc"],
+            },
+            Job {
+                title: "sparse products, sums and triangular solves in CSR, COO and BSR",
+                args: &["sparse"],
+                kernels: &["csrmvn", "csrmm", "csrgemm", "csrgeam", "sddmm", "bsrxmv", "csrsm", "bsrsm"],
             },
             Job {
                 title: "`torch.compile` of a product and attention in f16",

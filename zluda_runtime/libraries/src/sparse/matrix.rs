@@ -99,7 +99,8 @@ impl Matrix {
 
     /// A descriptor may be without arrays until a call needs them.
     pub fn check_pattern(&self) -> Result {
-        ensure(self.stored == 0 || !self.indices.is_null() && !(self.has_offsets() && self.offsets.is_null()))
+        let lacks_an_array = self.indices.is_null() || self.has_offsets() && self.offsets.is_null();
+        ensure(self.stored == 0 || !lacks_an_array)
     }
 
     pub fn check_arrays(&self) -> Result {

@@ -30,9 +30,14 @@ releases! {
 pub mod timeless {
     use super::*;
 
-    /// There is no logging.
+    pub fn cusparseLoggerSetLevel(level: i32) -> Result {
+        if level == 0 { Ok(()) } else { Err(Error::unsupported("logging")) }
+    }
+
+    pub use cusparseLoggerSetLevel as cusparseLoggerSetMask;
+
     pub fn cusparseLoggerForceDisable() -> Result {
-        Ok(())
+        cusparseLoggerSetLevel(0)
     }
 
     pub fn cusparseGetErrorName(status: cusparseStatus_t) -> Result<Plain<*const c_char>> {
