@@ -33,6 +33,8 @@ pub enum Error {
     /// The program was only asking, and has another way.
     #[error("{0} is not supported")]
     Declined(&'static str),
+    #[error("{feature} needs NVIDIA's own {library}, and the program has no copy of that")]
+    NeedsCopy { feature: String, library: &'static str },
     #[error("this library works only with Carmine's libcuda.so.1; start the program with `carmine run`")]
     OtherDriver,
     #[error("the driver answered {0:?}")]
@@ -66,6 +68,7 @@ impl Error {
             Self::Declined(_) => Kind::NotSupported,
             Self::NoRoom | Self::Driver(CUDA_ERROR_OUT_OF_MEMORY) => Kind::OutOfMemory,
             Self::Driver(CUDA_ERROR_NO_DEVICE | CUDA_ERROR_NOT_INITIALIZED | CUDA_ERROR_DEINITIALIZED)
+            | Self::NeedsCopy { .. }
             | Self::OtherDriver
             | Self::Rocm(Rocm::Ended)
             | Self::Rocm(

@@ -16,6 +16,7 @@ mod module;
 mod sparse;
 
 mod blas;
+mod copy;
 mod cupti;
 mod dnn;
 mod driver;

@@ -1,26 +1,22 @@
 //! Every entry point, under its C name.
 
-use std::sync::Arc;
-
 use parking_lot::Mutex;
 
-use super::distribution::{Distribution, Gaussian, Precision};
+use super::distribution::Distribution::{Bits, LogNormal, Normal, Uniform};
+use super::distribution::Gaussian;
+use super::distribution::Precision::{Double, Single};
 use super::generator::{Generator, Place};
-use super::{poisson, quasi};
-use crate::export::Parameter;
+use super::{borrowed, poisson, quasi};
 use crate::handles::Handles;
 use crate::prelude::*;
 
 const VERSION: [i32; 3] = [10, 4, 2];
 
-static GENERATORS: Handles<Mutex<Generator>> = Handles::new(16);
+static GENERATORS: Handles<AnyGenerator> = Handles::new(16);
 
-pub struct Live(Arc<Mutex<Generator>>);
-
-impl Parameter<curandGenerator_t> for Live {
-    unsafe fn take(handle: curandGenerator_t) -> Result<Self> {
-        GENERATORS.get(handle.0).map(Self)
-    }
+enum AnyGenerator {
+    Own(Mutex<Generator>),
+    Borrowed(curandGenerator_t),
 }
 
 pub fn curandGetVersion(version: Out<i32>) -> Result {
@@ -33,72 +29,73 @@ pub fn curandGetProperty(property: libraryPropertyType, value: Out<i32>) -> Resu
 }
 
 pub fn curandCreateGenerator(handle: Out<curandGenerator_t>, kind: curandRngType_t) -> Result {
-    handle.give(GENERATORS.insert(Generator::new(kind, Place::Device)?.into()).into())
+    handle.give(create("curandCreateGenerator", kind, Place::Device)?)
 }
 
 pub fn curandCreateGeneratorHost(handle: Out<curandGenerator_t>, kind: curandRngType_t) -> Result {
-    handle.give(GENERATORS.insert(Generator::new(kind, Place::Host)?.into()).into())
+    handle.give(create("curandCreateGeneratorHost", kind, Place::Host)?)
 }
 
-pub fn curandDestroyGenerator(handle: curandGenerator_t) -> Result {
-    GENERATORS.remove(handle.0).map(drop)
+fn create(creator: &str, kind: curandRngType_t, place: Place) -> Result<curandGenerator_t> {
+    let generator = if borrowed::KINDS.contains(&kind) {
+        AnyGenerator::Borrowed(borrowed::create(creator, kind)?)
+    } else {
+        AnyGenerator::Own(Generator::new(kind, place)?.into())
+    };
+    Ok(GENERATORS.insert(generator).into())
 }
 
-pub fn curandSetStream(generator: Live, stream: CUstream) -> Result {
-    generator.0.lock().set_stream(stream);
-    Ok(())
-}
-
-pub fn curandSetPseudoRandomGeneratorSeed(generator: Live, seed: u64) -> Result {
-    generator.0.lock().set_seed(seed)
-}
-
-pub fn curandSetGeneratorOffset(generator: Live, offset: u64) -> Result {
-    generator.0.lock().set_offset(offset)
-}
-
-pub fn curandSetGeneratorOrdering(generator: Live, ordering: curandOrdering_t) -> Result {
-    generator.0.lock().set_ordering(ordering)
-}
-
-pub fn curandSetQuasiRandomGeneratorDimensions(generator: Live, dimensions: u32) -> Result {
-    generator.0.lock().set_dimensions(dimensions)
-}
-
-pub fn curandGenerateSeeds(generator: Live) -> Result {
-    generator.0.lock().restart()
-}
-
-macro_rules! generators {
-    ($($name:ident($value:ty $(, $parameter:ident: $ty:ty)*) = $distribution:expr;)*) => {$(
+/// Each row has a function's parameters after the generator, and what it does with one of ours.
+macro_rules! methods {
+    ($find:ident: $($name:ident($($parameter:ident: $ty:ty),*) => |$own:pat_param| $body:expr;)*) => {$(
         /// # Safety
-        /// There must be room for the values, where the generator puts them.
-        pub unsafe fn $name(generator: Live, values: *mut $value, count: usize $(, $parameter: $ty)*) -> Result {
-            // SAFETY: the caller's promise, and the distribution's values have this type.
-            unsafe { generator.0.lock().generate($distribution, values.cast(), count) }
+        /// There must be room for any values, where the generator puts them.
+        #[allow(unused_unsafe, reason = "depends on the function")]
+        pub unsafe fn $name(handle: curandGenerator_t $(, $parameter: $ty)*) -> Result {
+            type Pointer = unsafe extern "C" fn(curandGenerator_t $(, $ty)*) -> curandStatus_t;
+            match &*GENERATORS.$find(handle.0)? {
+                AnyGenerator::Own(generator) => {
+                    let $own = &mut *generator.lock();
+                    // SAFETY: the caller's promise, and each row's distribution has the type of its values.
+                    unsafe { $body }
+                }
+                // SAFETY: the caller's promise, and the type is the header's.
+                &AnyGenerator::Borrowed(generator) => unsafe {
+                    borrowed::call(stringify!($name), |function: Pointer| function(generator $(, $parameter)*))
+                },
+            }
         }
     )*};
 }
 
-generators! {
-    curandGenerate(u32) = Distribution::Bits(Precision::Single);
-    curandGenerateLongLong(u64) = Distribution::Bits(Precision::Double);
-    curandGenerateUniform(f32) = Distribution::Uniform(Precision::Single);
-    curandGenerateUniformDouble(f64) = Distribution::Uniform(Precision::Double);
-    curandGenerateNormal(f32, mean: f32, deviation: f32) = Distribution::Normal(Gaussian::new(mean, deviation));
-    curandGenerateNormalDouble(f64, mean: f64, deviation: f64) = Distribution::Normal(Gaussian::new(mean, deviation));
-    curandGenerateLogNormal(f32, mean: f32, deviation: f32) = Distribution::LogNormal(Gaussian::new(mean, deviation));
-    curandGenerateLogNormalDouble(f64, mean: f64, deviation: f64) =
-        Distribution::LogNormal(Gaussian::new(mean, deviation));
+methods! {
+    remove:
+    curandDestroyGenerator() => |_| Ok(());
 }
 
-/// # Safety
-/// There must be room for the values, where the generator puts them.
-pub unsafe fn curandGeneratePoisson(generator: Live, values: *mut u32, count: usize, mean: f64) -> Result {
-    let mut generator = generator.0.lock();
-    let distribution = generator.poisson(mean)?;
-    // SAFETY: the caller's promise.
-    unsafe { generator.generate(distribution, values.cast(), count) }
+methods! {
+    get:
+    curandSetStream(stream: CUstream) => |own| own.set_stream(stream);
+    curandSetPseudoRandomGeneratorSeed(seed: u64) => |own| own.set_seed(seed);
+    curandSetGeneratorOffset(offset: u64) => |own| own.set_offset(offset);
+    curandSetGeneratorOrdering(ordering: curandOrdering_t) => |own| own.set_ordering(ordering);
+    curandSetQuasiRandomGeneratorDimensions(dimensions: u32) => |own| own.set_dimensions(dimensions);
+    curandGenerateSeeds() => |own| own.restart();
+    curandGenerate(values: *mut u32, count: usize) => |own| own.generate(Bits(Single), values.cast(), count);
+    curandGenerateLongLong(values: *mut u64, count: usize) => |own| own.generate(Bits(Double), values.cast(), count);
+    curandGenerateUniform(values: *mut f32, count: usize) => |own| own.generate(Uniform(Single), values.cast(), count);
+    curandGenerateUniformDouble(values: *mut f64, count: usize) =>
+        |own| own.generate(Uniform(Double), values.cast(), count);
+    curandGenerateNormal(values: *mut f32, count: usize, mean: f32, deviation: f32) =>
+        |own| own.generate(Normal(Gaussian::new(mean, deviation)), values.cast(), count);
+    curandGenerateNormalDouble(values: *mut f64, count: usize, mean: f64, deviation: f64) =>
+        |own| own.generate(Normal(Gaussian::new(mean, deviation)), values.cast(), count);
+    curandGenerateLogNormal(values: *mut f32, count: usize, mean: f32, deviation: f32) =>
+        |own| own.generate(LogNormal(Gaussian::new(mean, deviation)), values.cast(), count);
+    curandGenerateLogNormalDouble(values: *mut f64, count: usize, mean: f64, deviation: f64) =>
+        |own| own.generate(LogNormal(Gaussian::new(mean, deviation)), values.cast(), count);
+    curandGeneratePoisson(values: *mut u32, count: usize, mean: f64) =>
+        |own| own.poisson(mean).and_then(|poisson| own.generate(poisson, values.cast(), count));
 }
 
 pub fn curandCreatePoissonDistribution(mean: f64, distribution: Out<curandDiscreteDistribution_t>) -> Result {

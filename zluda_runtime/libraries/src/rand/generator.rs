@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::dealer::{Dealer, Engine};
 use super::distribution::{Distribution, Precision};
 use super::poisson::{self, Table};
-use super::quasi::{self, Sobol};
+use super::quasi::Sobol;
 use super::twister::Twister;
 use crate::driver::{self, Home};
 use crate::owned::{Buffer, Stream};
@@ -48,8 +48,6 @@ impl Generator {
             CURAND_RNG_PSEUDO_MT19937 => Sequence::Twister(Twister::new()?),
             CURAND_RNG_QUASI_DEFAULT | CURAND_RNG_QUASI_SOBOL32 => Sequence::Sobol(Sobol::new(Precision::Single)?),
             CURAND_RNG_QUASI_SOBOL64 => Sequence::Sobol(Sobol::new(Precision::Double)?),
-            CURAND_RNG_QUASI_SCRAMBLED_SOBOL32 | CURAND_RNG_QUASI_SCRAMBLED_SOBOL64 => return Err(quasi::scrambling()),
-            CURAND_RNG_PSEUDO_MTGP32 | CURAND_RNG_TEST => return Err(Error::unsupported(format!("{kind:?}"))),
             _ => return Err(Error::InvalidType),
         };
         let download = match place {
@@ -60,10 +58,11 @@ impl Generator {
         Ok(Self { home, sequence, stream, download, poisson: None })
     }
 
-    pub fn set_stream(&mut self, stream: CUstream) {
+    pub fn set_stream(&mut self, stream: CUstream) -> Result {
         if self.download.is_none() {
             self.stream = stream;
         }
+        Ok(())
     }
 
     pub fn set_seed(&mut self, seed: u64) -> Result {

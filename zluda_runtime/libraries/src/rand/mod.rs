@@ -1,5 +1,6 @@
 //! libcurand, in kernels of our own that give NVIDIA's sequences. See docs/libraries/curand.md.
 
+mod borrowed;
 mod dealer;
 mod distribution;
 pub mod entry;
@@ -25,7 +26,7 @@ impl Status for curandStatus_t {
             (Error::InvalidHandle, _) => CURAND_STATUS_NOT_INITIALIZED,
             (Error::InvalidSize, _) => CURAND_STATUS_LENGTH_NOT_MULTIPLE,
             // There is no status for what is not supported.
-            (Error::InvalidType, _) | (_, Kind::NotSupported) => CURAND_STATUS_TYPE_ERROR,
+            (Error::InvalidType | Error::NeedsCopy { .. }, _) | (_, Kind::NotSupported) => CURAND_STATUS_TYPE_ERROR,
             (_, Kind::Invalid) => CURAND_STATUS_OUT_OF_RANGE,
             (_, Kind::NotStarted) => CURAND_STATUS_INITIALIZATION_FAILED,
             (_, Kind::OutOfMemory) => CURAND_STATUS_ALLOCATION_FAILED,
