@@ -43,6 +43,12 @@ fn nvidias_control_device_appears_only_under_the_launcher() {
 }
 
 #[test]
+fn an_allocator_with_thread_local_storage_may_be_preloaded() {
+    let allocator = Build::new("cc", "programs/allocator.c").args(["-shared", "-fPIC"]).finish();
+    assert_eq!(shell("/bin/echo started").env("LD_PRELOAD", allocator).succeeds().stdout, "started\n");
+}
+
+#[test]
 fn libraries_with_much_thread_local_storage_load() {
     let library = |bytes: u32| {
         let build = Build::new("cc", "programs/static_tls.c").args(["-shared", "-fPIC", "-DLIBRARY"]);

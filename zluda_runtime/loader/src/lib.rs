@@ -4,6 +4,7 @@
 //! adds a folder at the *end* of the search. The loader tells an auditor each name that it is about to try, and takes
 //! another in exchange (rtld-audit(7)).
 
+mod allocator;
 mod assembler;
 mod compilers;
 mod libraries;
@@ -16,7 +17,7 @@ use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::{env, fs, iter, mem};
 
-use static_tls::StaticTls;
+use static_tls::{StaticTls, Storage};
 
 /// The name as the program gave it, before any search.
 const LA_SER_ORIG: c_uint = 0x01;
@@ -88,8 +89,11 @@ pub unsafe extern "C" fn la_objopen(object: &LinkMap, namespace: c_long, _cookie
         match &mut *starting() {
             // SAFETY: the program is the first object, and none of its code has run.
             state if path.as_os_str().is_empty() => *state = Some(unsafe { StaticTls::at_start() }),
-            Some(storage) => storage.add(path),
-            None => {}
+            Some(block) if let Some(storage) = Storage::of(path) => {
+                allocator::check(object, &storage);
+                block.add(&storage);
+            }
+            _ => {}
         }
     }
     compilers::bindings_to_watch(path)

@@ -46,8 +46,8 @@ impl StaticTls {
     }
 
     /// Returns unless the library needs a new start. If that fails, glibc names the library that has no room.
-    pub fn add(&mut self, library: &Path) {
-        self.needed += bytes_of(library).unwrap_or(0);
+    pub fn add(&mut self, storage: &Storage) {
+        self.needed += if storage.is_static || storage.bytes > HARMLESS { storage.bytes } else { 0 };
         if self.needed > self.granted + USUAL_RESERVE {
             let users = env::var(TUNABLES).unwrap_or_default();
             let reserve = users.rsplit(':').find_map(|item| item.strip_prefix(RESERVE)?.parse().ok());
@@ -58,12 +58,21 @@ impl StaticTls {
     }
 }
 
-fn bytes_of(library: &Path) -> Option<u64> {
-    let file = &ReadCache::new(File::open(library).ok()?);
-    let segments = FileHeader64::<LE>::parse(file).ok()?.program_headers(LE, file).ok()?;
-    let storage = segments.iter().find(|segment| segment.p_type(LE) == PT_TLS)?;
-    let bytes = storage.p_memsz(LE).saturating_add(storage.p_align(LE));
-    let dynamic = segments.iter().find_map(|segment| segment.dynamic(LE, file).ok()?)?;
-    let flags = dynamic.iter().find(|entry| entry.tag32(LE) == Some(DT_FLAGS)).and_then(|entry| entry.val32(LE));
-    (flags.is_some_and(|flags| flags & DF_STATIC_TLS != 0) || bytes > HARMLESS).then_some(bytes)
+/// A library's thread-local storage.
+pub struct Storage {
+    bytes: u64,
+    /// Whether it asks for the static block.
+    pub is_static: bool,
+}
+
+impl Storage {
+    pub fn of(library: &Path) -> Option<Self> {
+        let file = &ReadCache::new(File::open(library).ok()?);
+        let segments = FileHeader64::<LE>::parse(file).ok()?.program_headers(LE, file).ok()?;
+        let storage = segments.iter().find(|segment| segment.p_type(LE) == PT_TLS)?;
+        let bytes = storage.p_memsz(LE).saturating_add(storage.p_align(LE));
+        let dynamic = segments.iter().find_map(|segment| segment.dynamic(LE, file).ok()?)?;
+        let flags = dynamic.iter().find(|entry| entry.tag32(LE) == Some(DT_FLAGS)).and_then(|entry| entry.val32(LE));
+        Some(Self { bytes, is_static: flags.is_some_and(|flags| flags & DF_STATIC_TLS != 0) })
+    }
 }
