@@ -1,12 +1,12 @@
 //! Keeps calls into HIP safe while a thread or the process ends.
 
-use std::cell::Cell;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
+use crate::loan::{Hazard, fence};
 use crate::stream::queues;
 use crate::{Error, Fault, Result, fault, imports, raw};
 
@@ -14,46 +14,26 @@ use crate::{Error, Fault, Result, fault, imports, raw};
 const WORK_PATIENCE: Duration = Duration::from_secs(2);
 const CALL_PATIENCE: Duration = Duration::from_secs(5);
 
-/// A number of calls under way, in a cache line of its own so that threads do not slow each other.
-#[repr(align(128))]
-struct Count(AtomicUsize);
-
-static COUNTS: [Count; 64] = [const { Count(AtomicUsize::new(0)) }; _];
 static CLOSED: AtomicBool = AtomicBool::new(false);
 static RENEWED: OnceLock<usize> = OnceLock::new();
 
-thread_local! {
-    static OWN_COUNT: Cell<Option<&'static Count>> = const { Cell::new(None) };
-    static THREAD_END: ThreadEnd = const { ThreadEnd };
-}
-
-/// A call that is under way.
-pub(crate) struct Call(&'static Count);
+/// A call that is under way. It has a hazard on [`CLOSED`].
+pub(crate) struct Call(&'static Hazard);
 
 impl Call {
-    #[inline]
+    #[inline(always)]
     pub fn begin(function: &'static str) -> Result<Self> {
-        let call = Self(OWN_COUNT.get().unwrap_or_else(meet_thread));
-        call.0.0.fetch_add(1, SeqCst);
-        if CLOSED.load(SeqCst) { Err(Error::Call { function, status: raw::hipErrorDeinitialized }) } else { Ok(call) }
+        let call = Self(Hazard::announce(ptr::from_ref(&CLOSED).addr()));
+        fence::light();
+        if CLOSED.load(Relaxed) { Err(Error::Call { function, status: raw::hipErrorDeinitialized }) } else { Ok(call) }
     }
 }
 
 impl Drop for Call {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        self.0.0.fetch_sub(1, SeqCst);
+        self.0.clear();
     }
-}
-
-#[cold]
-fn meet_thread() -> &'static Count {
-    static THREADS: AtomicUsize = AtomicUsize::new(0);
-    // Thread-locals end in the reverse order of their first use, so this one ends after HIP's.
-    THREAD_END.try_with(|_| ()).ok();
-    let count = &COUNTS[THREADS.fetch_add(1, Relaxed) % COUNTS.len()];
-    OWN_COUNT.set(Some(count));
-    count
 }
 
 /// For an exit handler that runs before HIP's, which free what other threads may be using. Lets the GPU finish
@@ -67,8 +47,9 @@ pub fn close() {
         fault::report(Fault::Exit);
         wait_until(WORK_PATIENCE, || fault::fault().is_some());
     }
-    CLOSED.store(true, SeqCst);
-    wait_until(CALL_PATIENCE, || COUNTS.iter().all(|count| count.0.load(SeqCst) == 0));
+    CLOSED.store(true, Relaxed);
+    fence::heavy();
+    wait_until(CALL_PATIENCE, || Hazard::all_on(ptr::from_ref(&CLOSED).addr()).next().is_none());
 }
 
 /// Whether it came true in time.
@@ -83,14 +64,6 @@ fn wait_until(patience: Duration, is_done: impl Fn() -> bool) -> bool {
     true
 }
 
-struct ThreadEnd;
-
-impl Drop for ThreadEnd {
-    fn drop(&mut self) {
-        forget_thread();
-    }
-}
-
 /// The library is named by an address in it. That is found at the start, since a lookup takes the loader's lock, which
 /// a library that is being closed holds while it waits for its threads to end.
 pub(crate) fn renew_thread_locals_of(inside_hip: usize) {
@@ -99,7 +72,7 @@ pub(crate) fn renew_thread_locals_of(inside_hip: usize) {
 
 /// Puts HIP's thread-locals back as a new thread finds them, once their destructors have run, if this HIP
 /// [needs that](crate::workarounds::uses_ended_thread_locals).
-fn forget_thread() {
+pub(crate) fn forget_thread() {
     let Some(&inside_hip) = RENEWED.get() else { return };
     imports::each_library(|library, segments| {
         let offset = (inside_hip as u64).wrapping_sub(library.dlpi_addr);

@@ -1,10 +1,15 @@
 //! A mark in a stream.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex};
+
+use once_cell::sync::OnceCell;
 
 use crate::error::{readiness, released};
 use crate::raw::{self, hipEvent_t, hipStream_t};
 use crate::shared_event::SharedEvent;
+use crate::threads::lock;
 use crate::{Device, Error, EventName, Result, Stream, Ticket};
 
 pub struct Event(Kind);
@@ -17,10 +22,19 @@ enum Kind {
 struct Local {
     device: Device,
     flags: u32,
-    latest: Mutex<Record>,
+    /// Made by the first record. It lasts as long as the event, so it can be asked about without the lock.
+    own: OnceCell<Arc<Handle>>,
+    latest: Mutex<Option<Record>>,
+    /// The number of the latest record, above two bits that say what is known of it.
+    state: AtomicU64,
 }
 
-/// While a deferred job needs it, the event's next record takes a new handle.
+/// It is reached, or there has been none.
+const REACHED: u64 = 1;
+/// HIP has it, in the event's own handle.
+const IN_OWN: u64 = 2;
+
+/// While a deferred job or a waiting thread needs it, the event's next record takes another handle.
 #[derive(Clone)]
 struct Record {
     handle: Arc<Handle>,
@@ -48,12 +62,13 @@ impl EventOptions {
 }
 
 impl Event {
+    #[inline]
     pub fn new(device: Device, options: EventOptions) -> Result<Self> {
         if options.shared {
             return Ok(Self(Kind::Shared(SharedEvent::new(device)?)));
         }
-        let flags = options.flags();
-        Ok(Self(Kind::Local(Local { device, flags, latest: Mutex::new(Record::new(device, flags)?) })))
+        let (flags, (own, latest)) = (options.flags(), Default::default());
+        Ok(Self(Kind::Local(Local { device, flags, own, latest, state: AtomicU64::new(REACHED) })))
     }
 
     pub fn open(device: Device, name: EventName) -> Result<Self> {
@@ -68,13 +83,11 @@ impl Event {
         }
     }
 
+    #[inline]
     pub fn is_done(&self) -> Result<bool> {
         match &self.0 {
-            Kind::Local(event) => {
-                let record = event.latest();
-                // SAFETY: the handle is live.
-                Ok(record.is_submitted() && readiness(unsafe { raw::hipEventQuery(record.handle.0) })?)
-            }
+            Kind::Local(event) if event.state.load(Acquire) & REACHED != 0 => Ok(true),
+            Kind::Local(event) => event.query(),
             Kind::Shared(event) => Ok(event.is_done()),
         }
     }
@@ -82,7 +95,7 @@ impl Event {
     pub fn synchronize(&self) -> Result<()> {
         match &self.0 {
             Kind::Local(event) => {
-                let record = event.latest();
+                let Some(record) = event.latest() else { return Ok(()) };
                 record.deferred.inspect(Ticket::wait);
                 record.handle.synchronize()?;
             }
@@ -91,50 +104,81 @@ impl Event {
         Ok(())
     }
 
+    #[inline]
     pub fn milliseconds_since(&self, start: &Self) -> Result<f32> {
+        let refuse = |status| Err(Error::Call { function: "hipEventElapsedTime", status });
         let (Kind::Local(start), Kind::Local(end)) = (&start.0, &self.0) else {
-            return Err(Error::Call { function: "hipEventElapsedTime", status: raw::hipErrorInvalidHandle });
+            return refuse(raw::hipErrorInvalidHandle);
         };
-        let (start, end, mut milliseconds) = (start.latest(), end.latest(), 0.0);
-        if !start.is_submitted() || !end.is_submitted() {
-            return Err(Error::Call { function: "hipEventElapsedTime", status: raw::hipErrorNotReady });
+        if let Some((start, end)) = start.in_own().zip(end.in_own()) {
+            return end.milliseconds_since(start);
         }
-        // SAFETY: both handles are live, and the pointer leads to a float.
-        unsafe { raw::hipEventElapsedTime(&mut milliseconds, start.handle.0, end.handle.0) }.map(|()| milliseconds)
+        match start.latest().zip(end.latest()) {
+            Some((start, end)) if start.is_submitted() && end.is_submitted() => {
+                end.handle.milliseconds_since(&start.handle)
+            }
+            Some(_) => refuse(raw::hipErrorNotReady),
+            None => refuse(raw::hipErrorInvalidHandle),
+        }
     }
 }
 
 impl Local {
-    fn lock(&self) -> MutexGuard<'_, Record> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    fn latest(&self) -> Option<Record> {
+        lock(&self.latest).clone()
     }
 
-    fn latest(&self) -> Record {
-        self.lock().clone()
+    /// Its own handle, if HIP has the latest record there.
+    fn in_own(&self) -> Option<&Arc<Handle>> {
+        (self.state.load(Acquire) & IN_OWN != 0).then(|| self.own.get()).flatten()
+    }
+
+    fn query(&self) -> Result<bool> {
+        let state = self.state.load(Acquire);
+        let Some(own) = self.own.get().filter(|_| state & IN_OWN != 0) else {
+            return self.latest().map_or(Ok(true), |record| Ok(record.is_submitted() && record.handle.is_done()?));
+        };
+        let is_done = own.is_done()?;
+        if is_done {
+            // This fails if there has been another record meanwhile.
+            _ = self.state.compare_exchange(state, state | REACHED, Release, Relaxed);
+        }
+        Ok(is_done)
     }
 
     fn record(&self, stream: &Stream) -> Result<()> {
-        let mut latest = self.lock();
-        if Arc::strong_count(&latest.handle) > 1 {
-            *latest = Record::new(self.device, self.flags)?;
+        let make = || Handle::new(self.device, self.flags).map(Arc::new);
+        let own = self.own.get_or_try_init(make)?;
+        let mut latest = lock(&self.latest);
+        let number = (self.state.load(Relaxed) | REACHED | IN_OWN) + 1;
+        self.state.store(number, Release);
+        let Record { handle, deferred } = match &mut *latest {
+            Some(record) if Arc::ptr_eq(&record.handle, own) && Arc::strong_count(own) == 2 => record,
+            latest => {
+                let handle = if Arc::strong_count(own) == 1 { Arc::clone(own) } else { make()? };
+                latest.insert(Record { handle, deferred: None })
+            }
+        };
+        *deferred = if stream.has_backlog() {
+            let handle = Arc::clone(handle);
+            stream.in_order(None, move |stream| handle.record(*stream.enter()?))?
+        } else {
+            handle.record(*stream.enter()?).map(|()| None)?
+        };
+        if deferred.is_none() && Arc::ptr_eq(handle, own) {
+            self.state.store(number | IN_OWN, Release);
         }
-        let handle = Arc::clone(&latest.handle);
-        let record = move |stream: &Stream| handle.record(*stream.enter()?);
-        stream.in_order(None, record).map(|deferred| latest.deferred = deferred)
+        Ok(())
     }
 
     fn hold(&self, stream: &Stream) -> Result<()> {
-        let Record { handle, deferred } = self.latest();
+        let Some(Record { handle, deferred }) = self.latest() else { return Ok(()) };
         let wait = move |stream: &Stream| handle.hold(*stream.enter()?);
         stream.in_order(deferred, wait).map(drop)
     }
 }
 
 impl Record {
-    fn new(device: Device, flags: u32) -> Result<Self> {
-        Ok(Self { handle: Arc::new(Handle::new(device, flags)?), deferred: None })
-    }
-
     fn is_submitted(&self) -> bool {
         self.deferred.as_ref().is_none_or(Ticket::is_done)
     }
@@ -179,6 +223,18 @@ impl Handle {
     pub fn hold(&self, queue: hipStream_t) -> Result<()> {
         // SAFETY: as above.
         unsafe { raw::hipStreamWaitEvent(queue, self.0, 0) }
+    }
+
+    fn is_done(&self) -> Result<bool> {
+        // SAFETY: the handle is live.
+        readiness(unsafe { raw::hipEventQuery(self.0) })
+    }
+
+    #[inline]
+    fn milliseconds_since(&self, start: &Self) -> Result<f32> {
+        let mut milliseconds = 0.0;
+        // SAFETY: both handles are live, and the pointer leads to a float.
+        unsafe { raw::hipEventElapsedTime(&mut milliseconds, start.0, self.0) }.map(|()| milliseconds)
     }
 
     pub fn synchronize(&self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <atomic>
 #include <filesystem>
 #include <thread>
 
@@ -58,6 +59,51 @@ CHILD(use_handles_that_another_thread_has_ended) {
     std::thread([&] { OK(cuCtxDestroy(context)); }).join();
     FAILS(CUDA_ERROR_CONTEXT_IS_DESTROYED, cuStreamQuery(nullptr));
     FAILS(CUDA_ERROR_CONTEXT_IS_DESTROYED, cuCtxSynchronize());
+}
+
+CHILD(use_handles_while_another_thread_ends_them) {
+    Context context;
+    std::atomic<CUstream> stream{CUstream(&context)};
+    std::atomic<CUevent> event{};
+    std::atomic<CUgraphNode> node{};
+    std::atomic<CUdeviceptr> memory{};
+    std::atomic<int> rounds{};
+    std::atomic<bool> is_over{};
+    std::thread user([&] {
+        const auto either = [](CUresult status, CUresult refusal) { OK(status == refusal ? CUDA_SUCCESS : status); };
+        OK(cuCtxSetCurrent(context));
+        for (size_t count; !is_over; rounds++) {
+            CUmemorytype type;
+            either(cuEventRecord(event, stream), CUDA_ERROR_INVALID_HANDLE);
+            either(cuEventSynchronize(event), CUDA_ERROR_INVALID_HANDLE);
+            either(cuStreamSynchronize(stream), CUDA_ERROR_INVALID_HANDLE);
+            either(cuGraphNodeGetDependentNodes(node, nullptr, nullptr, &count), CUDA_ERROR_INVALID_VALUE);
+            either(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, memory), CUDA_ERROR_INVALID_VALUE);
+        }
+    });
+    for (int round = 0; round < 300; round++) {
+        const CUgraph graph = GET(CUgraph, cuGraphCreate, 0);
+        node = GET(CUgraphNode, cuGraphAddEmptyNode, graph, nullptr, 0);
+        stream = GET(CUstream, cuStreamCreate, 0);
+        event = GET(CUevent, cuEventCreate, 0);
+        memory = GET(CUdeviceptr, cuMemAlloc, 4);
+        for (const int seen = rounds; rounds < seen + 1;) std::this_thread::sleep_for(std::chrono::microseconds(20));
+        OK(cuEventDestroy(event));
+        OK(cuStreamDestroy(stream));
+        OK(cuGraphDestroy(graph));
+        OK(cuMemFree(memory));
+    }
+    is_over = true;
+    user.join();
+}
+
+CHILD(use_memory_that_another_thread_has_freed) {
+    Context context;
+    const CUdeviceptr memory = GET(CUdeviceptr, cuMemAlloc, 4096);
+    // The thread remembers what it has found.
+    OK(cuMemsetD8(memory, 0, 4096));
+    std::thread([&] { OK(cuMemFree(memory)); }).join();
+    FAILS(CUDA_ERROR_INVALID_VALUE, cuMemsetD8(memory, 0, 4096));
 }
 
 CHILD(wait_inside_a_host_function) {

@@ -15,6 +15,8 @@ fn emulated(name: &str) -> Outcome {
 fn dead_and_foreign_handles_are_refused() {
     assert!(emulated("use_dead_handles").messages().is_empty());
     emulated("use_handles_that_another_thread_has_ended");
+    emulated("use_handles_while_another_thread_ends_them");
+    emulated("use_memory_that_another_thread_has_freed");
 }
 
 #[test]

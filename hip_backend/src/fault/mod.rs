@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 
+use crate::loan::fence;
 use crate::memory::Mailbox;
 use crate::{Device, Result, threads};
 
@@ -76,6 +77,7 @@ pub(crate) fn report(fault: Fault) {
 }
 
 fn run() {
+    fence::prepare();
     let raised = || ALARM.get().map(|alarm| alarm.words()[0].load(Acquire) as u32).filter(|&number| number != 0);
     let notice = || raised().map(Fault::Alarm).or(REPORTED.get().copied()).or_else(kfd::exception);
     loop {

@@ -1,12 +1,12 @@
 //! Stands between HIP and ROCr: takes the reports of faults that HIP would abort on, and notes the signals that it may
 //! wait for.
 
-use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 
 use once_cell::sync::OnceCell;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Fault, kfd, report};
 use crate::runtime::resolve;
@@ -51,7 +51,7 @@ struct Functions {
 
 static ROCR: OnceCell<Functions> = OnceCell::new();
 /// ROCr uses the same addresses again, so this grows no larger than its pool.
-static SIGNALS: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+static SIGNALS: Mutex<FxHashSet<u64>> = Mutex::new(FxHashSet::with_hasher(FxBuildHasher));
 static IS_RUNNING: Mutex<bool> = Mutex::new(true);
 
 pub(super) fn intercept() -> Result<()> {

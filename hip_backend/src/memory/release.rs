@@ -52,12 +52,11 @@ pub(super) fn settle() {
     }
 }
 
-/// If `allocate` fails while releases are pending, waits for those and tries again.
+/// If `allocate` fails, perhaps for releases that were put off, waits for those and tries again.
 pub(super) fn with_room<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
-    let made = lock(&PENDING).made;
     allocate().or_else(|error| {
         // A deferred job cannot wait, as the releases wait for it.
-        if lock(&PENDING).given == made || backlog::is_deferred_job() {
+        if lock(&PENDING).given == 0 || backlog::is_deferred_job() {
             return Err(error);
         }
         let reason =

@@ -58,6 +58,17 @@ impl Stream {
         unsafe { raw::hipMemcpyAsync(pointer(to), pointer(from), size, raw::hipMemcpyDefault, *self.enter()?) }
     }
 
+    /// Copies to or from pageable memory, and waits. That is quicker than to queue the copy and wait for the stream.
+    ///
+    /// # Safety
+    /// One end must be memory that is not HIP's, and the caller's to read or write.
+    pub unsafe fn copy_pageable(&self, to: u64, from: u64, size: usize) -> Result<()> {
+        // SAFETY: the handle is live, and the caller vouches for the memory.
+        self.finish_with(|queue| unsafe {
+            raw::hipMemcpyWithStream(pointer(to), pointer(from), size, raw::hipMemcpyDefault, queue)
+        })
+    }
+
     /// Copies `height` rows of `width` bytes.
     ///
     /// # Safety

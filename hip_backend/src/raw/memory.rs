@@ -133,6 +133,9 @@ hip_api! {
         fn hipMemPrefetchAsync(pointer: *const c_void, size: usize, device: i32, stream: hipStream_t);
 
         fn hipMemcpyAsync(to: *mut c_void, from: *const c_void, size: usize, kind: hipMemcpyKind, stream: hipStream_t);
+        fn hipMemcpyWithStream(
+            to: *mut c_void, from: *const c_void, size: usize, kind: hipMemcpyKind, stream: hipStream_t,
+        );
         fn hipMemcpy2DAsync(
             to: *mut c_void,
             to_pitch: usize,

@@ -10,8 +10,9 @@ use std::sync::Arc;
 use queues::{Binding, Class, Use};
 use turns::Role;
 
+use crate::memory::Pool;
 use crate::raw::{self, hipStream_t};
-use crate::{Device, Result};
+use crate::{Device, Result, backlog};
 
 /// Making one takes no call to HIP. Its work goes on when it is dropped.
 pub struct Stream(Arc<Shared>);
@@ -61,6 +62,11 @@ pub enum Comparison {
     And,
     /// `!(memory | word)` is not zero.
     Nor,
+}
+
+/// Whether it is plain that [waiting](Stream::synchronize) for any stream would do nothing.
+pub fn has_nothing_to_await() -> bool {
+    backlog::is_empty() && !Pool::any_exists() && queues::are_finished()
 }
 
 impl Stream {
@@ -115,7 +121,23 @@ impl Stream {
     pub fn enter(&self) -> Result<Entered<'_>> {
         self.device().activate()?;
         let entered = Entered { queue: self.0.binding.enter()?, _turn: Turn(&self.0.role) };
-        self.0.role.take_turn(*entered).map(|()| entered)
+        if self.0.role.is_behind() {
+            self.0.role.follow_others(*entered)?;
+        }
+        Ok(entered)
+    }
+
+    /// For a call that adds work, and returns when that and all before it is done.
+    pub(crate) fn finish_with(&self, call: impl FnOnce(hipStream_t) -> Result<()>) -> Result<()> {
+        let earlier = self.0.binding.calls();
+        call(*self.enter()?)?;
+        self.0.binding.note_finished(earlier + 1);
+        Ok(())
+    }
+
+    /// Whether it is known, without asking HIP, that its next work has nothing to wait for.
+    pub fn is_clear(&self) -> bool {
+        !self.has_backlog() && !self.0.role.is_behind() && self.0.binding.is_finished()
     }
 
     pub fn is_idle(&self) -> Result<bool> {

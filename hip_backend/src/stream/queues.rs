@@ -111,6 +111,11 @@ pub(crate) fn busy() -> Vec<Arc<Binding>> {
     holders
 }
 
+/// Whether it is known, without asking HIP, that no stream has work.
+pub(super) fn are_finished() -> bool {
+    lock(&QUEUES).iter().flat_map(|queue| &queue.holders).all(|holder| holder.is_finished())
+}
+
 pub(crate) fn any_has_mask() -> bool {
     lock(&QUEUES).iter().any(|queue| queue.class.mask.is_some())
 }
@@ -126,7 +131,7 @@ impl Binding {
     }
 
     /// For a call that adds work.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter(self: &Arc<Self>) -> Result<Use<'_>> {
         self.begin(&self.work).map_or_else(|| self.enter_unbound(), Ok)
     }
@@ -163,17 +168,31 @@ impl Binding {
     }
 
     /// None if it has no queue.
-    #[inline]
+    #[inline(always)]
     fn begin<'a>(&self, calls: &'a Calls) -> Option<Use<'a>> {
         calls.begun.fetch_add(1, SeqCst);
         let mut used = Use { calls, raw: hipStream_t(self.offered.load(SeqCst)) };
         if used.raw.0 == 0 {
-            used.raw = lock(&self.state).queue?;
+            used.raw = self.settled_queue()?;
         }
         Some(used)
     }
 
-    fn is_finished(&self) -> bool {
+    #[cold]
+    fn settled_queue(&self) -> Option<hipStream_t> {
+        lock(&self.state).queue
+    }
+
+    /// How many calls have given it work.
+    pub(super) fn calls(&self) -> u64 {
+        self.work.returned.load(SeqCst)
+    }
+
+    pub(super) fn note_finished(&self, calls: u64) {
+        self.finished.fetch_max(calls, SeqCst);
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
         self.finished.load(SeqCst) == self.work.begun.load(SeqCst)
     }
 

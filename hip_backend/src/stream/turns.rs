@@ -2,7 +2,7 @@
 //!
 //! HIP's null stream has this rule, but there is only one for a GPU, and each call in it visits every other stream.
 
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
@@ -18,8 +18,6 @@ pub(super) struct Turns {
     active: Mutex<Vec<Arc<Blocking>>>,
     /// Spares most launches the lock. It changes only under that.
     has_active: AtomicBool,
-    /// The number of calls that the default stream has had.
-    calls: AtomicU64,
 }
 
 pub(super) struct Blocking {
@@ -35,10 +33,21 @@ pub(super) enum Role {
     Blocking(Arc<Turns>, Arc<Blocking>),
 }
 
+impl Turns {
+    #[cold]
+    fn activate(&self, stream: &Arc<Blocking>) {
+        let mut active = lock(&self.active);
+        self.has_active.store(true, Release);
+        if !stream.is_active.swap(true, Release) {
+            active.push(Arc::clone(stream));
+        }
+    }
+}
+
 impl Role {
     pub fn default(binding: &Arc<Binding>) -> Self {
-        let (active, has_active, calls) = Default::default();
-        Self::Default(Arc::new(Turns { default: Arc::clone(binding), active, has_active, calls }))
+        let (active, has_active) = Default::default();
+        Self::Default(Arc::new(Turns { default: Arc::clone(binding), active, has_active }))
     }
 
     /// That of a stream which takes turns with the one that has this role.
@@ -55,29 +64,30 @@ impl Role {
         }
     }
 
-    /// Has the stream's queue wait for the work that its next must follow.
-    #[inline]
-    pub fn take_turn(&self, queue: hipStream_t) -> Result<()> {
-        let is_behind = match self {
+    /// Whether its next work must be made to follow that of other streams.
+    #[inline(always)]
+    pub fn is_behind(&self) -> bool {
+        match self {
             Self::NonBlocking => false,
             Self::Default(turns) => turns.has_active.load(Acquire),
-            Self::Blocking(turns, own) => turns.calls.load(Acquire) > own.seen.load(Acquire),
-        };
-        if is_behind { self.follow_others(queue) } else { Ok(()) }
+            Self::Blocking(turns, own) => turns.default.calls() > own.seen.load(Acquire),
+        }
     }
 
-    fn follow_others(&self, queue: hipStream_t) -> Result<()> {
+    /// Has the stream's queue wait for that work.
+    #[inline(never)]
+    pub fn follow_others(&self, queue: hipStream_t) -> Result<()> {
         let follow = |earlier: &Binding| earlier.mark(EventOptions::default())?.map_or(Ok(()), |mark| mark.hold(queue));
         match self {
             Self::Blocking(turns, own) => {
-                let calls = turns.calls.load(Acquire);
+                let calls = turns.default.calls();
                 follow(&turns.default)?;
                 own.seen.fetch_max(calls, Release);
             }
             Self::Default(turns) => {
                 let mut active = lock(&turns.active);
                 while let Some(stream) = active.pop() {
-                    stream.is_active.store(false, Release);
+                    stream.is_active.store(false, SeqCst);
                     follow(&stream.binding)?;
                 }
                 turns.has_active.store(false, Release);
@@ -90,16 +100,10 @@ impl Role {
     /// Comes after the work has been counted, so that the default stream cannot take the stream off the list first.
     #[inline]
     pub fn note_work(&self) {
-        match self {
-            Self::Default(turns) => _ = turns.calls.fetch_add(1, Release),
-            Self::Blocking(turns, own) if !own.is_active.load(Acquire) => {
-                let mut active = lock(&turns.active);
-                turns.has_active.store(true, Release);
-                if !own.is_active.swap(true, Release) {
-                    active.push(Arc::clone(own));
-                }
-            }
-            _ => {}
+        if let Self::Blocking(turns, own) = self
+            && !own.is_active.load(SeqCst)
+        {
+            turns.activate(own);
         }
     }
 

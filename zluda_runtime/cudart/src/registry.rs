@@ -19,6 +19,8 @@ static FATBINS: RwLock<FxHashMap<usize, Arc<Fatbin>>> = RwLock::new(FxHashMap::w
 static SYMBOLS: RwLock<FxHashMap<usize, Arc<Symbol>>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 /// The host functions of the kernels that have been used, by name. Some may have been unregistered since.
 static USED: RwLock<FxHashMap<CString, Vec<usize>>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+/// The same by their handles, while they are registered.
+static ENTRIES: RwLock<FxHashMap<CUkernel, usize>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 /// Its address is the handle that the program holds. Generated code reads the first word, as a `void **`.
 #[derive(Default)]
@@ -64,7 +66,9 @@ pub fn remove_fatbin(handle: usize) -> Option<CUlibrary> {
     let fatbin = FATBINS.write().remove(&handle)?;
     let mut symbols = SYMBOLS.write();
     for address in fatbin.addresses.lock().drain(..) {
-        symbols.remove(&address);
+        if let Some(Symbol { kind: Kind::Kernel(kernel), .. }) = symbols.remove(&address).as_deref() {
+            kernel.get().inspect(|kernel| _ = ENTRIES.write().remove(kernel));
+        }
     }
     fatbin.library.get().copied()
 }
@@ -128,6 +132,7 @@ pub fn registered_kernel(driver: &Driver, entry: *const c_void) -> Result<Option
     let Kind::Kernel(kernel) = &symbol.kind else { return Err(Error(cudaErrorInvalidDeviceFunction)) };
     let find = || {
         let found = ask(|kernel| driver.cuLibraryGetKernel(kernel, symbol.library(driver)?, symbol.name.as_ptr()))?;
+        ENTRIES.write().insert(found, entry as usize);
         let mut used = USED.write();
         let namesakes = used.entry(symbol.name.clone()).or_default();
         if !namesakes.contains(&(entry as usize)) {
@@ -151,8 +156,11 @@ pub fn function(driver: &Driver, entry: *const c_void) -> Result<CUfunction> {
     }
 }
 
-/// The reverse of [`function`].
-pub fn entry_of(driver: &Driver, function: CUfunction) -> *mut c_void {
+/// The reverse of [`function`]. `kernel` is the function's, or null if the driver does not say.
+pub fn entry_of(driver: &Driver, function: CUfunction, kernel: CUkernel) -> *mut c_void {
+    if let Some(&entry) = ENTRIES.read().get(&kernel) {
+        return entry as *mut c_void;
+    }
     let name = ask(|name| driver.cuFuncGetName(name, function)).ok();
     // SAFETY: the driver gives a C string that lasts as long as the function.
     let name = name.map(|name| unsafe { CStr::from_ptr(name) });

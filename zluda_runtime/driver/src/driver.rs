@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use cuda_api::*;
+use hip_backend::loan::Lasting;
 
 use crate::code::{self, Function, Kernel, Library, Module};
 use crate::context::{Anchor, Green};
@@ -28,15 +29,15 @@ pub struct Driver {
     pub shows_progress: bool,
     pub memory: Memory,
     pub textures: Textures,
-    pub contexts: Registry<CUcontext, Anchor>,
+    pub contexts: Registry<CUcontext, Anchor, Lasting>,
     pub greens: Registry<CUgreenCtx, Green>,
-    pub streams: Registry<CUstream, Stream>,
+    pub streams: Registry<CUstream, Stream, Lasting>,
     pub graphs: Graphs,
     pub events: Registry<CUevent, Event>,
     pub libraries: Registry<CUlibrary, Library>,
     pub kernels: Registry<CUkernel, Kernel>,
     pub modules: Registry<CUmodule, Module>,
-    pub functions: Registry<CUfunction, Function>,
+    pub functions: Registry<CUfunction, Function, Lasting>,
 }
 
 impl Driver {

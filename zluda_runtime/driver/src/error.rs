@@ -88,7 +88,6 @@ impl Error {
     pub fn report(self, function: &str) -> CUresult {
         let code = self.code();
         match self {
-            Self::NotReady => return code,
             // Destructors that outlive HIP still check their results, and the kernel is about to free everything.
             Self::Deinitialized if releases(function) => return CUDA_SUCCESS,
             Self::Unable(..) => log::tell_once(self.to_string()),

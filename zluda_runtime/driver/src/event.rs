@@ -20,22 +20,25 @@ pub struct Event {
 }
 
 impl Event {
-    pub fn create(context: Arc<Context>, options: EventOptions) -> Result<Arc<Self>> {
+    #[inline]
+    pub fn create(context: &Arc<Context>, options: EventOptions) -> Result<CUevent> {
         ensure(!(options.shared && options.timed))?;
         let hip = hip_backend::Event::new(context.device.hip, options)?;
         Self::register(context, hip, options)
     }
 
     /// Opens an event that another process shares.
-    pub fn open(context: Arc<Context>, name: EventName) -> Result<Arc<Self>> {
+    pub fn open(context: &Arc<Context>, name: EventName) -> Result<CUevent> {
         let hip = hip_backend::Event::open(context.device.hip, name)
             .map_err(|error| Error::refused(CUDA_ERROR_INVALID_HANDLE, format!("cannot open the event: {error}")))?;
         Self::register(context, hip, EventOptions { shared: true, ..EventOptions::default() })
     }
 
-    fn register(context: Arc<Context>, hip: hip_backend::Event, options: EventOptions) -> Result<Arc<Self>> {
+    #[inline(always)]
+    fn register(context: &Arc<Context>, hip: hip_backend::Event, options: EventOptions) -> Result<CUevent> {
         let (recorded, may_be_late) = (AtomicBool::new(false), AtomicBool::new(options.shared));
-        context.driver.events.insert(|handle| Self { handle, context, hip, options, recorded, may_be_late })
+        let (events, context) = (&context.driver.events, Arc::clone(context));
+        events.register(|handle| Self { handle, context, hip, options, recorded, may_be_late })
     }
 
     pub fn share(&self) -> Result<EventName> {
@@ -65,9 +68,10 @@ impl Event {
         self.recorded.load(Ordering::Acquire)
     }
 
+    #[inline]
     pub fn query(&self) -> Result<()> {
         self.context.driver.graphs.captures.forbid_event(self)?;
-        self.context.settle(self.hip.is_done())?.then_some(()).ok_or(Error::NotReady)
+        if self.context.settle(self.hip.is_done())? { Ok(()) } else { Err(Error::NotReady) }
     }
 
     pub fn synchronize(&self) -> Result<()> {

@@ -1,14 +1,13 @@
-//! What a thread has lately found by handle.
+//! What a thread has lately worked out from handles, such as the function that a kernel has in a context.
 //!
-//! Finding a context, a stream and a function takes some thirty locked instructions, a large part of what HIP spends on
-//! a launch. So each thread remembers its answers until anything that they could depend on ends. It owns none of them.
+//! Each thread remembers its answers until anything that they could depend on ends. They own nothing.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
 use std::thread::LocalKey;
 
-use crate::error::Result;
+use hip_backend::loan::Loan;
 
 /// An answer holds in the epoch in which it was sought. An unused entry has 0.
 static EPOCH: AtomicU64 = AtomicU64::new(1);
@@ -31,46 +30,56 @@ struct Entry<V> {
     value: V,
 }
 
-impl<V: Default, const N: usize> Recent<V, N> {
+impl<V: Copy + Default, const N: usize> Recent<V, N> {
     pub const fn new() -> Self {
         Self(RefCell::new(Vec::new()))
     }
 
-    /// What `recall` makes of the kept answer, or else what `find` gives, with the form in which to keep it.
-    #[inline]
-    pub fn answer<T, E>(
-        own: &'static LocalKey<Self>,
-        key: Key,
-        recall: impl FnOnce(&V) -> Option<T>,
-        find: impl FnOnce() -> std::result::Result<(T, V), E>,
-    ) -> std::result::Result<T, E> {
-        // Handles that are made one after another differ from the fifth bit up.
-        let (epoch, place) = (EPOCH.load(Ordering::Acquire), ((key[0] ^ key[1]) >> 4) % N);
-        let kept = own.try_with(|recent| {
-            let entries = recent.0.borrow();
-            entries.get(place).filter(|entry| entry.epoch == epoch && entry.key == key).and_then(|it| recall(&it.value))
-        });
-        if let Ok(Some(answer)) = kept {
-            return Ok(answer);
+    /// The kept answer, or else what `find` gives.
+    #[inline(always)]
+    pub fn answer<E>(own: &'static LocalKey<Self>, key: Key, find: impl FnOnce() -> Result<V, E>) -> Result<V, E> {
+        match Self::recall(own, key) {
+            Some(answer) => Ok(answer),
+            None => Self::learn(own, key, || find().map(|answer| (answer, answer))),
         }
+    }
+
+    #[inline(always)]
+    fn recall(own: &'static LocalKey<Self>, key: Key) -> Option<V> {
+        let is_right = |entry: &&Entry<V>| entry.epoch == EPOCH.load(Ordering::Acquire) && entry.key == key;
+        own.try_with(|recent| Some(recent.0.borrow().get(Self::place(key)).filter(is_right)?.value)).ok()?
+    }
+
+    /// `find` gives an answer, with the form in which to keep it.
+    #[cold]
+    fn learn<T, E>(own: &'static LocalKey<Self>, key: Key, find: impl FnOnce() -> Result<(T, V), E>) -> Result<T, E> {
+        let epoch = EPOCH.load(Ordering::Acquire);
         let (answer, value) = find()?;
         // A thread that is ending keeps nothing.
         _ = own.try_with(|recent| {
             let mut entries = recent.0.borrow_mut();
             entries.resize_with(N, Entry::default);
-            entries[place] = Entry { epoch, key, value };
+            entries[Self::place(key)] = Entry { epoch, key, value };
         });
         Ok(answer)
     }
-}
 
-impl<T, const N: usize> Recent<Weak<T>, N> {
-    #[inline]
-    pub fn object(own: &'static LocalKey<Self>, key: Key, find: impl FnOnce() -> Result<Arc<T>>) -> Result<Arc<T>> {
-        Self::answer(own, key, Weak::upgrade, || {
-            let object = find()?;
-            let kept = Arc::downgrade(&object);
-            Ok((object, kept))
-        })
+    /// Handles that are made one after another differ from the fifth bit up.
+    fn place(key: Key) -> usize {
+        ((key[0] ^ key[1]) >> 4) % N
+    }
+
+    /// The object that `find` gives, which is remembered by its handle and found again by `lend`.
+    #[inline(always)]
+    pub fn object<T, E>(
+        own: &'static LocalKey<Self>,
+        key: Key,
+        lend: impl FnOnce(V) -> Option<Loan<T>>,
+        find: impl FnOnce() -> Result<(Arc<T>, V), E>,
+    ) -> Result<Loan<T>, E> {
+        match Self::recall(own, key).and_then(lend) {
+            Some(object) => Ok(object),
+            None => Self::learn(own, key, || find().map(|(object, handle)| (object.into(), handle))),
+        }
     }
 }

@@ -23,7 +23,7 @@ pub fn kernel_to_driver(driver: &Driver, node: &cudaKernelNodeParams) -> Result<
 
 pub fn kernel_from_driver(driver: &Driver, node: &CUDA_KERNEL_NODE_PARAMS) -> cudaKernelNodeParams {
     cudaKernelNodeParams {
-        func: registry::entry_of(driver, node.func),
+        func: registry::entry_of(driver, node.func, node.kern),
         gridDim: dim3 { x: node.gridDimX, y: node.gridDimY, z: node.gridDimZ },
         blockDim: dim3 { x: node.blockDimX, y: node.blockDimY, z: node.blockDimZ },
         sharedMemBytes: node.sharedMemBytes,

@@ -1,10 +1,11 @@
 //! A function: a kernel in one context, loaded into HIP with that context's addresses.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Weak};
 
 use cuda_api::*;
 use hip_backend::Shape;
+use hip_backend::loan::Loan;
 use hip_backend::memory::Buffer;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
@@ -17,9 +18,8 @@ use super::variants::{Variant, Variants};
 use super::{Kernel, Module};
 use crate::Driver;
 use crate::context::{Context, current};
-use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::launch::Pending;
+use crate::launch::{Habit, Pending};
 use crate::recent::Recent;
 
 pub struct Function {
@@ -27,6 +27,7 @@ pub struct Function {
     pub module: Arc<Module>,
     pub kernel: Arc<Kernel>,
     pub pending: Mutex<Pending>,
+    pub habit: Habit,
     /// These win over the kernel's.
     choices: Choices,
     loaded: Variants<hip_backend::Function>,
@@ -51,6 +52,7 @@ impl Function {
             module,
             kernel,
             pending,
+            habit: Habit::default(),
             choices,
             loaded,
             quick,
@@ -180,30 +182,36 @@ impl Function {
 impl Driver {
     /// The function that a handle names. A kernel's handle serves too, and means its function in the current context.
     pub fn function(&self, handle: CUfunction) -> Result<Arc<Function>> {
-        self.functions.get(handle).or_else(|_| self.kernels.get(CUkernel(handle.0))?.function(&self.current_context()?))
+        let of_kernel = |_| self.kernels.get(CUkernel(handle.0))?.function(&*self.current_context()?);
+        self.functions.get(handle).or_else(of_kernel)
     }
 
     /// The handle of [`Self::function`], which our runtime asks for before each launch.
     pub fn function_handle(&self, handle: CUfunction) -> Result<CUfunction> {
-        thread_local!(static RECENT: Recent<Option<(CUfunction, &'static Device)>, 256> = const { Recent::new() });
+        thread_local!(static RECENT: Recent<(CUfunction, CUdevice), 256> = const { Recent::new() });
         let find = || {
             let function = self.function(handle)?;
-            let found = (function.handle, function.context().device);
-            function.kernel.expect_launch(found.1);
-            Ok::<_, Error>((found, Some(found)))
+            function.kernel.expect_launch(function.context().device);
+            Ok::<_, Error>((function.handle, function.context().device.ordinal))
         };
-        let (function, device) = Recent::answer(&RECENT, [handle.0, current::get().0], |&kept| kept, find)?;
-        crate::process::check_thread().and(device.check()).map(|()| function)
+        let (function, device) = Recent::answer(&RECENT, [handle.0, current::get().0], find)?;
+        crate::process::check_thread()?;
+        self.devices()[device as usize].check().map(|()| function)
     }
 
     /// The function to run in `context`, from the handle of a function or a kernel.
-    pub fn function_in(&self, context: &Arc<Context>, handle: CUfunction) -> Result<Arc<Function>> {
-        thread_local!(static RECENT: Recent<Weak<Function>, 256> = const { Recent::new() });
-        Recent::object(&RECENT, [handle.0, context.id as usize], || match self.functions.get(handle) {
-            Ok(function) if function.context().id == context.id => Ok(function),
-            Ok(_) => Err(Error::refused(CUDA_ERROR_INVALID_HANDLE, "the function belongs to another context")),
-            Err(_) => self.kernels.get(CUkernel(handle.0))?.function(context),
-        })
+    #[inline(always)]
+    pub fn function_in(&self, context: &Arc<Context>, handle: CUfunction) -> Result<Loan<Function>> {
+        thread_local!(static RECENT: Recent<CUfunction, 256> = const { Recent::new() });
+        let of_kernel = || {
+            let function = self.kernels.get(CUkernel(handle.0))?.function(context)?;
+            Ok((Arc::clone(&function), function.handle))
+        };
+        match self.functions.find(handle) {
+            Some(function) if Arc::ptr_eq(function.context(), context) => Ok(function),
+            Some(_) => Err(Error::refused(CUDA_ERROR_INVALID_HANDLE, "the function belongs to another context")),
+            None => Recent::object(&RECENT, [handle.0, context.id as usize], |it| self.functions.find(it), of_kernel),
+        }
     }
 
     /// The kernel that a handle names, or the kernel of the function that it names.

@@ -68,7 +68,7 @@ impl Library {
         if new.iter().any(|(_, variable)| variable.kind != VariableKind::Managed) {
             // Its value is the address of device memory, which does need a context.
             drop(shared);
-            return self.module(&self.driver.current_or_first_context()?)?.variable(name);
+            return self.module(&*self.driver.current_or_first_context()?)?.variable(name);
         }
         let device = self.driver.device(0)?;
         let block = Block::allocate(new, |size| Ok(Buffer::managed(device.hip, size)?))?;

@@ -1,16 +1,17 @@
 //! What a context's handle names, and how contexts begin and end.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use cuda_api::*;
 use hip_backend::Wait;
-use parking_lot::{Mutex, RwLock};
+use hip_backend::loan::{Lasting, Lender, Loan};
+use parking_lot::Mutex;
 
 use super::{Context, Green, current};
 use crate::Driver;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
-use crate::recent::{self, Recent};
+use crate::recent;
 
 pub struct Anchor {
     pub handle: CUcontext,
@@ -19,7 +20,7 @@ pub struct Anchor {
     /// The green context that it stands for. Its context is then the primary one, which it does not own.
     pub green: Option<Arc<Green>>,
     usage: Mutex<Usage>,
-    active: RwLock<Option<Arc<Context>>>,
+    active: Lender<Context, Lasting>,
 }
 
 #[derive(Default)]
@@ -29,8 +30,9 @@ struct Usage {
 }
 
 impl Anchor {
-    pub fn context(&self) -> Result<Arc<Context>> {
-        self.active.read().clone().ok_or(Error::ContextDestroyed)
+    #[inline(always)]
+    pub fn context(&self) -> Result<Loan<Context>> {
+        if let Some(context) = self.active.lend() { Ok(context) } else { Err(Error::ContextDestroyed) }
     }
 
     pub fn flags(&self) -> u32 {
@@ -60,9 +62,9 @@ impl Anchor {
     /// Takes a reference, and makes a context if there is none.
     pub fn retain(&self, driver: &'static Driver) -> Result<()> {
         let mut usage = self.usage.lock();
-        if self.active.read().is_none() {
+        if self.active.lend().is_none() {
             let context = Context::new(driver, self.handle, self.device)?;
-            *self.active.write() = Some(Arc::new(context));
+            self.active.replace(Some(Arc::new(context)));
         }
         usage.references += 1;
         Ok(())
@@ -73,7 +75,7 @@ impl Anchor {
         let mut usage = self.usage.lock();
         usage.references = usage.references.checked_sub(1).ok_or(Error::InvalidContext)?;
         let last = usage.references == 0;
-        let ended = self.active.write().take_if(|_| last);
+        let ended = if last { self.active.replace(None) } else { None };
         drop(usage);
         end(ended);
         Ok(last)
@@ -81,8 +83,7 @@ impl Anchor {
 
     /// Ends the context, whoever still refers to it.
     pub fn reset(&self) {
-        let ended = self.active.write().take();
-        end(ended);
+        end(self.active.replace(None));
     }
 }
 
@@ -100,7 +101,8 @@ impl Driver {
     }
 
     pub(super) fn add_green_anchor(&self, green: &Arc<Green>) -> Result<CUcontext> {
-        let (device, active) = (green.context.device, RwLock::new(Some(Arc::clone(&green.context))));
+        let (device, active) = (green.context.device, Lender::default());
+        active.replace(Some(Arc::clone(&green.context)));
         let (green, usage) = (Some(Arc::clone(green)), Mutex::new(Usage { references: 1, flags: 0 }));
         Ok(self.contexts.insert(|handle| Anchor { handle, device, is_primary: false, green, usage, active })?.handle)
     }
@@ -141,42 +143,43 @@ impl Driver {
     }
 
     /// The anchor that a handle names. Null means the calling thread's.
-    pub fn anchor(&self, handle: CUcontext) -> Result<Arc<Anchor>> {
-        match (handle, current::get()) {
-            (CUcontext::NULL, CUcontext::NULL) => Err(Error::InvalidContext),
-            (CUcontext::NULL, current) => self.contexts.get(current).map_err(|_| Error::ContextDestroyed),
-            _ => self.contexts.get(handle).map_err(|_| Error::InvalidContext),
+    #[inline(always)]
+    pub fn anchor(&self, handle: CUcontext) -> Result<Loan<Anchor>> {
+        match self.contexts.find(current::or(handle)) {
+            Some(anchor) => Ok(anchor),
+            None if handle.is_null() && !current::get().is_null() => Err(Error::ContextDestroyed),
+            None => Err(Error::InvalidContext),
         }
     }
 
     /// The context that a handle names, if it is active and has not failed. Null means the calling thread's.
-    pub fn context(&self, handle: CUcontext) -> Result<Arc<Context>> {
+    #[inline]
+    pub fn context(&self, handle: CUcontext) -> Result<Loan<Context>> {
         let context = self.active_context(handle)?;
         context.check().map(|()| context)
     }
 
     /// The same, even if it has failed.
-    pub fn active_context(&self, handle: CUcontext) -> Result<Arc<Context>> {
-        thread_local!(static RECENT: Recent<Weak<Context>, 8> = const { Recent::new() });
-        Recent::object(&RECENT, [current::or(handle).0, 0], || self.anchor(handle)?.context())
+    #[inline(always)]
+    pub fn active_context(&self, handle: CUcontext) -> Result<Loan<Context>> {
+        self.anchor(handle)?.context()
     }
 
     /// The device of the context that a handle names, active or not. Null means the calling thread's.
     pub fn device_of(&self, handle: CUcontext) -> Result<CUdevice> {
-        thread_local!(static RECENT: Recent<CUdevice, 8> = const { Recent::new() });
-        let find = || self.anchor(handle).map(|anchor| (anchor.device.ordinal, anchor.device.ordinal));
-        Recent::answer(&RECENT, [current::or(handle).0, 0], |&ordinal| Some(ordinal), find)
+        Ok(self.anchor(handle)?.device.ordinal)
     }
 
     /// For what needs some context when the program has given none: the first device's primary one, kept from then on.
-    pub fn current_or_first_context(&'static self) -> Result<Arc<Context>> {
+    pub fn current_or_first_context(&'static self) -> Result<Loan<Context>> {
         self.current_context().or_else(|_| {
             let primary = self.primary(0)?;
             primary.retain(self).and_then(|()| primary.context())
         })
     }
 
-    pub fn current_context(&self) -> Result<Arc<Context>> {
+    #[inline]
+    pub fn current_context(&self) -> Result<Loan<Context>> {
         self.context(CUcontext::NULL)
     }
 }

@@ -9,8 +9,19 @@ use crate::error::{Error, Result};
 
 impl Context {
     /// Follows every wait and query: takes in what kernels have reported, and keeps a fault for all later calls.
+    #[inline(always)]
     pub fn settle<T>(&self, waited: hip_backend::Result<T>) -> Result<T> {
-        let waited = waited.map_err(Error::from);
+        match waited {
+            Ok(answer) if hip_backend::fault().is_none() => {
+                self.services.print_output();
+                self.check().map(|()| answer)
+            }
+            _ => self.settle_failure(waited.map_err(Error::from)),
+        }
+    }
+
+    #[cold]
+    fn settle_failure<T>(&self, waited: Result<T>) -> Result<T> {
         let fatal = || waited.as_ref().err().filter(|error| is_fatal(error.code())).cloned();
         // A kernel reports its fault last, so reading that first cannot lose the message that goes with it.
         let fault = hip_backend::fault().map(explain).or_else(fatal);

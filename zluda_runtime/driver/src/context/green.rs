@@ -29,7 +29,8 @@ impl Green {
     pub fn create(driver: &'static Driver, partition: Partition) -> Result<Arc<Self>> {
         let primary = driver.primary(partition.device)?;
         primary.retain(driver)?;
-        let (id, context, (group, anchor, default_stream)) = (unique_id(), primary.context()?, Default::default());
+        let context = Arc::clone(&*primary.context()?);
+        let (id, (group, anchor, default_stream)) = (unique_id(), Default::default());
         driver.greens.insert(|handle| Self { handle, id, context, partition, group, anchor, default_stream })
     }
 

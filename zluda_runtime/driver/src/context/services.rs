@@ -83,16 +83,20 @@ impl Context {
 
 impl Services {
     /// Prints what kernels have written. It does not call HIP.
+    #[inline]
     pub fn print_output(&self) {
-        if let Some(output) = self.output.get() {
-            services::drain(output.ring.lock().words(), |message| match message {
-                Message::Print(text) => c_library::print(&text),
-                Message::Assertion(line) => c_library::print_error(&line),
-                Message::Overflow => log::tell_once(
-                    "kernels printed more than the buffer holds, and some is lost; raise cudaLimitPrintfFifoSize"
-                        .into(),
-                ),
-            });
-        }
+        self.output.get().inspect(|output| output.print());
+    }
+}
+
+impl Output {
+    fn print(&self) {
+        services::drain(self.ring.lock().words(), |message| match message {
+            Message::Print(text) => c_library::print(&text),
+            Message::Assertion(line) => c_library::print_error(&line),
+            Message::Overflow => log::tell_once(
+                "kernels printed more than the buffer holds, and some is lost; raise cudaLimitPrintfFifoSize".into(),
+            ),
+        });
     }
 }

@@ -140,9 +140,9 @@ impl Device {
         }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn check(&self) -> Result<()> {
-        self.fault.get().map_or(Ok(()), |fault| Err(fault.clone()))
+        if let Some(fault) = self.fault.get() { Err(fault.clone()) } else { Ok(()) }
     }
 
     /// Only the first fault is kept.

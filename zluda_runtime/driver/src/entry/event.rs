@@ -18,7 +18,7 @@ pub fn cuEventCreate(call: Call, event: Out<CUevent>, flags: u32) -> Result<()> 
         blocking: flags & CU_EVENT_BLOCKING_SYNC.0 != 0,
         shared: flags & CU_EVENT_INTERPROCESS.0 != 0,
     };
-    event.give(Event::create(context, options)?.handle)
+    event.give(Event::create(&context, options)?)
 }
 
 pub fn cuEventDestroy_v2(call: Call, event: CUevent) -> Result<()> {
@@ -26,7 +26,7 @@ pub fn cuEventDestroy_v2(call: Call, event: CUevent) -> Result<()> {
 }
 
 pub fn cuEventRecord(call: Call, event: CUevent, stream: CUstream) -> Result<()> {
-    let (stream, event) = (call.stream(stream)?, call.events.get(event)?);
+    let (stream, event) = (call.stream(stream)?, call.events.lend(event)?);
     event.check_owner(&stream.context)?;
     stream.enqueue(Operation::Record(event))
 }
@@ -41,28 +41,28 @@ pub fn cuEventRecordWithFlags(call: Call, event: CUevent, stream: CUstream, flag
 
 pub fn cuStreamWaitEvent(call: Call, stream: CUstream, event: CUevent, flags: u32) -> Result<()> {
     match CUevent_wait_flags(flags) {
-        CU_EVENT_WAIT_DEFAULT => call.stream(stream)?.enqueue(Operation::Wait(call.events.get(event)?)),
+        CU_EVENT_WAIT_DEFAULT => call.stream(stream)?.enqueue(Operation::Wait(call.events.lend(event)?)),
         CU_EVENT_WAIT_EXTERNAL => as_node(call, stream, || wait_work(call, event)),
         _ => Err(Error::InvalidValue),
     }
 }
 
 pub fn cuEventQuery(call: Call, event: CUevent) -> Result<()> {
-    call.events.get(event)?.query()
+    call.events.lend(event)?.query()
 }
 
 pub fn cuEventSynchronize(call: Call, event: CUevent) -> Result<()> {
-    call.events.get(event)?.synchronize()
+    call.events.lend(event)?.synchronize()
 }
 
 pub fn cuEventElapsedTime_v2(call: Call, milliseconds: Out<f32>, start: CUevent, end: CUevent) -> Result<()> {
-    milliseconds.give(call.events.get(end)?.milliseconds_since(&*call.events.get(start)?)?)
+    milliseconds.give(call.events.lend(end)?.milliseconds_since(&*call.events.lend(start)?)?)
 }
 
 pub use {cuEventDestroy_v2 as cuEventDestroy, cuEventElapsedTime_v2 as cuEventElapsedTime};
 
 pub fn cuIpcGetEventHandle(call: Call, shared: Out<CUipcEventHandle>, event: CUevent) -> Result<()> {
-    let name = call.events.get(event)?.share()?;
+    let name = call.events.lend(event)?.share()?;
     let bytes = [name.process, name.descriptor, name.token].map(u64::to_le_bytes);
     let byte = |index: usize| bytes.as_flattened().get(index).map_or(0, |&byte| byte as _);
     shared.give(CUipcEventHandle { reserved: std::array::from_fn(byte) })
@@ -71,7 +71,7 @@ pub fn cuIpcGetEventHandle(call: Call, shared: Out<CUipcEventHandle>, event: CUe
 pub fn cuIpcOpenEventHandle(call: Call, event: Out<CUevent>, shared: CUipcEventHandle) -> Result<()> {
     let bytes = shared.reserved.map(|byte| byte as u8);
     let [process, descriptor, token] = std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index]));
-    event.give(Event::open(call.current_context()?, EventName { process, descriptor, token })?.handle)
+    event.give(Event::open(&*call.current_context()?, EventName { process, descriptor, token })?)
 }
 
 /// An external event stays an event in the graph, where others become edges.

@@ -1,10 +1,10 @@
 //! Launches, in all their forms.
 
 use std::ffi::c_void;
-use std::sync::Arc;
 
 use cuda_api::*;
 use hip_backend::Shape;
+use hip_backend::loan::Loan;
 use ptx_abi::Arguments;
 use ptx_abi::launch::is_valid_block;
 
@@ -75,7 +75,7 @@ pub unsafe fn cuLaunchKernelEx(
     // SAFETY: the program gave the array's length.
     for attribute in unsafe { slice(config.attrs, config.numAttrs as usize) }? {
         if let Some(event) = apply_attribute(&mut mode, attribute.id, &attribute.value)? {
-            let event = call.events.get(event)?;
+            let event = call.events.lend(event)?;
             event.check_owner(&stream.context)?;
             events.push(event);
         }
@@ -133,27 +133,26 @@ pub fn apply_attribute(
 ///
 /// # Safety
 /// `parameters` and `extra` must be as `cuLaunchKernel` documents them.
-#[inline]
+#[inline(always)]
 pub unsafe fn prepare_launch(
-    function: Arc<Function>,
+    function: Loan<Function>,
     shape: Shape,
     mode: Mode,
     parameters: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Result<Launch> {
     // SAFETY: the caller's promise.
-    if let Some(buffer) = unsafe { packed(extra) }? {
-        ensure(parameters.is_null())?;
-        return Launch::new(function, shape, mode, Arguments::Packed(buffer));
-    }
+    let buffer = unsafe { packed(extra) }?;
+    ensure(buffer.is_none() || parameters.is_null())?;
+    let count = if buffer.is_some() { 0 } else { function.kernel.info.parameters.len() };
     // SAFETY: there is a pointer for each of the kernel's parameters.
-    let pointers = unsafe { slice(parameters, function.kernel.info.parameters.len()) }?;
+    let pointers = unsafe { slice(parameters, count) }?;
     ensure(pointers.iter().all(|pointer| !pointer.is_null()))?;
     let mut copy = |index: usize, to: &mut [u8]| {
         // SAFETY: each pointer leads to a value of its parameter's size.
         unsafe { to.as_mut_ptr().copy_from_nonoverlapping(pointers[index].cast(), to.len()) }
     };
-    Launch::new(function, shape, mode, Arguments::Each(&mut copy))
+    Launch::new(function, shape, mode, buffer.map_or(Arguments::Each(&mut copy), Arguments::Packed))
 }
 
 /// The buffer that `extra` describes, if any.
@@ -217,6 +216,6 @@ pub fn cuLaunchGrid(call: Call, function: CUfunction, width: i32, height: i32) -
 pub fn cuLaunchGridAsync(call: Call, function: CUfunction, width: i32, height: i32, stream: CUstream) -> Result<()> {
     let stream = call.stream(stream)?;
     let function = call.function_in(&stream.context, function)?;
-    let launch = function.pending.lock().launch(Arc::clone(&function), [width as u32, height as u32, 1])?;
+    let launch = function.pending.lock().launch(function.clone(), [width as u32, height as u32, 1])?;
     stream.enqueue(Operation::Launch(launch))
 }

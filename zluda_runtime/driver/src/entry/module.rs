@@ -17,7 +17,7 @@ pub fn cuModuleGetLoadingMode(_: Anytime, mode: Out<CUmoduleLoadingMode>) -> Res
 }
 
 pub fn cuModuleLoad(call: Call, module: Out<CUmodule>, file: &CStr) -> Result<()> {
-    module.give(Module::load(&call.current_context()?, load_file(path(file))?)?.handle)
+    module.give(Module::load(&*call.current_context()?, load_file(path(file))?)?.handle)
 }
 
 pub unsafe fn cuModuleLoadData(call: Call, module: Out<CUmodule>, image: *const c_void) -> Result<()> {
@@ -151,7 +151,7 @@ pub unsafe fn cuLibraryEnumerateKernels(call: Call, to: *mut CUkernel, room: u32
 }
 
 pub fn cuLibraryGetModule(call: Call, module: Out<CUmodule>, library: CUlibrary) -> Result<()> {
-    module.give(call.libraries.get(library)?.module(&call.current_context()?)?.handle)
+    module.give(call.libraries.get(library)?.module(&*call.current_context()?)?.handle)
 }
 
 pub fn cuLibraryGetGlobal(
@@ -161,7 +161,7 @@ pub fn cuLibraryGetGlobal(
     library: CUlibrary,
     name: &CStr,
 ) -> Result<()> {
-    let module = call.libraries.get(library)?.module(&call.current_context()?)?;
+    let module = call.libraries.get(library)?.module(&*call.current_context()?)?;
     cuModuleGetGlobal_v2(call, address, size, module.handle, name)
 }
 

@@ -2,12 +2,12 @@
 
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
-use cuda_api::{CUDA_ERROR_UNKNOWN, CUDA_SUCCESS, CUresult, CUstream};
+use cuda_api::{CUDA_ERROR_NOT_READY, CUDA_ERROR_UNKNOWN, CUDA_SUCCESS, CUresult, CUstream};
+use hip_backend::loan::Loan;
 
 use crate::Driver;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::stream::Stream;
 
 /// The first parameter of an entry point.
@@ -29,7 +29,8 @@ impl Call {
     }
 
     /// The stream that a handle names in this call.
-    pub fn stream(self, handle: CUstream) -> Result<Arc<Stream>> {
+    #[inline(always)]
+    pub fn stream(self, handle: CUstream) -> Result<Loan<Stream>> {
         self.driver.stream(self.stream_handle(handle))
     }
 }
@@ -65,6 +66,8 @@ pub fn guard(function: &'static str, body: &dyn Fn() -> Result<()>) -> CUresult 
     let run = || {
         let result = match body() {
             Ok(()) => CUDA_SUCCESS,
+            // Programs poll, and it is no failure.
+            Err(Error::NotReady) => CUDA_ERROR_NOT_READY,
             Err(error) => error.report(function),
         };
         if tracing::level_filters::LevelFilter::current() >= tracing::Level::TRACE {

@@ -101,10 +101,13 @@ impl Capture {
 
     fn append(&mut self, stream: &Stream, work: impl FnOnce(&Graph, &[Dependency]) -> Result<Work>) -> Result<()> {
         self.check()?;
-        let graph = Arc::clone(&self.graph);
-        let ends = &mut self.member(stream).ok_or(Error::InvalidHandle)?.ends;
-        let node = work(&graph, ends).and_then(|work| graph.add(work, ends.clone()));
-        node.map(|node| *ends = vec![Dependency::plain(node.index)]).inspect_err(|_| self.invalidated = true)
+        let member = self.members.iter_mut().find(|member| member.stream == stream.id);
+        let ends = &mut member.ok_or(Error::InvalidHandle)?.ends;
+        let node = work(&self.graph, ends).and_then(|work| self.graph.add(work, ends));
+        let node = node.inspect_err(|_| self.invalidated = true)?;
+        ends.clear();
+        ends.push(Dependency::plain(node.index));
+        Ok(())
     }
 
     fn finish(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cuda_api::*;
+use hip_backend::loan::Loan;
 use hip_backend::{Event, EventOptions, Ticket};
 use parking_lot::Mutex;
 
@@ -86,8 +87,8 @@ impl Driver {
         Ok(executable)
     }
 
-    pub fn executable(&self, handle: CUgraphExec) -> Result<Arc<Executable>> {
-        known(self.graphs.executables.get(handle))
+    pub fn executable(&self, handle: CUgraphExec) -> Result<Loan<Executable>> {
+        known(self.graphs.executables.lend(handle))
     }
 
     pub fn destroy_executable(&self, handle: CUgraphExec) -> Result<()> {

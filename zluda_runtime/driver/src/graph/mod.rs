@@ -8,6 +8,7 @@
 mod capture;
 mod conditional;
 mod dot;
+mod edges;
 mod executable;
 mod kernels;
 mod lanes;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuda_api::*;
+use hip_backend::loan::{Lasting, Loan};
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
@@ -43,17 +45,24 @@ use crate::Driver;
 use crate::error::{Error, Result};
 use crate::registry::{Registry, unique_id};
 
-#[derive(Default)]
 pub struct Graphs {
-    graphs: Registry<CUgraph, Graph>,
-    nodes: Registry<CUgraphNode, Node>,
-    executables: Registry<CUgraphExec, Executable>,
+    /// A node's handle is that of a part of its graph, by its index.
+    graphs: Registry<CUgraph, Graph, Lasting>,
+    executables: Registry<CUgraphExec, Executable, Lasting>,
     user_objects: Registry<CUuserObject, UserObject>,
     pub captures: Captures,
     pub allocations: Allocations,
     pub conditions: Conditions,
     pub retired: Retired,
     lanes: Lanes,
+}
+
+impl Default for Graphs {
+    fn default() -> Self {
+        let (executables, user_objects, captures, allocations, conditions, retired, lanes) = Default::default();
+        let graphs = Registry::with_parts();
+        Self { graphs, executables, user_objects, captures, allocations, conditions, retired, lanes }
+    }
 }
 
 pub struct Graph {
@@ -73,19 +82,22 @@ pub struct Graph {
     sole_executable: Mutex<CUgraphExec>,
 }
 
-/// What a node's handle leads to. The node itself is in its graph's topology.
+/// The names of a node that has been added.
+#[derive(Clone, Copy)]
 pub struct Node {
     pub handle: CUgraphNode,
-    pub graph: CUgraph,
     /// Counts up in the order that the graph's nodes were added.
     pub index: u32,
-    /// The work that the program was last given pointers into.
-    shown: Mutex<Option<Work>>,
 }
 
 /// CUDA calls a bad graph handle an invalid value.
+fn unknown() -> Error {
+    Error::invalid("the graph object is unknown, or was destroyed")
+}
+
+#[inline(always)]
 fn known<T>(found: Result<T>) -> Result<T> {
-    found.map_err(|_| Error::invalid("the graph object is unknown, or was destroyed"))
+    found.map_err(|_| unknown())
 }
 
 impl Driver {
@@ -97,38 +109,52 @@ impl Driver {
         known(self.graphs.graphs.get(handle))
     }
 
-    pub fn graph_node(&self, handle: CUgraphNode) -> Result<(Arc<Graph>, Arc<Node>)> {
-        let node = known(self.graphs.nodes.get(handle))?;
-        Ok((self.graph(node.graph)?, node))
+    /// Runs `action` on a node's graph, its locked topology, and the node's index there.
+    #[inline(always)]
+    pub fn with_node<T>(
+        &self,
+        handle: CUgraphNode,
+        action: impl FnOnce(&Graph, &mut Topology, u32) -> Result<T>,
+    ) -> Result<T> {
+        let (graph, index) = self.graph_of(handle).ok_or_else(unknown)?;
+        let mut topology = graph.topology();
+        topology.get(index).ok_or_else(unknown)?;
+        action(&graph, &mut topology, index)
+    }
+
+    #[inline(always)]
+    fn graph_of(&self, node: CUgraphNode) -> Option<(Loan<Graph>, u32)> {
+        let (graph, index) = self.graphs.graphs.owner_of(node.0)?;
+        Some((self.graphs.graphs.find(graph)?, index))
     }
 
     pub fn node_work(&self, handle: CUgraphNode) -> Result<Work> {
-        let (graph, node) = self.graph_node(handle)?;
-        Ok(graph.topology().vertex(node.index)?.work.clone())
+        self.with_node(handle, |_, topology, index| Ok(topology.vertex(index)?.work.clone()))
     }
 
-    /// The same, kept alive until it is next shown. CUDA says that pointers into a node last until the node is changed,
-    /// but programs such as llama.cpp read its parameters once, and then edit and set them again and again.
-    pub fn show_node_work(&self, handle: CUgraphNode) -> Result<Work> {
-        let (graph, node) = self.graph_node(handle)?;
-        let work = graph.topology().vertex(node.index)?.work.clone();
-        *node.shown.lock() = Some(work.clone());
-        Ok(work)
+    /// Has `read` give the program a node's parameters, which may point into its work.
+    #[inline(always)]
+    pub fn show_node_work(&self, handle: CUgraphNode, read: impl FnOnce(&Work) -> Result<()>) -> Result<()> {
+        let shown_before = self.with_node(handle, |_, topology, index| {
+            let vertex = topology.vertex_mut(index)?;
+            read(&vertex.work).map(|()| vertex.show())
+        });
+        // Work ends outside the lock, since that may call the program.
+        shown_before.map(drop)
     }
 
     /// Gives a node new parameters of the same kind.
     pub fn set_node_work(&self, handle: CUgraphNode, work: Work) -> Result<()> {
-        let (graph, node) = self.graph_node(handle)?;
-        let replaced = graph.topology().vertex_mut(node.index)?.work.replace(work.clone());
+        let replaced = self.with_node(handle, |_, topology, index| topology.vertex_mut(index)?.replace(work.clone()));
         replaced.as_ref().unwrap_or(&work).discard();
         replaced.map(drop)
     }
 
     pub fn destroy_node(&self, handle: CUgraphNode) -> Result<()> {
-        let (graph, node) = self.graph_node(handle)?;
-        graph.check_unpinned()?;
-        self.graphs.nodes.remove(handle)?;
-        let removed = graph.topology().remove(node.index)?;
+        let removed = self.with_node(handle, |_, topology, index| {
+            topology.check_unpinned()?;
+            topology.remove(index)
+        })?;
         removed.work.discard();
         Ok(())
     }
@@ -162,19 +188,24 @@ impl Graph {
 
     /// The position of one of this graph's nodes.
     pub fn index_of(&self, node: CUgraphNode) -> Result<u32> {
-        let node = known(self.driver.graphs.nodes.get(node))?;
-        if node.graph == self.handle { Ok(node.index) } else { Err(Error::invalid("the node is in another graph")) }
+        self.driver.with_node(node, |graph, _, index| match graph.id == self.id {
+            true => Ok(index),
+            false => Err(Error::invalid("the node is in another graph")),
+        })
     }
 
-    pub fn add(&self, work: Work, after: Vec<Dependency>) -> Result<Arc<Node>> {
+    pub fn add(&self, work: Work, after: &[Dependency]) -> Result<Node> {
         if work.is_memory() && self.is_child() {
             return Err(Error::refused(CUDA_ERROR_NOT_SUPPORTED, "a child graph cannot allocate or free"));
         }
         if work.children().iter().any(|child| child.holds(self)) {
             return Err(Error::invalid("a graph cannot be moved into itself"));
         }
-        self.topology().check_dependencies(&after).inspect_err(|_| work.discard())?;
-        let frees_own = work.frees().map_or(Ok(false), |allocation| self.admit_free(allocation))?;
+        let admit = |allocation: &Arc<Allocation>| {
+            self.topology().check_dependencies(after)?;
+            self.admit_free(allocation)
+        };
+        let frees_own = work.frees().map_or(Ok(false), admit)?;
         let node = self.insert(work.clone(), after).inspect_err(|_| work.discard())?;
         work.frees().filter(|_| frees_own).inspect(|allocation| self.arena.lock().release(allocation, node.index));
         work.children().iter().for_each(|child| child.is_child.store(true, Ordering::Relaxed));
@@ -186,20 +217,11 @@ impl Graph {
         self.id == other.id || self.topology().vertices().any(|(_, vertex)| inside(&vertex.work))
     }
 
-    fn insert(&self, work: Work, after: Vec<Dependency>) -> Result<Arc<Node>> {
+    fn insert(&self, work: Work, after: &[Dependency]) -> Result<Node> {
         let mut topology = self.topology();
-        let (graph, index) = (self.handle, topology.next_index());
-        let node = self.driver.graphs.nodes.insert(|handle| Node { handle, graph, index, shown: Mutex::default() })?;
-        topology.push(node.handle, work, after);
-        Ok(node)
-    }
-
-    /// Addresses were given out on the strength of this graph's order, so it can only grow.
-    pub fn check_unpinned(&self) -> Result<()> {
-        if self.topology().has_memory_nodes() {
-            return Err(Error::refused(CUDA_ERROR_NOT_SUPPORTED, "the graph has allocation or free nodes"));
-        }
-        Ok(())
+        let index = topology.next_index();
+        let handle = CUgraphNode(self.driver.graphs.graphs.part_of(self.handle, index)?);
+        topology.push(handle, work, after).map(|()| Node { handle, index })
     }
 
     pub fn duplicate(&self) -> Result<Arc<Self>> {
@@ -217,14 +239,14 @@ impl Graph {
     }
 
     fn copy(&self, is_child: bool) -> Result<Arc<Self>> {
-        self.check_unpinned()?;
         let original = self.topology().clone();
+        original.check_unpinned()?;
         let copy = Self::new(self.driver, is_child)?;
         copy.references.lock().clone_from(&self.references.lock());
         let fill = || {
             let mut indices = FxHashMap::default();
             for (index, vertex) in original.vertices() {
-                let node = copy.insert(vertex.work.duplicate()?, Vec::new())?;
+                let node = copy.insert(vertex.work.duplicate()?, &[])?;
                 copy.clones.lock().insert(vertex.handle, node.handle);
                 indices.insert(index, node.index);
             }
@@ -253,9 +275,6 @@ impl Graph {
     fn dissolve(&self) {
         let _ = self.driver.graphs.graphs.remove(self.handle);
         let topology = std::mem::take(&mut *self.topology());
-        for (_, vertex) in topology.vertices() {
-            let _ = self.driver.graphs.nodes.remove(vertex.handle);
-            vertex.work.discard();
-        }
+        topology.vertices().for_each(|(_, vertex)| vertex.work.discard());
     }
 }

@@ -29,6 +29,8 @@ pub struct Schedule {
 }
 
 enum Action {
+    /// Has these lanes follow the earlier work of the launch's stream.
+    Fork(Event, Vec<usize>),
     Record(Arc<Event>),
     Wait(Arc<Event>),
     /// What comes next follows a node that may wait.
@@ -61,11 +63,11 @@ impl Schedule {
     pub fn new(plan: &Plan, part: usize, home: &Arc<Context>, chains: &mut Chains) -> Result<Self> {
         let Placement { lanes, entries, joins } = Placement::new(plan, part, home);
         let lanes: Vec<_> = lanes.into_iter().map(|lane| lane.context).collect();
-        let event = |lane: usize| Event::new(lanes[lane].device.hip, EventOptions::default()).map(Arc::new);
+        let event = |lane: usize| Event::new(lanes[lane].device.hip, EventOptions::default());
         let mut marks = vec![None; entries.len()];
         for &index in entries.iter().flat_map(|entry| &entry.waits).chain(&joins) {
             if marks[index].is_none() {
-                marks[index] = Some(event(entries[index].lane)?);
+                marks[index] = Some(Arc::new(event(entries[index].lane)?));
             }
         }
         let wait_for = |&index: &usize| marks[index].clone().map(Action::Wait);
@@ -77,9 +79,7 @@ impl Schedule {
         let forks: Vec<usize> =
             entries.iter().filter(starts_alone).map(|entry| entry.lane).filter(|&lane| lane != 0).collect();
         if !forks.is_empty() {
-            let start = event(0)?;
-            actions.push(0, Action::Record(Arc::clone(&start)));
-            forks.into_iter().for_each(|lane| actions.push(lane, Action::Wait(Arc::clone(&start))));
+            actions.push(0, Action::Fork(event(0)?, forks));
         }
 
         let work_of = |entry: &Entry| &plan.steps[entry.step].work;
@@ -176,6 +176,11 @@ impl Schedule {
         for (lane, action) in &self.actions {
             let stream = &streams[*lane];
             match action {
+                Action::Fork(..) if stream.hip.is_clear() => {}
+                Action::Fork(start, lanes) => {
+                    stream.hip.record(start)?;
+                    lanes.iter().try_for_each(|&lane| streams[lane].hip.wait(start))?;
+                }
                 Action::Record(event) => stream.hip.record(event)?,
                 Action::Wait(event) => stream.hip.wait(event)?,
                 Action::NoteWait => {

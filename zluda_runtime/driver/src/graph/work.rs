@@ -2,8 +2,10 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use cuda_api::*;
+use smallvec::SmallVec;
 
 use super::{Allocation, Conditional, Graph};
 use crate::context::Context;
@@ -26,6 +28,8 @@ pub struct Task {
     /// Where it has to run, if that matters.
     pub context: Option<Arc<Context>>,
     pub given: Given,
+    /// A kernel's `kernelParams`, which point into its launch. Programs write to them.
+    pub parameters: SmallVec<[AtomicUsize; 8]>,
 }
 
 /// What the program can read back of a node, and the operation no longer tells.
@@ -35,8 +39,6 @@ pub struct Given {
     pub host: CUDA_HOST_NODE_PARAMS,
     pub batch: Vec<CUstreamBatchMemOpParams>,
     pub attributes: Vec<(CUlaunchAttributeID, CUlaunchAttributeValue)>,
-    /// A kernel's `kernelParams`, which point into its launch. They are found when first asked for.
-    pub parameters: std::sync::OnceLock<Vec<usize>>,
 }
 
 // SAFETY: the pointers in it are kept to be handed back, and never read through.
@@ -57,7 +59,11 @@ impl Task {
 
 impl Work {
     pub fn run(operation: Operation, context: Option<Arc<Context>>, given: Given) -> Self {
-        Self::Run(Arc::new(Task { operation, context, given }))
+        let parameters = match &operation {
+            Operation::Launch(launch) => launch.parameter_addresses().map(AtomicUsize::new).collect(),
+            _ => SmallVec::new(),
+        };
+        Self::Run(Arc::new(Task { operation, context, given, parameters }))
     }
 
     pub fn kernel(launch: Launch, attributes: Vec<(CUlaunchAttributeID, CUlaunchAttributeValue)>) -> Self {

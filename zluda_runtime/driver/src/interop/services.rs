@@ -58,12 +58,12 @@ pub extern "C" fn event_switches(switches: Out<*const AtomicU32>, count: Out<usi
 }
 
 /// Storage outlasts a sticky error and the start of exit: a runtime that lost its entry would build its state again.
-fn in_context<T>(handle: CUcontext, body: impl FnOnce(Arc<Context>) -> Option<T>) -> Result<T, CUresult> {
+fn in_context<T>(handle: CUcontext, body: impl FnOnce(&Context) -> Option<T>) -> Result<T, CUresult> {
     let context = Driver::started().and_then(|driver| driver.active_context(handle).ok());
-    body(context.ok_or(CUDA_ERROR_INVALID_CONTEXT)?).ok_or(CUDA_ERROR_INVALID_HANDLE)
+    body(&*context.ok_or(CUDA_ERROR_INVALID_CONTEXT)?).ok_or(CUDA_ERROR_INVALID_HANDLE)
 }
 
-fn with_context(handle: CUcontext, body: impl FnOnce(Arc<Context>) -> Option<()>) -> CUresult {
+fn with_context(handle: CUcontext, body: impl FnOnce(&Context) -> Option<()>) -> CUresult {
     in_context(handle, body).err().unwrap_or(CUDA_SUCCESS)
 }
 
@@ -87,8 +87,8 @@ pub extern "C" fn storage_remove(context: CUcontext, key: *mut c_void) -> CUresu
 /// Nearly every call of the runtime makes this one.
 pub extern "C" fn storage_get(value: Out<*mut c_void>, context: CUcontext, key: *mut c_void) -> CUresult {
     thread_local!(static RECENT: Recent<*mut c_void, 16> = const { Recent::new() });
-    let find = || in_context(context, |context| context.storage.get(key)).map(|found| (found, found));
-    let found = Recent::answer(&RECENT, [current::or(context).0, key.addr()], |&found| Some(found), find);
+    let find = || in_context(context, |context| context.storage.get(key));
+    let found = Recent::answer(&RECENT, [current::or(context).0, key.addr()], find);
     found.map(|found| value.set(found)).err().unwrap_or(CUDA_SUCCESS)
 }
 

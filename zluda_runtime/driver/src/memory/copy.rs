@@ -130,7 +130,7 @@ pub struct Copy {
 impl Copy {
     /// # Safety
     /// An end that is in no allocation must be the caller's to read or write whenever the copy is submitted.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(space: &AddressSpace, to: Endpoint, from: Endpoint, mut extent: Extent) -> Result<Self> {
         let to = Side::new(space, to, extent, Access::ReadWrite)?;
         let from = Side::new(space, from, extent, Access::Read)?;
@@ -236,6 +236,9 @@ impl Copy {
             return Ok(());
         }
         let is_small_download = !from.span.is_near_host() && extent.bytes() <= SLOT_BYTES && extent.depth == 1;
+        if is_small_download && self.is_one_row() && !stream.may_be_held_up() {
+            return self.download_row(stream);
+        }
         if is_small_download && let Some(slot) = stream.context.staging.take(stream)? {
             return self.download(stream, slot);
         }
@@ -243,8 +246,31 @@ impl Copy {
         if to.span.is_near_host() || stream.may_be_held_up() {
             stream.synchronize()?;
         }
-        self.submit_to_hip(stream)?;
-        stream.synchronize()
+        if self.is_one_row() && self.is_pageable() && !self.is_within_host() {
+            // SAFETY: `new` checked the allocations, and its caller vouches for the rest until this returns.
+            unsafe { stream.hip.copy_pageable(to.layout.address, from.layout.address, extent.width) }?;
+        } else {
+            self.submit_to_hip(stream)?;
+        }
+        stream.finish()
+    }
+
+    fn is_one_row(&self) -> bool {
+        (self.extent.height, self.extent.depth) == (1, 1)
+            && self.to.span.seams.is_empty()
+            && self.from.span.seams.is_empty()
+    }
+
+    /// For a small one to pageable memory. HIP waits once, for the stream and the copy, and a fault delivers nothing.
+    fn download_row(&self, stream: &Stream) -> Result<()> {
+        let mut row = Vec::<u8>::with_capacity(self.extent.width);
+        let staged = Layout::linear(row.as_mut_ptr() as u64);
+        // SAFETY: `new` checked the source, and the list has room.
+        unsafe { stream.hip.copy_pageable(staged.address, self.from.layout.address, self.extent.width) }?;
+        stream.finish()?;
+        // SAFETY: the caller of `new` vouches for the destination.
+        unsafe { copy_on_host(self.to.layout, staged, self.extent) };
+        Ok(())
     }
 
     /// Its parts of one slice each that fit a slot.

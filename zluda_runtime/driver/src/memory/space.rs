@@ -10,10 +10,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuda_api::*;
 use hip_backend::memory::{Access, Buffer, Registration, Rows};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
 use super::advice::Pages;
 use super::migration::Migrant;
+use super::outline::{self, Outline};
 use super::pool::Lease;
 use super::virtual_memory::Mapping;
 use super::{Foreign, HostPages};
@@ -156,15 +157,6 @@ pub enum Residence {
     Pageable,
 }
 
-/// What a [`Span`] takes from the allocation in which it starts.
-struct Outline {
-    residence: Residence,
-    synchronous: bool,
-    device_offset: u64,
-    end: u64,
-    has_seams: bool,
-}
-
 /// Registered memory appears twice if kernels find it at another address than the host.
 #[derive(Default)]
 pub struct AddressSpace(RwLock<BTreeMap<u64, Arc<Allocation>>>);
@@ -220,7 +212,7 @@ impl AddressSpace {
 
     /// Takes out the allocation that starts at `start`, if it is one that the caller may free.
     pub fn remove(&self, start: u64, may_free: impl FnOnce(&Allocation) -> bool) -> Result<Arc<Allocation>> {
-        let mut map = self.0.write();
+        let mut map = self.edit();
         let allocation = match map.entry(start) {
             Entry::Occupied(found) if found.get().start == start && may_free(found.get()) => found.remove(),
             _ => return Err(Error::invalid(format!("{start:#x} is not this function's to free"))),
@@ -234,7 +226,7 @@ impl AddressSpace {
     pub fn free_all_of(&self, context: &Context) {
         let is_owned =
             |allocation: &Allocation| !allocation.is_held && allocation.owner.is_some_and(|(_, id)| id == context.id);
-        let removed: Vec<_> = self.0.write().extract_if(.., |_, allocation| is_owned(allocation)).collect();
+        let removed: Vec<_> = self.edit().extract_if(.., |_, allocation| is_owned(allocation)).collect();
         drop(removed);
     }
 
@@ -244,35 +236,41 @@ impl AddressSpace {
     pub fn span(&self, address: u64, size: usize, access: Access) -> Result<Span> {
         ensure(address != 0)?;
         let end = end_of(address, size)?;
-        let Some(Outline { residence, synchronous, device_offset, end: reach, has_seams }) = self.outline(address)
-        else {
+        let Some(outline) = self.outline(address) else {
             return Ok(Span { residence: Residence::Pageable, synchronous: true, ..Span::default() });
         };
+        let Outline { residence, synchronous, device_offset, has_seams, .. } = outline;
         let mut span = Span { residence, device_offset, synchronous, seams: Vec::new() };
-        let reach = if has_seams { self.find_seams(address..end, access, &mut span.seams)? } else { reach };
+        let reach = if has_seams { self.find_seams(address..end, access, &mut span.seams)? } else { outline.end };
         if reach < end {
             return Err(Error::invalid(format!("{size} bytes at {address:#x} pass the end of the allocation")));
         }
         Ok(span)
     }
 
+    /// That of the allocation which holds an address.
     #[inline(always)]
-    fn outline(&self, address: u64) -> Option<Outline> {
-        self.peek(address, |allocation, offset| {
-            let residence = match allocation.kind {
-                Kind::Device(_) | Kind::Pooled(_) | Kind::Graph(_) => Residence::Device(allocation.device.ordinal),
-                Kind::Imported { .. } | Kind::PoolImport { .. } | Kind::Mapped(_) => Residence::Mapped,
-                Kind::Managed { .. } => Residence::Managed,
-                Kind::Pinned { .. } | Kind::Registered { .. } => Residence::Host,
-            };
-            Outline {
-                residence,
-                synchronous: allocation.is_host() || allocation.synchronous.load(Ordering::Relaxed),
-                device_offset: (allocation.device_start() + offset as u64).wrapping_sub(address),
-                end: address + (allocation.size - offset) as u64,
-                has_seams: matches!(allocation.kind, Kind::Graph(_) | Kind::Mapped(_)),
-            }
-        })
+    pub fn outline(&self, address: u64) -> Option<Outline> {
+        outline::recall(address, || self.learn_outline(address))
+    }
+
+    #[inline(never)]
+    fn learn_outline(&self, address: u64) -> Option<usize> {
+        self.peek(address, |allocation, offset| Outline::learn(allocation, address - offset as u64))
+    }
+
+    pub fn set_synchronous(&self, address: u64, on: bool) -> Result<()> {
+        let found = self.get(address)?;
+        let _map = self.edit();
+        found.allocation.synchronous.store(on, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Locks the map for a change that could make an [`Outline`] wrong.
+    fn edit(&self) -> RwLockWriteGuard<'_, BTreeMap<u64, Arc<Allocation>>> {
+        let map = self.0.write();
+        outline::forget_all();
+        map
     }
 
     /// Gives the end of the last allocation that the range can reach.

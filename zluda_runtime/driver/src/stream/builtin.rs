@@ -51,6 +51,6 @@ impl Stream {
         let function = module.function(&module.library.kernel(name)?)?;
         let shape = Shape { grid: [blocks, 1, 1], block: [threads, 1, 1], dynamic_shared: 0 };
         let bytes = arguments.map(u64::to_le_bytes);
-        Launch::new(function, shape, Mode::default(), Arguments::Packed(bytes.as_flattened()))?.dispatch(self)
+        Launch::new(function.into(), shape, Mode::default(), Arguments::Packed(bytes.as_flattened()))?.dispatch(self)
     }
 }

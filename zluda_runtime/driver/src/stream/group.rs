@@ -20,6 +20,9 @@ pub struct Group {
 impl Context {
     /// Waits for all the work that the context, or its green context, has been given.
     pub fn await_streams(&self, green: Option<&Green>) -> Result<()> {
+        if hip_backend::has_nothing_to_await() {
+            return self.settle(Ok(()));
+        }
         self.settle(self.members(green).try_for_each(|stream| stream.hip.synchronize()))
     }
 

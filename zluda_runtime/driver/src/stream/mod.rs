@@ -79,6 +79,15 @@ impl Stream {
         self.context.settle(self.hip.synchronize()).map(|()| self.forget_waits())
     }
 
+    /// The same at the end of a blocking call, which may have waited already. Pools are owed no release there.
+    pub fn finish(&self) -> Result<()> {
+        if !self.hip.is_clear() {
+            return self.synchronize();
+        }
+        self.captures().forbid(self)?;
+        self.context.settle(Ok(())).map(|()| self.forget_waits())
+    }
+
     pub fn query(&self) -> Result<()> {
         self.captures().forbid(self)?;
         self.context.settle(self.hip.is_idle())?.then_some(()).ok_or(Error::NotReady)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cuda_api::*;
+use hip_backend::loan::Loan;
 
 use super::{LibraryCall, Stream, WordOperation};
 use crate::error::Result;
@@ -21,8 +22,8 @@ pub enum Operation {
     Fill(Fill),
     Prefetch(Prefetch),
     Host(HostFunction),
-    Record(Arc<Event>),
-    Wait(Arc<Event>),
+    Record(Loan<Event>),
+    Wait(Loan<Event>),
     Words(Vec<WordOperation>),
     Library(Arc<LibraryCall>),
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 
 use cuda_api::*;
 use hip_backend::EventOptions;
+use hip_backend::loan::Loan;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
@@ -68,13 +69,15 @@ impl Streams {
 
 impl Driver {
     /// The stream that a handle names, if its context has not failed. Null is the legacy stream.
-    pub fn stream(&self, handle: CUstream) -> Result<Arc<Stream>> {
-        thread_local!(static RECENT: Recent<Weak<Stream>, 32> = const { Recent::new() });
+    #[inline(always)]
+    pub fn stream(&self, handle: CUstream) -> Result<Loan<Stream>> {
+        thread_local!(static RECENT: Recent<CUstream, 32> = const { Recent::new() });
         let stream = if matches!(handle, CUstream::NULL | CU_STREAM_LEGACY | CU_STREAM_PER_THREAD) {
-            Recent::object(&RECENT, [current::get().0, handle.0 << 4], || self.default_stream(handle))
+            let find = || self.default_stream(handle).map(|stream| (Arc::clone(&stream), stream.handle));
+            Recent::object(&RECENT, [current::get().0, handle.0 << 4], |kept| self.streams.find(kept), find)?
         } else {
-            Recent::object(&RECENT, [handle.0, usize::MAX], || self.streams.get(handle))
-        }?;
+            self.streams.lend(handle)?
+        };
         stream.context.check()?;
         Ok(stream)
     }

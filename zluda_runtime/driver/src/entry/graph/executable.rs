@@ -66,11 +66,11 @@ pub unsafe fn cuGraphInstantiate_v2(
 pub use cuGraphInstantiate_v2 as cuGraphInstantiate;
 
 pub fn cuGraphLaunch(call: Call, executable: CUgraphExec, stream: CUstream) -> Result<()> {
-    call.executable(executable)?.launch(&call.stream(stream)?)
+    call.executable(executable)?.launch(&*call.stream(stream)?)
 }
 
 pub fn cuGraphUpload(call: Call, executable: CUgraphExec, stream: CUstream) -> Result<()> {
-    call.executable(executable)?.upload(&call.stream(stream)?)
+    call.executable(executable)?.upload(&*call.stream(stream)?)
 }
 
 pub fn cuGraphExecDestroy(call: Call, executable: CUgraphExec) -> Result<()> {

@@ -23,7 +23,7 @@ unsafe fn add(
     let graph = call.graph(graph)?;
     // SAFETY: the caller's promise.
     let after = unsafe { dependencies(&graph, after, data, count) }?;
-    Ok(graph.add(work(Site::New(&graph, &after))?, after)?.handle)
+    Ok(graph.add(work(Site::New(&graph, &after))?, &after)?.handle)
 }
 
 /// Defines calls that take a node's parameters, and `add` the node, `set` it, or `update` it in an executable.
@@ -162,7 +162,7 @@ convert_kernel!(narrowed(Kernel) -> OldKernel {});
 macro_rules! getters {
     ($($name:ident -> $ty:ty = $read:expr;)*) => {$(
         pub fn $name(call: Call, node: CUgraphNode, answer: Out<$ty>) -> Result<()> {
-            answer.give($read(&call.show_node_work(node)?)?)
+            call.show_node_work(node, |work| answer.give($read(work)?))
         }
     )*};
 }

@@ -61,9 +61,11 @@ fn kernel_task(work: &Work) -> Result<(&Task, Mode)> {
 pub unsafe fn kernel_work(call: Call, kernel: &CUDA_KERNEL_NODE_PARAMS, site: Site) -> Result<Work> {
     // A function knows its context; a kernel needs one.
     let function = match call.function(kernel.func) {
-        Ok(function) => function,
-        Err(_) if kernel.func.is_null() => call.function_in(&call.context(kernel.ctx)?, CUfunction(kernel.kern.0))?,
-        Err(_) => call.function_in(&call.context(kernel.ctx)?, kernel.func)?,
+        Ok(function) => function.into(),
+        Err(_) => {
+            let handle = if kernel.func.is_null() { CUfunction(kernel.kern.0) } else { kernel.func };
+            call.function_in(&*call.context(kernel.ctx)?, handle)?.clone()
+        }
     };
     let shape = Shape {
         grid: [kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ],
@@ -79,12 +81,12 @@ pub unsafe fn kernel_work(call: Call, kernel: &CUDA_KERNEL_NODE_PARAMS, site: Si
 /// Its pointers lead into the node, and last as long as the work does.
 ///
 /// A library's call has no function. Programs look through all kernel nodes for their own, and pass over such a one.
+#[inline]
 pub fn kernel_record(work: &Work) -> Result<CUDA_KERNEL_NODE_PARAMS> {
     let (task, _) = kernel_task(work)?;
     let Some(launch) = task.launch() else { return Ok(CUDA_KERNEL_NODE_PARAMS::default()) };
     let (function, Shape { grid, block, dynamic_shared }) = (&launch.function, launch.shape);
-    let place = |parameter: &ptx_abi::Parameter| launch.parameters().as_ptr() as usize + parameter.offset as usize;
-    let pointers = task.given.parameters.get_or_init(|| function.kernel.info.parameters.iter().map(place).collect());
+    let pointers = &task.parameters;
     Ok(CUDA_KERNEL_NODE_PARAMS {
         func: function.handle,
         gridDimX: grid[0],
@@ -130,7 +132,7 @@ fn relaunched(task: &Task, mode: Mode, attributes: Attributes) -> Result<Work> {
         return Ok(Work::run(task.operation.clone(), task.context.clone(), Given { attributes, ..Given::default() }));
     };
     let parameters = ptx_abi::Arguments::Packed(launch.parameters());
-    Ok(Work::kernel(Launch::new(Arc::clone(&launch.function), launch.shape, mode, parameters)?, attributes))
+    Ok(Work::kernel(Launch::new(launch.function.clone(), launch.shape, mode, parameters)?, attributes))
 }
 
 /// Addresses are unified, so a copy runs in whichever stream the launch has got to.
@@ -175,7 +177,7 @@ pub fn fill_work(call: Call, fill: &CUDA_MEMSET_NODE_PARAMS, owner: CUcontext) -
     ensure(fill.width != 0 && fill.height != 0)?;
     let rows = Rows { address: fill.dst, pitch: fill.pitch };
     let checked = Fill::new(&call.memory.space, rows, pattern, fill.width, fill.height)?;
-    Ok(Work::run(Operation::Fill(checked), Some(call.context(owner)?), Given::default()))
+    Ok(Work::run(Operation::Fill(checked), Some(Arc::clone(&*call.context(owner)?)), Given::default()))
 }
 
 pub fn fill_record(work: &Work) -> Result<CUDA_MEMSET_NODE_PARAMS> {
@@ -209,7 +211,7 @@ pub fn host_record(work: &Work) -> Result<CUDA_HOST_NODE_PARAMS> {
 
 pub fn record_work(call: Call, event: CUevent) -> Result<Work> {
     let event = call.events.get(event)?;
-    Ok(Work::run(Operation::Record(Arc::clone(&event)), Some(Arc::clone(&event.context)), Given::default()))
+    Ok(Work::run(Operation::Record(Arc::clone(&event).into()), Some(Arc::clone(&event.context)), Given::default()))
 }
 
 pub fn recorded_event(work: &Work) -> Result<CUevent> {
@@ -217,7 +219,7 @@ pub fn recorded_event(work: &Work) -> Result<CUevent> {
 }
 
 pub fn wait_work(call: Call, event: CUevent) -> Result<Work> {
-    Ok(Work::run(Operation::Wait(call.events.get(event)?), None, Given::default()))
+    Ok(Work::run(Operation::Wait(call.events.get(event)?.into()), None, Given::default()))
 }
 
 pub fn awaited_event(work: &Work) -> Result<CUevent> {
@@ -231,7 +233,7 @@ pub unsafe fn batch_work(call: Call, batch: &CUDA_BATCH_MEM_OP_NODE_PARAMS) -> R
     // SAFETY: the caller's promise.
     let items = unsafe { slice(batch.paramArray, batch.count as usize) }?;
     let given = Given { batch: items.to_vec(), ..Given::default() };
-    Ok(Work::run(Operation::Words(word_operations(call, items)?), Some(call.context(batch.ctx)?), given))
+    Ok(Work::run(Operation::Words(word_operations(call, items)?), Some(Arc::clone(&*call.context(batch.ctx)?)), given))
 }
 
 pub fn batch_record(work: &Work) -> Result<CUDA_BATCH_MEM_OP_NODE_PARAMS> {

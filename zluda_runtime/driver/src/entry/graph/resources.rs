@@ -1,6 +1,7 @@
 //! What graphs hold on to: memory, conditions, and objects of the program's.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use cuda_api::*;
 
@@ -45,7 +46,8 @@ pub fn cuGraphConditionalHandleCreate(
     flags: u32,
 ) -> Result<()> {
     ensure(flags & !CU_GRAPH_COND_ASSIGN_DEFAULT == 0)?;
-    handle.give(call.graph(graph)?.add_condition(call.context(context)?, (flags != 0).then_some(initial))?)
+    let (graph, context) = (call.graph(graph)?, call.context(context)?);
+    handle.give(graph.add_condition(Arc::clone(&context), (flags != 0).then_some(initial))?)
 }
 
 fn reference_count(count: u32) -> Result<u64> {

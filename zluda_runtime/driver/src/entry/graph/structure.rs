@@ -32,7 +32,7 @@ pub fn cuGraphNodeFindInClone(call: Call, found: Out<CUgraphNode>, node: CUgraph
 }
 
 pub fn cuGraphNodeGetType(call: Call, node: CUgraphNode, kind: Out<CUgraphNodeType>) -> Result<()> {
-    kind.give(call.node_work(node)?.kind())
+    call.with_node(node, |_, topology, index| kind.give(topology.vertex(index)?.work.kind()))
 }
 
 pub fn cuGraphGetId(call: Call, graph: CUgraph, id: Out<u32>) -> Result<()> {
@@ -40,16 +40,15 @@ pub fn cuGraphGetId(call: Call, graph: CUgraph, id: Out<u32>) -> Result<()> {
 }
 
 pub fn cuGraphNodeGetContainingGraph(call: Call, node: CUgraphNode, graph: Out<CUgraph>) -> Result<()> {
-    graph.give(call.graph_node(node)?.0.handle)
+    call.with_node(node, |owner, _, _| graph.give(owner.handle))
 }
 
 pub fn cuGraphNodeGetLocalId(call: Call, node: CUgraphNode, id: Out<u32>) -> Result<()> {
-    id.give(call.graph_node(node)?.1.index)
+    call.with_node(node, |_, _, index| id.give(index))
 }
 
 pub fn cuGraphNodeGetToolsId(call: Call, node: CUgraphNode, id: Out<u64>) -> Result<()> {
-    let (graph, node) = call.graph_node(node)?;
-    id.give(graph.id << 32 | u64::from(node.index))
+    call.with_node(node, |graph, _, index| id.give(graph.id << 32 | u64::from(index)))
 }
 
 pub fn cuGraphDebugDotPrint(call: Call, graph: CUgraph, path: &CStr, flags: u32) -> Result<()> {
@@ -74,33 +73,35 @@ pub(super) unsafe fn fill<T: Default>(to: *mut T, room: usize, items: impl IntoI
 ///
 /// # Safety
 /// Each array must be null or have room for `count` elements.
+#[inline(always)]
 unsafe fn list(
-    rows: &[(CUgraphNode, CUgraphNode, Dependency)],
+    rows: impl Iterator<Item = (CUgraphNode, CUgraphNode, Dependency)> + Clone,
     (from, to, data): (*mut CUgraphNode, *mut CUgraphNode, *mut CUgraphEdgeData),
     count: &mut usize,
 ) -> Result<()> {
+    let length = rows.clone().count();
     if from.is_null() && to.is_null() {
-        *count = rows.len();
+        *count = length;
         return ensure(data.is_null());
     }
-    if data.is_null() && !rows.iter().all(|row| row.2.is_plain()) {
+    if data.is_null() && !rows.clone().all(|row| row.2.is_plain()) {
         return Err(Error::refused(CUDA_ERROR_LOSSY_QUERY, "the edges have data, and there is no place for it"));
     }
     // SAFETY: the caller's promise.
     unsafe {
-        fill(from, *count, rows.iter().map(|row| row.0));
-        fill(to, *count, rows.iter().map(|row| row.1));
-        fill(data, *count, rows.iter().map(|row| row.2.edge));
+        fill(from, *count, rows.clone().map(|row| row.0));
+        fill(to, *count, rows.clone().map(|row| row.1));
+        fill(data, *count, rows.map(|row| row.2.edge));
     }
-    *count = rows.len().min(*count);
+    *count = length.min(*count);
     Ok(())
 }
 
 fn rows(
     topology: &Topology,
-    edges: impl Iterator<Item = (u32, Dependency)>,
-) -> Result<Vec<(CUgraphNode, CUgraphNode, Dependency)>> {
-    edges.map(|(to, edge)| Ok((topology.vertex(edge.on)?.handle, topology.vertex(to)?.handle, edge))).collect()
+    edges: impl Iterator<Item = (u32, Dependency)> + Clone,
+) -> impl Iterator<Item = (CUgraphNode, CUgraphNode, Dependency)> + Clone {
+    edges.filter_map(|(to, edge)| Some((topology.get(edge.on)?.handle, topology.get(to)?.handle, edge)))
 }
 
 unsafe fn list_nodes(graph: &Graph, roots_only: bool, nodes: *mut CUgraphNode, count: &mut usize) -> Result<()> {
@@ -108,9 +109,7 @@ unsafe fn list_nodes(graph: &Graph, roots_only: bool, nodes: *mut CUgraphNode, c
     let topology = graph.topology();
     let wanted = topology.vertices().filter(|&(index, _)| !roots_only || topology.dependencies(index).next().is_none());
     // SAFETY: the program gave the array's length.
-    unsafe {
-        list(&wanted.map(|(_, vertex)| row(vertex.handle)).collect::<Vec<_>>(), (nodes, null_mut(), null_mut()), count)
-    }
+    unsafe { list(wanted.map(|(_, vertex)| row(vertex.handle)), (nodes, null_mut(), null_mut()), count) }
 }
 
 pub unsafe fn cuGraphGetNodes(call: Call, graph: CUgraph, nodes: *mut CUgraphNode, count: &mut usize) -> Result<()> {
@@ -139,9 +138,8 @@ pub unsafe fn cuGraphGetEdges_v2(
     ensure(from.is_null() == to.is_null())?;
     let graph = call.graph(graph)?;
     let topology = graph.topology();
-    let rows = rows(&topology, topology.edges())?;
     // SAFETY: the program gave the arrays' length.
-    unsafe { list(&rows, (from, to, data), count) }
+    unsafe { list(rows(&topology, topology.edges()), (from, to, data), count) }
 }
 
 pub unsafe fn cuGraphNodeGetDependencies_v2(
@@ -151,11 +149,11 @@ pub unsafe fn cuGraphNodeGetDependencies_v2(
     data: *mut CUgraphEdgeData,
     count: &mut usize,
 ) -> Result<()> {
-    let (graph, node) = call.graph_node(node)?;
-    let topology = graph.topology();
-    let rows = rows(&topology, topology.dependencies(node.index).map(|edge| (node.index, edge)))?;
-    // SAFETY: the program gave the arrays' length.
-    unsafe { list(&rows, (nodes, null_mut(), data), count) }
+    call.with_node(node, |_, topology, index| {
+        let rows = rows(topology, topology.dependencies(index).map(move |edge| (index, edge)));
+        // SAFETY: the program gave the arrays' length.
+        unsafe { list(rows, (nodes, null_mut(), data), count) }
+    })
 }
 
 pub unsafe fn cuGraphNodeGetDependentNodes_v2(
@@ -165,11 +163,10 @@ pub unsafe fn cuGraphNodeGetDependentNodes_v2(
     data: *mut CUgraphEdgeData,
     count: &mut usize,
 ) -> Result<()> {
-    let (graph, node) = call.graph_node(node)?;
-    let topology = graph.topology();
-    let rows = rows(&topology, topology.dependents(node.index))?;
     // SAFETY: the program gave the arrays' length.
-    unsafe { list(&rows, (null_mut(), nodes, data), count) }
+    call.with_node(node, |_, topology, index| unsafe {
+        list(rows(topology, topology.dependents(index)), (null_mut(), nodes, data), count)
+    })
 }
 
 /// Reads a list of a graph's nodes, with the data of the edges from them if there is any.
@@ -215,7 +212,7 @@ pub unsafe fn cuGraphRemoveDependencies_v2(
     count: usize,
 ) -> Result<()> {
     let graph = call.graph(graph)?;
-    graph.check_unpinned()?;
+    graph.topology().check_unpinned()?;
     // SAFETY: the program gave the arrays' length.
     let (from, to) = unsafe { (dependencies(&graph, from, data, count)?, dependencies(&graph, to, null(), count)?) };
     to.iter().zip(from).try_for_each(|(to, from)| graph.topology().disconnect(to.on, from))

@@ -1,8 +1,7 @@
 //! Batches of copies. A batch is checked whole before any of it is issued.
 
-use std::sync::Arc;
-
 use cuda_api::*;
+use hip_backend::loan::Loan;
 
 use super::copy::{any, linear};
 use crate::Driver;
@@ -125,7 +124,7 @@ fn issue(
 }
 
 /// No batch goes to the legacy stream.
-pub(super) fn batch_stream(call: Call, handle: CUstream) -> Result<Arc<Stream>> {
+pub(super) fn batch_stream(call: Call, handle: CUstream) -> Result<Loan<Stream>> {
     let stream = call.stream(handle)?;
     ensure(stream.kind != Kind::Legacy).map(|()| stream)
 }

@@ -28,7 +28,7 @@ impl Issue {
         stream.enqueue(operation)?;
         let waits = matches!(self, Self::Blocking)
             && (is_synchronous || call.anchor(stream.context.handle)?.flags() & CU_CTX_SYNC_MEMOPS.0 != 0);
-        if waits { stream.synchronize() } else { Ok(()) }
+        if waits { stream.finish() } else { Ok(()) }
     }
 
     #[inline(always)]

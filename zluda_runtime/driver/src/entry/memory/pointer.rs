@@ -8,7 +8,7 @@ use hip_backend::memory::Access;
 
 use crate::error::{Error, Result, ensure};
 use crate::export::{Call, slice};
-use crate::memory::{Found, Kind, access_flags};
+use crate::memory::{Kind, Outline, Residence, access_flags};
 
 /// A value whose width depends on the attribute that it belongs to.
 pub(super) enum Value {
@@ -38,14 +38,16 @@ pub unsafe fn cuPointerGetAttribute(
     attribute: CUpointer_attribute,
     address: CUdeviceptr,
 ) -> Result<()> {
-    let found = call.memory.space.get(address)?;
+    let Some(outline) = call.memory.space.outline(address) else {
+        return Err(Error::invalid(format!("{address:#x} is not in an allocation")));
+    };
     match attribute {
-        CU_POINTER_ATTRIBUTE_HOST_POINTER => ensure(found.allocation.is_host() || found.allocation.is_managed())?,
+        CU_POINTER_ATTRIBUTE_HOST_POINTER => ensure(matches!(outline.residence, Residence::Host | Residence::Managed))?,
         CU_POINTER_ATTRIBUTE_DEVICE_POINTER => drop(call.anchor(CUcontext::NULL)?),
         _ => {}
     }
     // SAFETY: the program has room for the attribute that it asks for.
-    unsafe { describe(call, &found, attribute)?.write(data) }
+    unsafe { describe(call, &outline, address, attribute)?.write(data) }
 }
 
 /// Unlike the call for one attribute, this succeeds for any address.
@@ -59,10 +61,10 @@ pub unsafe fn cuPointerGetAttributes(
     ensure(count != 0)?;
     // SAFETY: the program gave the arrays' length.
     let (attributes, data) = unsafe { (slice(attributes, count as usize)?, slice(data, count as usize)?) };
-    let found = call.memory.space.find(address);
+    let outline = call.memory.space.outline(address);
     for (&attribute, &place) in attributes.iter().zip(data) {
-        let value = match &found {
-            Some(found) => Some(describe(call, found, attribute)?),
+        let value = match &outline {
+            Some(outline) => Some(describe(call, outline, address, attribute)?),
             None => describe_unknown(address, attribute)?,
         };
         // SAFETY: the program has room for each attribute that it asks for.
@@ -80,30 +82,41 @@ pub unsafe fn cuPointerSetAttribute(
     ensure(attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && !value.is_null())?;
     // SAFETY: the value is a boolean. Programs pass one byte or four, and the first is enough.
     let on = unsafe { value.cast::<u8>().read() } != 0;
-    call.memory.space.get(address)?.allocation.synchronous.store(on, Ordering::Relaxed);
-    Ok(())
+    call.memory.space.set_synchronous(address, on)
 }
 
-fn describe(call: Call, found: &Found, attribute: CUpointer_attribute) -> Result<Value> {
+/// The attributes here are those that the runtime asks for.
+#[inline(always)]
+fn describe(call: Call, outline: &Outline, address: u64, attribute: CUpointer_attribute) -> Result<Value> {
     use Value::{Narrow, Wide};
-    let (allocation, offset) = (&found.allocation, found.offset as u64);
+    Ok(match (attribute, outline.residence) {
+        (CU_POINTER_ATTRIBUTE_CONTEXT, _) => Wide(outline.context.0 as u64),
+        (CU_POINTER_ATTRIBUTE_MEMORY_TYPE, Residence::Host) => Narrow(CU_MEMORYTYPE_HOST.0),
+        (CU_POINTER_ATTRIBUTE_MEMORY_TYPE, _) => Narrow(CU_MEMORYTYPE_DEVICE.0),
+        (CU_POINTER_ATTRIBUTE_DEVICE_POINTER, _) => Wide(address.wrapping_add(outline.device_offset)),
+        (CU_POINTER_ATTRIBUTE_HOST_POINTER, Residence::Host | Residence::Managed) => {
+            Wide(address.wrapping_add(outline.host_offset))
+        }
+        (CU_POINTER_ATTRIBUTE_HOST_POINTER, _) => Wide(0),
+        (CU_POINTER_ATTRIBUTE_IS_MANAGED, residence) => Narrow((residence == Residence::Managed).into()),
+        (CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, _) => Narrow(outline.device.cast_unsigned()),
+        (CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL, _) => Narrow(u32::MAX),
+        _ => return describe_allocation(call, address, attribute),
+    })
+}
+
+#[inline(never)]
+fn describe_allocation(call: Call, address: u64, attribute: CUpointer_attribute) -> Result<Value> {
+    use Value::{Narrow, Wide};
+    let found = call.memory.space.get(address)?;
+    let allocation = &found.allocation;
     let mapping = if let Kind::Mapped(mapping) = &allocation.kind { Some(mapping) } else { None };
     let pool = if let Kind::Pooled(lease) = &allocation.kind { Some(&lease.pool) } else { None };
     let (range_start, range_size) = mapping.map_or(found.range(), |mapping| mapping.reserved);
     Ok(match attribute {
-        CU_POINTER_ATTRIBUTE_CONTEXT => Wide(allocation.owner.map_or(0, |(handle, _)| handle.0 as u64)),
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE if allocation.is_host() => Narrow(CU_MEMORYTYPE_HOST.0),
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE => Narrow(CU_MEMORYTYPE_DEVICE.0),
-        CU_POINTER_ATTRIBUTE_DEVICE_POINTER => Wide(allocation.device_start() + offset),
-        CU_POINTER_ATTRIBUTE_HOST_POINTER if allocation.is_host() || allocation.is_managed() => {
-            Wide(allocation.start + offset)
-        }
-        CU_POINTER_ATTRIBUTE_HOST_POINTER => Wide(0),
         CU_POINTER_ATTRIBUTE_SYNC_MEMOPS => Narrow(allocation.synchronous.load(Ordering::Relaxed).into()),
         CU_POINTER_ATTRIBUTE_BUFFER_ID => Wide(allocation.id),
         CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID => Wide(mapping.map_or(allocation.id, |mapping| mapping.physical.handle)),
-        CU_POINTER_ATTRIBUTE_IS_MANAGED => Narrow(allocation.is_managed().into()),
-        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => Narrow(allocation.device.ordinal.cast_unsigned()),
         CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE => Narrow(matches!(allocation.kind, Kind::Device(_)).into()),
         CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => Wide(range_start),
         CU_POINTER_ATTRIBUTE_RANGE_SIZE => Wide(range_size as u64),
@@ -120,7 +133,6 @@ fn describe(call: Call, found: &Found, attribute: CUpointer_attribute) -> Result
         CU_POINTER_ATTRIBUTE_MAPPING_SIZE => Wide(allocation.size as u64),
         CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR => Wide(allocation.start),
         CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE | CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE => Narrow(0),
-        CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL => Narrow(u32::MAX),
         CU_POINTER_ATTRIBUTE_P2P_TOKENS => return Err(Error::unsupported("CU_POINTER_ATTRIBUTE_P2P_TOKENS")),
         _ => return Err(Error::InvalidValue),
     })

@@ -35,7 +35,7 @@ pub fn cuModuleGetSurfRef(call: Call, surface: Out<CUsurfref>, module: CUmodule,
 }
 
 pub fn cuTexRefCreate(call: Call, texture: Out<CUtexref>) -> Result<()> {
-    texture.give(Reference::create(&call.current_context()?, false)?.handle)
+    texture.give(Reference::create(&*call.current_context()?, false)?.handle)
 }
 
 pub fn cuTexRefDestroy(call: Call, texture: CUtexref) -> Result<()> {

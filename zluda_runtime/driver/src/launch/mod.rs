@@ -3,22 +3,27 @@
 //! This is the path whose speed users notice. After a function's first launch it takes no lock that other objects
 //! share, and allocates only for more arguments than the thread has had before.
 
+mod choice;
+
 use std::sync::Arc;
 
 use cuda_api::*;
+use hip_backend::loan::Loan;
 use hip_backend::{Dispatch, Shape};
-use ptx_abi::launch::{MAX_GRID, MAX_PARAMETER_BYTES, ShortBuffer, is_valid_block};
+use ptx_abi::launch::{MAX_PARAMETER_BYTES, ShortBuffer};
 use ptx_abi::{Arguments, Uses};
+
+pub use choice::Habit;
+use choice::{code_to_run, variant_to_launch};
 
 use crate::argument_buffer::ArgumentBuffer;
 use crate::code::{Function, Variant};
-use crate::device::SHARED_BYTES;
 use crate::error::{Error, Result, ensure};
 use crate::stream::Stream;
 
 #[derive(Clone)]
 pub struct Launch {
-    pub function: Arc<Function>,
+    pub function: Loan<Function>,
     pub shape: Shape,
     pub mode: Mode,
     variant: Variant,
@@ -36,17 +41,10 @@ pub struct Mode {
 }
 
 impl Launch {
-    pub fn new(function: Arc<Function>, shape: Shape, mode: Mode, given: Arguments<'_>) -> Result<Self> {
-        check_shape(&function, shape)?;
-        let own = function.variant_for(shape.block)?;
-        check_shared(&function, own, shape.dynamic_shared, mode.shared_memory)?;
-        let variant = if mode.cooperative {
-            function.suited(function.cooperative_variant(own, shape)?, shape)?
-        } else {
-            function.sparing_scratch(function.suited(function.plain_variant(own, shape)?, shape)?, shape)?
-        };
+    #[inline(always)]
+    pub fn new(function: Loan<Function>, shape: Shape, mode: Mode, given: Arguments<'_>) -> Result<Self> {
+        let variant = variant_to_launch(&function, shape, mode)?;
         let code = function.outline_of(variant)?;
-        code_to_run(&function, variant, code.uses, mode)?;
         let context = function.context();
         let values = ptx_abi::Launch {
             grid: shape.grid,
@@ -69,6 +67,12 @@ impl Launch {
     pub fn parameters(&self) -> &[u8] {
         let end = self.function.kernel.info.parameters.last().map_or(0, |last| last.offset + last.size);
         &self.arguments[..end as usize]
+    }
+
+    /// Where each parameter is. They stay there when the launch is moved.
+    pub fn parameter_addresses(&self) -> impl Iterator<Item = usize> {
+        let start = self.arguments.as_ptr() as usize;
+        self.function.kernel.info.parameters.iter().map(move |parameter| start + parameter.offset as usize)
     }
 
     /// See [`ptx_abi::Uses::waits`].
@@ -109,12 +113,14 @@ impl Launch {
         same_code && self.shape == other.shape && self.parameters() == other.parameters() && has_no_references()
     }
 
+    #[inline]
     pub fn submit(&self, stream: &Stream) -> Result<()> {
         self.dispatch(stream)?;
         if stream.context.driver.launches_block { stream.synchronize() } else { Ok(()) }
     }
 
     /// Hands it to HIP and never waits, whatever `CUDA_LAUNCH_BLOCKING` says.
+    #[inline]
     pub fn dispatch(&self, stream: &Stream) -> Result<()> {
         let device = self.function.context().device;
         match &device.cooperative_turns {
@@ -123,7 +129,7 @@ impl Launch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn enqueue(&self, stream: &Stream, in_cooperative_queue: bool) -> Result<()> {
         let loaded = code_to_run(&self.function, self.variant, self.uses, self.mode)?;
         if self.is_one_call() {
@@ -150,55 +156,11 @@ impl Launch {
     }
 }
 
-#[inline(always)]
-fn code_to_run(function: &Function, variant: Variant, uses: Uses, mode: Mode) -> Result<&hip_backend::Function> {
-    // Occupancy, which a cooperative grid was sized by, is neither that of quick code nor of that for the GPU's own
-    // memory.
-    if mode.cooperative {
-        return function.load(variant);
-    }
-    function.earliest(if uses.cheaper_on_device_memory { function.for_memory(variant)? } else { variant })
-}
-
 /// Blocks may run in any order, so a grid too wide for HIP can run in parts. Each comes with its first block.
 fn parts(whole: Shape) -> impl Iterator<Item = (u32, Shape)> {
     let ([width, height, depth], most) = (whole.grid, hip_backend::max_blocks(whole.block[0]));
     let part = move |first| (first, Shape { grid: [most.min(width - first), height, depth], ..whole });
     (0..width).step_by(most as usize).map(part)
-}
-
-#[inline(always)]
-fn check_shape(function: &Function, Shape { grid, block, .. }: Shape) -> Result<()> {
-    if !grid.iter().zip(MAX_GRID).all(|(size, max)| (1..=max).contains(size)) || !is_valid_block(block) {
-        return Err(Error::invalid(format!("a grid of {grid:?} blocks of {block:?} threads is beyond CUDA's limits")));
-    }
-    if !function.kernel.info.allows(block) {
-        // That a kernel cannot be compiled matters more.
-        function.outline()?;
-        return Err(Error::invalid(format!("the kernel's launch bounds exclude blocks of {block:?} threads")));
-    }
-    Ok(())
-}
-
-#[inline(always)]
-fn check_shared(function: &Function, variant: Variant, dynamic: u32, mut mode: CUsharedMemoryMode) -> Result<()> {
-    if dynamic == 0 {
-        return Ok(());
-    }
-    let (resources, most) =
-        (&function.outline_of(variant)?.resources, function.context().device.target.max_shared_bytes());
-    if mode == CU_SHARED_MEMORY_MODE_DEFAULT {
-        mode = CUsharedMemoryMode(function.attribute(CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE)? as u32);
-    }
-    let allowed = match mode {
-        CU_SHARED_MEMORY_MODE_DEFAULT => function.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)? as u32,
-        CU_SHARED_MEMORY_MODE_REQUIRE_PORTABLE => SHARED_BYTES.saturating_sub(resources.shared_bytes),
-        _ => most.saturating_sub(resources.shared_bytes),
-    };
-    if dynamic > allowed {
-        return Err(Error::invalid(format!("{dynamic} bytes of dynamic shared memory exceed the {allowed} allowed")));
-    }
-    Ok(())
 }
 
 impl From<ShortBuffer> for Error {
@@ -238,7 +200,7 @@ impl Pending {
         Ok(())
     }
 
-    pub fn launch(&self, function: Arc<Function>, grid: [u32; 3]) -> Result<Launch> {
+    pub fn launch(&self, function: Loan<Function>, grid: [u32; 3]) -> Result<Launch> {
         let shape = Shape { grid, block: self.block, dynamic_shared: self.dynamic_shared };
         Launch::new(function, shape, Mode::default(), Arguments::Packed(&self.parameters[..self.size]))
     }
@@ -246,6 +208,8 @@ impl Pending {
 
 #[cfg(test)]
 mod tests {
+    use ptx_abi::launch::MAX_GRID;
+
     use super::*;
 
     #[test]
