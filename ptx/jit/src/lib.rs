@@ -23,6 +23,7 @@ pub use program::{Blocks, KernelInfo, Linker, Program, Relocation, Variable, Var
 pub use ptx_abi::CAPABILITY;
 pub use ptx_parser::OpaqueType;
 pub use settings::{Ahead, Settings};
+pub use spawn::quiet_thread;
 pub use worker::Patience;
 
 /// The driver's own kernels, which any program may need in the cache.

@@ -53,7 +53,7 @@ pub(crate) fn detached(recipe: &Recipe, socket: BorrowedFd) -> io::Result<()> {
 }
 
 /// Starts a thread that takes none of the program's signals.
-pub(crate) fn quiet_thread(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+pub fn quiet_thread(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     // A stated size also keeps `spawn` from looking for one in the environment.
     let builder = thread::Builder::new().name("carmine".into()).stack_size(2 << 20);
     // SAFETY: a set of signals is plain bits, and this thread gets its own back.

@@ -34,6 +34,19 @@ fn whichever_write_fails_the_program_runs_on_and_every_command_gives_the_cause()
 }
 
 #[test]
+fn a_write_that_fails_behind_the_spool_is_reported_too_and_a_spool_without_room_is_done_without() {
+    let record = |capture: &Capture, file| {
+        capture.record(&[], program("pipeline")).full_disk(file).env("FULL_DISK_ROOM", "1000").run()
+    };
+    for file in ["events.jsonl", "calls.txt", "trace.json"] {
+        expect(&record(&Capture::new(), file), 2, &CAUSE);
+    }
+    let capture = Capture::new();
+    expect(&record(&capture, "spool.bin"), 0, &["5 launches"]);
+    assert!(!capture.file("spool.bin").exists());
+}
+
+#[test]
 fn what_precedes_the_failure_is_replayed() {
     let capture = Capture::new();
     let record = capture.record(&["--data"], program("pipeline")).full_disk("events.jsonl");

@@ -1,4 +1,4 @@
-// What a process may do while it is recorded. Usage: lives threads|crash|graph|hidden|large
+// What a process may do while it is recorded. Usage: lives threads|crash|burst|graph|hidden|large
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -114,5 +114,6 @@ int main(int, char **argv) {
     if (life == "graph") graph(value);
     if (life == "hidden") hidden(value);
     if (life == "large") step<<<1, 1>>>(zeros(1 << 19), 1);
-    if (life == "crash") raise(SIGKILL);
+    for (int left = life == "burst" ? 6000 : 0; left > 0; --left) step<<<1, 1>>>(value, 1);
+    if (life == "crash" || life == "burst") raise(SIGKILL);
 }

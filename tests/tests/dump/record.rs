@@ -76,15 +76,18 @@ fn the_plain_library_records_a_script_that_opens_the_driver_by_path_and_makes_mi
 
 #[test]
 fn threads_and_child_processes_are_kept_apart() {
-    let capture = Capture::new();
+    let (capture, spooled) = (Capture::new(), Capture::new());
     assert_eq!(capture.record(&["--data"], program("lives")).arg("threads").succeeds().stdout, "1\n15\n1\n");
+    spooled.record(&[], program("lives")).arg("threads").succeeds();
     let launching_threads = |process: &std::path::PathBuf| {
         let calls = fs::read_to_string(process.join("calls.txt")).unwrap();
         BTreeSet::from_iter(calls.lines().filter(|line| line.ends_with("# step")).map(|it| it.split(' ').nth(1))).len()
     };
     // The program; its child after the fork; and that child after its exec.
-    let threads = BTreeSet::from_iter(capture.processes().iter().map(launching_threads));
-    assert_eq!(threads, BTreeSet::from([5, 0, 1]));
+    for capture in [&capture, &spooled] {
+        let threads = BTreeSet::from_iter(capture.processes().iter().map(launching_threads));
+        assert_eq!(threads, BTreeSet::from([5, 0, 1]));
+    }
     expect(&capture.replay("gfx1100", &[]), 0, &["22 launches of 1 kernel: 22 identical"]);
 }
 
@@ -96,6 +99,25 @@ fn a_crash_leaves_all_that_came_before_it() {
     assert_eq!(trace.as_array().unwrap().last().unwrap()["name"], "cuMemcpyDtoH_v2");
     expect(&capture.examine(&["show"]), 0, &["it crashed"]);
     expect(&capture.replay("gfx1100", &[]), 0, &["1 identical"]);
+}
+
+#[test]
+fn a_crash_loses_none_of_the_calls_and_launches_that_wait_in_the_spool() {
+    let summary = "1 module, 6001 launches of 1 kernel";
+    let capture = Capture::new();
+    expect(&capture.record(&[], program("lives")).arg("burst").run(), 128 + libc::SIGKILL, &[]);
+    let calls = fs::read_to_string(capture.file("calls.txt")).unwrap();
+    let trace = json(&fs::read_to_string(capture.file("trace.json")).unwrap());
+    assert_eq!(calls.lines().filter(|line| line.ends_with("# step")).count(), 6001);
+    assert_eq!(trace.as_array().unwrap().len(), calls.lines().count() + 1);
+    assert!(!capture.file("spool.bin").exists());
+    expect(&capture.examine(&["show"]), 0, &[summary, "it crashed"]);
+
+    // As if `record` had been killed too.
+    let capture = Capture::new();
+    let traced = Launch::cuda("gfx1100", program("lives")).arg("burst").env("CARMINE_DUMP_SPOOL", "1");
+    traced.env("LD_PRELOAD", tree("lib/carmine/libzluda_dump.so")).env("CARMINE_DUMP_DIR", &capture.path).run();
+    expect(&capture.examine(&["show"]), 2, &[summary, &format!("{} calls", calls.lines().count())]);
 }
 
 #[test]

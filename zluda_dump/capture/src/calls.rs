@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::files::{self, Lines};
+use crate::spool::Rest;
 use crate::{Error, Result};
 
-const TEXT: &str = "calls.txt";
-const TRACE: &str = "trace.json";
+pub(crate) const TEXT: &str = "calls.txt";
+pub(crate) const TRACE: &str = "trace.json";
 const TRACE_END: &str = "]\n";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,41 +48,85 @@ struct TraceEvent<'a> {
     call: &'a Call,
 }
 
-pub struct CallLog {
+/// The process, and the time that `calls.txt` counts from, in nanoseconds of the monotonic clock.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub pid: u32,
+    pub nanoseconds: u64,
+}
+
+/// What some calls add to the two files.
+#[derive(Default)]
+pub(crate) struct Texts {
+    lines: Vec<u8>,
+    trace: Vec<u8>,
+}
+
+impl Texts {
+    pub fn add(&mut self, call: &Call, origin: Origin) {
+        let Call { function, thread, start, microseconds, detail: Detail { arguments, result, note } } = call;
+        // Whole numbers are formatted many times faster.
+        let (since, tenths) = ((start - origin.nanoseconds as f64 / 1e3) as u64, (microseconds * 10.0).round() as u64);
+        let separator = if note.is_empty() { "" } else { "  # " };
+        _ = write!(self.lines, "{}.{:06} [{thread}] ", since / 1_000_000, since % 1_000_000);
+        _ = writeln!(
+            self.lines,
+            "{function}({arguments}) = {result} <{}.{} us>{separator}{note}",
+            tenths / 10,
+            tenths % 10
+        );
+        self.add_event(b',', &TraceEvent { ph: "X", pid: origin.pid, call });
+    }
+
+    fn add_event(&mut self, separator: u8, event: &impl Serialize) {
+        self.trace.push(separator);
+        serde_json::to_writer(&mut self.trace, event).expect("events hold only numbers and strings");
+        self.trace.push(b'\n');
+    }
+
+    /// The lines, and the trace with its closing bracket.
+    pub fn finish(mut self) -> [Vec<u8>; 2] {
+        self.trace.extend(TRACE_END.as_bytes());
+        [self.lines, self.trace]
+    }
+}
+
+pub(crate) struct CallLog {
     folder: PathBuf,
-    pid: u32,
     text: File,
     trace: File,
-    /// Where the trace's closing bracket is. Each call is written over it, so the file is valid JSON at any time.
+    text_end: u64,
+    /// Where the trace's closing bracket is. Calls are written over it, so the file is valid JSON at any time.
     trace_end: u64,
-    first_start: Option<f64>,
 }
 
 impl CallLog {
-    pub(crate) fn create(folder: &Path, pid: u32, program: &str) -> Result<Self> {
+    pub fn create(folder: &Path, pid: u32, program: &str) -> Result<Self> {
         let (text, trace) = (files::create(&folder.join(TEXT))?, files::create(&folder.join(TRACE))?);
-        let mut log = Self { folder: folder.into(), pid, text, trace, trace_end: 0, first_start: None };
-        log.extend_trace('[', &json!({"ph": "M", "pid": pid, "name": "process_name", "args": {"name": program}}))?;
-        Ok(log)
+        let (mut log, mut texts) =
+            (Self { folder: folder.into(), text, trace, text_end: 0, trace_end: 0 }, Texts::default());
+        texts.add_event(b'[', &json!({"ph": "M", "pid": pid, "name": "process_name", "args": {"name": program}}));
+        log.append(texts).map(|()| log)
     }
 
-    pub fn write(&mut self, call: &Call) -> Result<()> {
-        let Call { function, thread, start, microseconds, detail: Detail { arguments, result, note } } = call;
-        let seconds = (start - *self.first_start.get_or_insert(*start)) / 1e6;
-        let separator = if note.is_empty() { "" } else { "  # " };
-        let line = format!(
-            "{seconds:.6} [{thread}] {function}({arguments}) = {result} <{microseconds:.1} us>{separator}{note}\n"
-        );
-        self.text.write_all(line.as_bytes()).map_err(|cause| Error::writing(&self.folder.join(TEXT))(cause))?;
-        self.extend_trace(',', &TraceEvent { ph: "X", pid: self.pid, call })
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
-    fn extend_trace(&mut self, separator: char, event: &impl Serialize) -> Result<()> {
-        let written = serde_json::to_string(event).map_err(Into::into).and_then(|json| {
-            let text = format!("{separator}{json}\n{TRACE_END}");
-            self.trace.write_all_at(text.as_bytes(), self.trace_end).map(|()| text.len() - TRACE_END.len())
-        });
-        self.trace_end += written.map_err(|cause| Error::writing(&self.folder.join(TRACE))(cause))? as u64;
+    pub fn lengths(&self) -> [u64; 2] {
+        [self.text_end, self.trace_end]
+    }
+
+    pub fn append(&mut self, texts: Texts) -> Result<()> {
+        if texts.trace.is_empty() {
+            return Ok(());
+        }
+        let failed = |name, cause| Error::writing(&self.folder.join(name))(cause);
+        let [lines, trace] = texts.finish();
+        self.text.write_all(&lines).map_err(|cause| failed(TEXT, cause))?;
+        self.trace.write_all_at(&trace, self.trace_end).map_err(|cause| failed(TRACE, cause))?;
+        self.text_end += lines.len() as u64;
+        self.trace_end += (trace.len() - TRACE_END.len()) as u64;
         Ok(())
     }
 }
@@ -90,8 +135,8 @@ impl CallLog {
 pub struct Calls(Option<Lines>);
 
 impl Calls {
-    pub(crate) fn open(folder: &Path) -> Result<Self> {
-        let mut lines = Lines::open(folder.join(TRACE))?;
+    pub(crate) fn open(folder: &Path, rest: Option<Rest>) -> Result<Self> {
+        let mut lines = Lines::open(folder.join(TRACE), rest)?;
         // The first line only names the process.
         lines.next()?;
         Ok(Self(Some(lines)))

@@ -1,10 +1,11 @@
 //! Opening the files of a folder that someone else may have made.
 
 use std::fs::{File, OpenOptions, Permissions};
-use std::io::{BufRead, BufReader, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::io::{BufRead, BufReader, Chain, Cursor, Read, Take, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use crate::spool::Rest;
 use crate::{Error, Result};
 
 /// Room for the chunk list of a terabyte of memory.
@@ -31,7 +32,19 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
 }
 
 pub fn create(path: &Path) -> Result<File> {
-    File::create_new(path).map_err(Error::writing(path))
+    File::options().read(true).write(true).create_new(true).open(path).map_err(Error::writing(path))
+}
+
+/// Opens a file that must have the part which a spool takes for written.
+fn open_before(path: &Path, options: &mut OpenOptions, rest: &Rest) -> Result<File> {
+    let file = open(path, options)?;
+    let is_whole = file.metadata().map_err(Error::reading(path))?.len() >= rest.kept;
+    if is_whole { Ok(file) } else { Err(Error::CutShort(path.into())) }
+}
+
+pub fn end_with(path: &Path, rest: &Rest) -> Result<()> {
+    let file = open_before(path, File::options().write(true), rest)?;
+    file.set_len(rest.kept).and_then(|()| file.write_all_at(&rest.more, rest.kept)).map_err(Error::writing(path))
 }
 
 /// Writes by renaming, so that no reader sees a part of the file and no link is followed.
@@ -46,13 +59,17 @@ pub fn replace(folder: &Path, name: &str, contents: &[u8]) -> Result<()> {
 
 pub struct Lines {
     pub path: PathBuf,
-    reader: BufReader<File>,
+    reader: BufReader<Chain<Take<File>, Cursor<Vec<u8>>>>,
     number: u64,
 }
 
 impl Lines {
-    pub fn open(path: PathBuf) -> Result<Self> {
-        Ok(Self { reader: BufReader::new(open(&path, &mut File::options())?), path, number: 0 })
+    pub fn open(path: PathBuf, rest: Option<Rest>) -> Result<Self> {
+        let (start, more) = match rest {
+            Some(rest) => (open_before(&path, &mut File::options(), &rest)?.take(rest.kept), rest.more),
+            None => (open(&path, &mut File::options())?.take(u64::MAX), Vec::new()),
+        };
+        Ok(Self { reader: BufReader::new(start.chain(Cursor::new(more))), path, number: 0 })
     }
 
     /// The next line, without its newline. A last line that has none was not finished, and does not count.

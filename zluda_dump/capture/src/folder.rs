@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::calls::{CallLog, Calls};
-use crate::{ChunkReader, ChunkWriter, Error, Events, Journal, Result, UnitId, VERSION, failure, files, journal};
+use crate::calls::{Calls, Origin};
+use crate::{ChunkReader, ChunkWriter, Error, Events, Log, Result, UnitId, VERSION, failure, files, journal, spool};
 
 const MANIFEST: &str = "capture.json";
 const FORMAT: &str = "carmine-capture";
@@ -139,29 +139,25 @@ impl Process {
         self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    pub fn create_journal(&self) -> Result<Journal> {
-        Journal::create(&self.folder)
-    }
-
-    pub fn create_call_log(&self, pid: u32, program: &str) -> Result<CallLog> {
-        CallLog::create(&self.folder, pid, program)
+    pub fn create_log(&self, origin: Origin, program: &str) -> Result<Log> {
+        Log::create(&self.folder, origin, program)
     }
 
     pub fn create_memory(&self) -> Result<ChunkWriter> {
         ChunkWriter::create(&self.folder)
     }
 
-    /// Marks the end of the journal if the process has died without doing so.
+    /// Empties the spool and marks the end of the journal, if the process has died without doing so.
     pub fn seal(&self) -> Result<()> {
         journal::seal(&self.folder)
     }
 
     pub fn events(&self) -> Result<Events> {
-        Events::open(&self.folder)
+        Events::open(&self.folder, spool::rests(&self.folder)?.map(|[journal, ..]| journal))
     }
 
     pub fn calls(&self) -> Result<Calls> {
-        Calls::open(&self.folder)
+        Calls::open(&self.folder, spool::rests(&self.folder)?.map(|[.., trace]| trace))
     }
 
     pub fn memory(&self) -> Result<ChunkReader> {

@@ -1,47 +1,54 @@
-//! `events.jsonl`: a line for each event, with a checksum, written at once so that a crash loses nothing before it.
+//! `events.jsonl`: a line for each event, with a checksum.
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use crate::event::checksum;
 use crate::files::{self, Lines};
-use crate::{Error, Event, Region, Result};
+use crate::spool::{self, Rest};
+use crate::{Error, Event, Region, Result, calls};
 
 const NAME: &str = "events.jsonl";
 /// An empty file that says that something could not be written. A full disk usually still has room for it.
 const INCOMPLETE: &str = "incomplete";
 
-pub struct Journal {
+pub(crate) struct Journal {
     path: PathBuf,
     file: File,
+    length: u64,
     ended: bool,
     failed: bool,
 }
 
 impl Journal {
     /// The file stays locked while its process lives, which keeps [`seal`] away.
-    pub(crate) fn create(folder: &Path) -> Result<Self> {
+    pub fn create(folder: &Path) -> Result<Self> {
         let path = folder.join(NAME);
         let file = files::create(&path)?;
         // Some network file systems have no locks. Nothing is sealed there either.
         let _ = file.try_lock();
-        Ok(Self { path, file, ended: false, failed: false })
+        Ok(Self { path, file, length: 0, ended: false, failed: false })
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    pub fn write(&mut self, event: &Event) -> Result<()> {
+        self.append(line(event).into()).map(|()| self.ended |= matches!(event, Event::End { .. }))
     }
 
     /// After an error nothing more is written, so the journal reads as cut short.
-    pub fn write(&mut self, event: &Event) -> Result<()> {
-        if self.failed {
+    pub fn append(&mut self, mut lines: Vec<u8>) -> Result<()> {
+        if self.failed || lines.is_empty() {
             return Ok(());
         }
-        let mut text = line(event);
         // Destructors that run after the tracer's may still make calls.
         if self.ended {
-            text += &line(&Event::End { exited: true });
+            lines.extend(line(&Event::End { exited: true }).as_bytes());
         }
-        self.ended |= matches!(event, Event::End { .. });
-        self.file.write_all(text.as_bytes()).map_err(|cause| {
+        self.file.write_all(&lines).map(|()| self.length += lines.len() as u64).map_err(|cause| {
             self.abandon();
             Error::writing(&self.path)(cause)
         })
@@ -55,7 +62,7 @@ impl Journal {
     }
 }
 
-fn line(event: &Event) -> String {
+pub(crate) fn line(event: &Event) -> String {
     let json = serde_json::to_string(event).expect("events hold only numbers, strings and lists");
     format!("{}{json}]\n", prefix(json.as_bytes()))
 }
@@ -71,7 +78,8 @@ pub(crate) fn seal(folder: &Path) -> Result<()> {
     if file.try_lock().is_err() || folder.join(INCOMPLETE).exists() {
         return Ok(());
     }
-    let (mut lines, mut length, mut last) = (Lines::open(path.clone())?, 0, Vec::new());
+    spool::empty_into(folder, [NAME, calls::TEXT, calls::TRACE])?;
+    let (mut lines, mut length, mut last) = (Lines::open(path.clone(), None)?, 0, Vec::new());
     while let Some(line) = lines.next()? {
         length += line.len() as u64 + 1;
         last = line;
@@ -79,8 +87,7 @@ pub(crate) fn seal(folder: &Path) -> Result<()> {
     if matches!(parse(&last), Ok(Event::End { .. })) {
         return Ok(());
     }
-    let end = line(&Event::End { exited: false });
-    file.set_len(length).and_then(|()| file.write_all_at(end.as_bytes(), length)).map_err(Error::writing(&path))
+    files::end_with(&path, &Rest { kept: length, more: line(&Event::End { exited: false }).into() })
 }
 
 fn parse(line: &[u8]) -> std::result::Result<Event, String> {
@@ -104,13 +111,13 @@ pub struct Events {
 }
 
 impl Events {
-    pub(crate) fn open(folder: &Path) -> Result<Self> {
+    pub(crate) fn open(folder: &Path, rest: Option<Rest>) -> Result<Self> {
         let path = folder.join(NAME);
         // The process made its folder, and got no further.
         if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none()) {
             return Err(Error::CutShort(path));
         }
-        Ok(Self { lines: Some(Lines::open(path)?), ended: false })
+        Ok(Self { lines: Some(Lines::open(path, rest)?), ended: false })
     }
 }
 

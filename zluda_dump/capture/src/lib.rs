@@ -5,19 +5,24 @@
 //! or name in it.
 
 pub mod calls;
+mod entry;
 mod error;
 mod event;
 pub mod failure;
 mod files;
 mod folder;
 mod journal;
+mod log;
 mod memory;
 mod settings;
+mod spool;
 
+pub use entry::{CallArgument, RawCall, Value};
 pub use error::{Error, Result};
 pub use event::{Argument, Change, Event, Inputs, Launch, Module, Outcome, Region, Shape, Start, UnitId};
 pub use folder::{Capture, Process};
-pub use journal::{Events, Journal};
+pub use journal::Events;
+pub use log::{Flusher, Log};
 pub use memory::{CHUNK_SIZE, ChunkId, ChunkReader, ChunkWriter, word_offsets, words};
 pub use settings::Settings;
 

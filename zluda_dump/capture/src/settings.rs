@@ -13,6 +13,7 @@ const PER_KERNEL: &str = "CARMINE_DUMP_PER_KERNEL";
 const LIMIT: &str = "CARMINE_DUMP_LIMIT_MB";
 const REPLACE: &str = "CARMINE_DUMP_REPLACE";
 const AS_CARMINE: &str = "CARMINE_DUMP_AS_CARMINE";
+const SPOOL: &str = "CARMINE_DUMP_SPOOL";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -29,6 +30,8 @@ pub struct Settings {
     pub replace: Option<PathBuf>,
     /// Report Carmine's compute capability, and run modules from the PTX that Carmine would choose.
     pub as_carmine: bool,
+    /// Leave the writing of text to another thread. After a crash, the last of it is then only in the spool.
+    pub spool: bool,
 }
 
 impl Settings {
@@ -44,11 +47,12 @@ impl Settings {
             limit_mb: number(LIMIT)?.unwrap_or(Self::DEFAULT_LIMIT_MB),
             replace: folder(env::var_os(REPLACE)),
             as_carmine: number(AS_CARMINE)?.is_some_and(|value| value != 0),
+            spool: number(SPOOL)?.is_some_and(|value| value != 0),
         })
     }
 
     /// Every variable, so that none is left over from an enclosing recording. An empty one counts as not set.
-    pub fn to_environment(&self) -> [(&'static str, OsString); 7] {
+    pub fn to_environment(&self) -> [(&'static str, OsString); 8] {
         [
             (FOLDER, self.folder.clone().into()),
             (DATA, u8::from(self.data).to_string().into()),
@@ -57,6 +61,7 @@ impl Settings {
             (LIMIT, self.limit_mb.to_string().into()),
             (REPLACE, self.replace.clone().unwrap_or_default().into()),
             (AS_CARMINE, u8::from(self.as_carmine).to_string().into()),
+            (SPOOL, u8::from(self.spool).to_string().into()),
         ]
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use dump_capture::calls::{Call, Detail};
+use dump_capture::calls::Origin;
 use dump_capture::*;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -20,7 +20,7 @@ fn chunk() -> Vec<u8> {
 }
 
 /// A process that loads a module and launches a kernel, whose name needs escaping, on a region that `edit` may change.
-fn write(edit: impl FnOnce(&mut Region)) -> (TempDir, Journal) {
+fn write(edit: impl FnOnce(&mut Region)) -> (TempDir, Log) {
     let folder = TempDir::new().unwrap();
     let capture = Capture::create(folder.path()).unwrap();
     let process = capture.add_process(7).unwrap();
@@ -28,19 +28,20 @@ fn write(edit: impl FnOnce(&mut Region)) -> (TempDir, Journal) {
     let mut region = Region { address: 0x1000, size: 200, variable: None, chunks };
     edit(&mut region);
     let inputs = Some(Inputs { arguments: vec![Argument(vec![0, 0x10, 0xff])], regions: vec![region] });
-    let mut journal = process.create_journal().unwrap();
+    let mut journal = process.create_log(Origin { pid: 7, nanoseconds: 0 }, "program").unwrap();
     let module = Module { number: 1, units: vec![capture.store_unit(PTX).unwrap()], ..Module::default() };
-    journal.write(&Event::Module(module)).unwrap();
-    journal.write(&Event::Launch(Launch { kernel: "../\"\n\x1b".into(), inputs, ..Launch::default() })).unwrap();
-    let detail = Detail { arguments: "name=\"k\"".into(), result: "CUDA_SUCCESS".into(), note: String::new() };
-    let call = Call { function: "cuInit".into(), thread: 7, start: 1.5, microseconds: 2.0, detail };
-    process.create_call_log(7, "program").unwrap().write(&call).unwrap();
+    journal.event(&Event::Module(module)).unwrap();
+    journal.event(&Event::Launch(Launch { kernel: "../\"\n\x1b".into(), inputs, ..Launch::default() })).unwrap();
+    let (function, result) = ("cuInit", "CUDA_SUCCESS");
+    journal
+        .call(RawCall { function, thread: 7, start: 1500, nanoseconds: 2000, arguments: &[], result, note: "" })
+        .unwrap();
     (folder, journal)
 }
 
 fn finished(edit: impl FnOnce(&mut Region)) -> TempDir {
     let (folder, mut journal) = write(edit);
-    journal.write(&Event::End { exited: true }).unwrap();
+    journal.event(&Event::End { exited: true }).unwrap();
     folder
 }
 

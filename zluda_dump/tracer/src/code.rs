@@ -7,12 +7,13 @@ use cuda_api::{CUfunction, CUlibrary, CUlinkState, CUmodule};
 use dump_capture::{Capture, UnitId};
 use dump_cuda::{Survey, program_of};
 use ptx_jit::Program;
+use rustc_hash::FxHashMap;
 
 #[derive(Default)]
 pub struct Code {
     modules: HashMap<Owner, Arc<Module>>,
     /// By `CUfunction` or `CUkernel`, since launches take either.
-    kernels: HashMap<usize, Arc<Kernel>>,
+    kernels: FxHashMap<usize, Arc<Kernel>>,
     /// The PTX that each link has been given.
     pub links: HashMap<CUlinkState, Vec<String>>,
     /// The PTX behind the machine code that links have made, by the hash of that code.
@@ -37,6 +38,8 @@ pub struct Module {
 
 pub struct Kernel {
     pub name: String,
+    /// The name as it is safe to show.
+    pub escaped_name: String,
     pub home: Option<(Owner, Arc<Module>)>,
     survey: OnceLock<Result<Survey, String>>,
 }
@@ -65,7 +68,7 @@ impl Code {
 
     pub fn add_kernel(&mut self, handle: usize, owner: Option<Owner>, name: String) -> Arc<Kernel> {
         let home = owner.and_then(|owner| Some((owner, self.modules.get(&owner)?.clone())));
-        let kernel = Arc::new(Kernel { name, home, survey: OnceLock::new() });
+        let kernel = Kernel::new(name, home);
         self.kernels.insert(handle, kernel.clone());
         kernel
     }
@@ -92,9 +95,13 @@ impl Code {
 }
 
 impl Kernel {
+    fn new(name: String, home: Option<(Owner, Arc<Module>)>) -> Arc<Self> {
+        Arc::new(Self { escaped_name: name.escape_debug().to_string(), name, home, survey: OnceLock::new() })
+    }
+
     /// One that not even the driver has a name for.
     pub fn unknown(function: CUfunction) -> Arc<Self> {
-        Arc::new(Self { name: format!("{function:?}"), home: None, survey: OnceLock::new() })
+        Self::new(format!("{function:?}"), None)
     }
 
     pub fn module_number(&self) -> Option<u64> {

@@ -61,6 +61,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         limit_mb: args.limit,
         replace: args.replace.map(path::absolute).transpose()?,
         as_carmine: args.as_carmine,
+        // A launch with data waits for the device, which takes far longer than writing does.
+        spool: !args.data,
     };
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]).envs(environment::for_recording(&settings)?);

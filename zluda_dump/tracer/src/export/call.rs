@@ -1,15 +1,16 @@
 //! What happens around every call.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cuda_api::*;
-use dump_capture::calls::{self, Detail};
+use dump_capture::RawCall;
 use dump_cuda::{DefaultStream, Driver};
 
 use super::decode::Arguments;
 use crate::real::Real;
-use crate::session::Session;
+use crate::session::{Session, monotonic_nanoseconds, thread_id};
 
 /// The starts of the names of the calls that wait while a launch is being saved: they change, move or free memory, or
 /// make it an error to wait for the device. Launches see to this themselves.
@@ -63,37 +64,25 @@ pub fn trace(
         let Some(real) = Real::get() else { return CUDA_ERROR_NO_DEVICE };
         let driver = real.driver(stream);
         let Some(session) = (!is_nested).then(|| Session::get(real)).flatten() else { return forward(driver) };
-        // SAFETY: it takes nothing and cannot fail.
-        let thread = unsafe { libc::gettid() }.cast_unsigned();
+        let thread = thread_id();
         let call = Call { session, real, driver, thread, note: Cell::default() };
 
         let must_wait = session.settings.data && DISTURBING.iter().any(|start| symbol.starts_with(start));
         let pass = must_wait.then(|| session.gate.read());
         let start = monotonic_nanoseconds();
         let status = hook(&call);
-        let duration = monotonic_nanoseconds() - start;
+        let nanoseconds = monotonic_nanoseconds() - start;
         drop(pass);
 
         let mut arguments = Arguments::new(status == CUDA_SUCCESS);
         decode(&mut arguments);
-        session.log_call(&calls::Call {
-            function: symbol.into(),
-            thread,
-            start: start as f64 / 1e3,
-            microseconds: duration as f64 / 1e3,
-            detail: Detail { arguments: arguments.text, result: format!("{status:?}"), note: call.note.take() },
-        });
+        let result = status.name().map_or_else(|| Cow::Owned(format!("{status:?}")), Cow::Borrowed);
+        let (arguments, result, note) = (&arguments.bytes, &result, &call.note.take());
+        session.log_call(RawCall { function: symbol, thread, start, nanoseconds, arguments, result, note });
         status
     };
     // The panic hook has already said what went wrong.
     let status = catch_unwind(AssertUnwindSafe(run)).unwrap_or(CUDA_ERROR_UNKNOWN);
     IS_INSIDE.set(is_nested);
     status
-}
-
-fn monotonic_nanoseconds() -> i64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer leads to a `timespec`.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) };
-    time.tv_sec * 1_000_000_000 + time.tv_nsec
 }

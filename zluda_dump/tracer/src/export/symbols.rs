@@ -9,7 +9,7 @@ use cuda_api::*;
 use dump_cuda::{DefaultStream, Function};
 
 use super::call::{Call, trace};
-use super::decode::{Plain, Pointer, Value};
+use super::decode::{Direct, Plain, Value};
 
 /// Namespaces, so that one name can stand for a hook, for what an export and its twin share, and for the export.
 struct Traced;

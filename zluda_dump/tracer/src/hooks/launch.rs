@@ -143,7 +143,7 @@ pub(super) unsafe fn launch(
 ) -> CUresult {
     let session = call.session;
     let kernel = kernel_of(call, function).unwrap_or_else(|| Kernel::unknown(function));
-    call.note(kernel.name.escape_debug().to_string());
+    call.note(kernel.escaped_name.clone());
     // SAFETY: the pointer leads to a number, and the stream is the program's.
     let state = || ask("cuStreamIsCapturing", |state| unsafe { call.driver.cuStreamIsCapturing(stream, state) });
     if session.is_capturing() && state().is_ok_and(|state| state != CU_STREAM_CAPTURE_STATUS_NONE) {
@@ -165,7 +165,7 @@ pub(super) unsafe fn launch(
             }
         }
     }
-    let _pass = session.gate.read();
+    let _pass = session.settings.data.then(|| session.gate.read());
     let status = real();
     if status == CUDA_SUCCESS {
         session.log_launch(call.driver, record);
