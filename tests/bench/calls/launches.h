@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <fstream>
+#include <future>
 #include <iterator>
 #include <thread>
 
@@ -81,6 +82,9 @@ inline void synchronisation_rows(Stream stream, int* values) {
 inline void event_rows(Stream stream, int* values) {
     GPU(Event_t) start, end;
     row("Create and destroy an event", 200, stream, [&] { CALL(EventCreate, &start), CALL(EventDestroy, start); });
+    row("Create an event, record it and destroy it", 20, stream, [&] {
+        CALL(EventCreate, &start), CALL(EventRecord, start, stream), CALL(EventDestroy, start);
+    });
     CALL(EventCreate, &start), CALL(EventCreate, &end);
     row("Record an event", 20, stream, [&] { CALL(EventRecord, start, stream); });
     const Stream other = new_stream();
@@ -90,9 +94,24 @@ inline void event_rows(Stream stream, int* values) {
     });
     CALL(StreamDestroy, other);
     CALL(EventRecord, start, stream), CALL(EventRecord, end, stream), CALL(StreamSynchronize, stream);
-    row("Query an event", 200, stream, [&] { CALL(EventQuery, end); });
+    row("Query an event that is reached", 200, stream, [&] { CALL(EventQuery, end); });
     float milliseconds;
     row("Read the time between events", 200, stream, [&] { CALL(EventElapsedTime, &milliseconds, start, end); });
+    row("Query an event that is not", [&] {
+        std::promise<void> gate;
+        auto opening = gate.get_future();
+        CALL(LaunchHostFunc, stream, [](void* it) { static_cast<decltype(opening)*>(it)->wait(); }, &opening);
+        CALL(EventRecord, end, stream);
+        const auto polls = [&] {
+            for (int poll = 0; poll < 200; poll++) {
+                if (GPU(EventQuery)(end) != GPU(ErrorNotReady)) std::abort();
+            }
+        };
+        const double cost = std::min({timed(polls), timed(polls)});
+        gate.set_value();
+        CALL(StreamSynchronize, stream);
+        return cost / 200;
+    });
 }
 
 inline void stream_rows(Stream stream, int* values) {

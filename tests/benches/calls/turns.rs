@@ -7,27 +7,27 @@ use std::time::{Duration, Instant};
 
 use carmine_tests::Launch;
 
-/// Fresh processes get other addresses, which change a cost by a few percent.
-const PASSES: usize = 3;
+/// Fresh processes get other addresses and another heap, which can change a cost by a tenth.
+const PASSES: usize = 7;
 /// In a pass, a row goes on while it has had fewer rounds and less time than one of these.
 const WANTED: [(usize, Duration); 3] =
-    [(3, Duration::MAX), (25, Duration::from_millis(600)), (usize::MAX, Duration::from_millis(100))];
+    [(2, Duration::MAX), (16, Duration::from_millis(300)), (usize::MAX, Duration::from_millis(40))];
 
 pub struct Row {
     pub name: String,
-    /// For each round, every program's cost in nanoseconds.
-    rounds: Vec<Vec<f64>>,
+    /// For each pass, every program's cost in nanoseconds.
+    passes: Vec<Vec<f64>>,
 }
 
 impl Row {
-    /// The first program's cost at the first quartile: whatever disturbs a round mostly adds to it.
+    /// The first program's cost.
     pub fn yardstick(&self) -> f64 {
-        quantile(self.rounds.iter().map(|round| round[0]), 4)
+        quantile(self.passes.iter().map(|costs| costs[0]), 2)
     }
 
-    /// A program's cost as a multiple of the first's. The machine's speed drifts, but hardly within a round.
+    /// A program's cost as a multiple of the first's. The machine's speed drifts, but little within a pass.
     pub fn ratio(&self, program: usize) -> f64 {
-        quantile(self.rounds.iter().map(|round| round[program] / round[0]), 2)
+        quantile(self.passes.iter().map(|costs| costs[program] / costs[0]), 2)
     }
 }
 
@@ -57,9 +57,12 @@ pub fn measure(launches: impl Fn() -> Vec<Launch>, wanted: impl Fn(&str) -> bool
         while let Some(name) = programs.iter_mut().map(Program::line).reduce(same_row).flatten() {
             if wanted(&name) {
                 let rounds = take_turns(&mut programs);
+                // Whatever disturbs a round adds to it, and HIP does some chores only in some rounds.
+                let cost = |program: usize| quantile(rounds.iter().map(|round| round[program]), 4);
+                let costs = (0..programs.len()).map(cost).collect();
                 match rows.iter_mut().find(|row| row.name == name) {
-                    Some(row) => row.rounds.extend(rounds),
-                    None => rows.push(Row { name, rounds }),
+                    Some(row) => row.passes.push(costs),
+                    None => rows.push(Row { name, passes: vec![costs] }),
                 }
             }
             programs.iter_mut().for_each(|program| program.send(b"n"));
@@ -92,8 +95,10 @@ struct Program {
 
 impl Program {
     fn start(launch: Launch) -> Self {
-        // HIP allocates for each command, and malloc's slower ways would cost each program what its heap's layout says.
-        let mut child = launch.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=2000").converse();
+        // HIP allocates for each command. malloc's cache for threads, and its giving pages back, would cost each
+        // program what the layout of its heap says.
+        let tunables = "glibc.malloc.tcache_count=0:glibc.malloc.trim_threshold=4000000000";
+        let mut child = launch.env("GLIBC_TUNABLES", tunables).converse();
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are pipes");
         Self { child, input, output: BufReader::new(output).lines() }
     }
