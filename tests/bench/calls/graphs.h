@@ -37,7 +37,7 @@ template <typename Change> void launch_row(const std::string& name, Graph graph,
     Executable executable;
     int turn = 0;
     CALL(GraphInstantiateWithFlags, &executable, graph, 0);
-    row(name, 1, stream, [&] { change(executable, turn++), CALL(GraphLaunch, executable, stream); });
+    queueing_row(name, 1, stream, [&] { change(executable, turn++), CALL(GraphLaunch, executable, stream); });
     CALL(GraphExecDestroy, executable);
 }
 

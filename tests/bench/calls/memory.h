@@ -52,10 +52,10 @@ inline void copy_rows(Stream stream) {
     alignas(4096) static char pageable[most];
     allocate_pinned(reinterpret_cast<void**>(&pinned), most);
     for (const size_t size : SIZES) {
-        const int count = size < MIB ? 20 : 2;
+        const int count = size < MIB ? 20 : 4;
         const auto queue = [&](const char* way, void* to, const void* from) {
             const auto call = [&] { CALL(MemcpyAsync, to, from, size, GPU(MemcpyDefault), stream); };
-            row("Queue " + size_name(size) + way, count, stream, call);
+            queueing_row("Queue " + size_name(size) + way, count, stream, call);
         };
         const auto copy = [&](const char* way, void* to, const void* from) {
             const auto call = [&] { CALL(Memcpy, to, from, size, GPU(MemcpyDefault)); };
@@ -66,7 +66,8 @@ inline void copy_rows(Stream stream) {
         queue(", device to device", second, first);
         copy(", pageable to device", first, pageable);
         copy(", device to pageable", pageable, first);
-        row("Queue a fill of " + size_name(size), count, stream, [&] { CALL(MemsetAsync, first, 1, size, stream); });
+        const auto fill = [&] { CALL(MemsetAsync, first, 1, size, stream); };
+        queueing_row("Queue a fill of " + size_name(size), count, stream, fill);
     }
     row("Queue 64 rows, device to device", 10, stream, [&] {
         CALL(Memcpy2DAsync, second, 128, first, 256, 64, 64, GPU(MemcpyDeviceToDevice), stream);

@@ -57,6 +57,13 @@ template <typename Call> void row(const std::string& name, int count, Stream str
     row(name, [&] { return std::min({each_of(count, stream, call), each_of(count, stream, call)}); });
 }
 
+// For a call that only queues work, of which the emulator has so much to do that it empties the processor's caches. A
+// GPU would not, so a call that is not timed comes first.
+template <typename Call> void queueing_row(const std::string& name, int count, Stream stream, Call call) {
+    const auto batch = [&] { return call(), each_of(count, stream, call); };
+    row(name, [&] { return std::min({batch(), batch()}); });
+}
+
 inline std::string size_name(size_t bytes) {
     return bytes < MIB ? std::to_string(bytes / KIB) + " KiB" : std::to_string(bytes / MIB) + " MiB";
 }
