@@ -65,13 +65,8 @@ impl Liveness {
         Self { registers, numbers, live }
     }
 
-    fn at_start(&self, node: Node) -> impl Iterator<Item = usize> {
+    pub fn at_start(&self, node: Node) -> impl Iterator<Item = usize> {
         self.live[node].ones().map(|number| self.registers[number])
-    }
-
-    /// Whether it is live at the start of any block.
-    pub fn crosses_blocks(&self, register: usize) -> bool {
-        self.numbers[register].is_some()
     }
 
     /// Tells which registers are live at the start of any of these blocks.

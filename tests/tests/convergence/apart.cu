@@ -1,6 +1,6 @@
 // Legal programs whose lanes wait for each other, or come to one `.sync` operation by different ways. The tests build
 // this both optimised and with -G. Both builds pass on an NVIDIA H200, except that the optimised
-// `wait_through_memory` never ends there.
+// `wait_through_memory` never ends there, and that `row_of_locks` has not been run there.
 
 #include <unistd.h>
 
@@ -182,6 +182,25 @@ template <int LEVELS> __device__ __noinline__ int climb(int way) {
 
 KERNEL(tree_of_calls) { out[threadIdx.x] = climb<18>(threadIdx.x); }
 
+// Its scheduler has so many segments that they are grouped twice over.
+KERNEL(row_of_locks) {
+    volatile int* totals = words + 16;
+    int sum = 0;
+#pragma unroll
+    for (int lock = 0; lock < 40; lock++) {
+        if ((threadIdx.x + lock) % 8 == 0) {
+            while (atomicCAS(words + lock % 16, 0, 1) != 0);
+            __threadfence();
+            totals[lock % 16] = totals[lock % 16] + 1;
+            __threadfence();
+            atomicExch(words + lock % 16, 0);
+            sum += lock;
+        }
+    }
+    __syncthreads();
+    out[threadIdx.x] = sum * 100 + totals[threadIdx.x % 16];
+}
+
 static void check(const char* name, void (*kernel)(int*, int*, int), dim3 block,
                   std::function<int(int)> expected, int blocks = 1) {
     int *words, *out;
@@ -218,5 +237,6 @@ int main() {
     static const int start[2] = {JOBS, 7};
     CHECK(wait_in_recursion, THREADS, descended(t % 5, start) * 1000 + THREADS);
     CHECK(shuffle_in_recursion, THREADS, (t ^ 1) + t % 3 * 100);
+    CHECK(row_of_locks, THREADS, (5 * ((8 - t % 8) % 8) + 80) * 100 + (t % 16 < 8 ? 36 : 24));
     CHECK(tree_of_calls, THREADS, (t ^ 1) + __builtin_popcount(t) * 100);
 }

@@ -16,6 +16,7 @@ mod plan;
 mod retry;
 mod run;
 mod schedule;
+mod segments;
 mod split;
 mod step;
 mod teams;

@@ -67,11 +67,17 @@ impl<'a> Planner<'a> {
     /// With a single entry, a region stands in the graph like one block, so lanes join around it as they did before.
     fn regions(&self, conflicts: &[Conflict]) -> Vec<Vec<Node>> {
         let (flow, dominators) = (self.outline.flow(), &self.outline.ssa.dominators);
+        let subtrees = flow.dominator_subtrees();
         let mut regions: Vec<Vec<Node>> = Vec::new();
         for conflict in conflicts {
             let mut nodes = [&conflict.claim[..], &[conflict.branch]].concat();
             loop {
-                let entry = nodes.iter().fold(nodes[0], |a, &b| flow.common_dominator(dominators, a, b));
+                let mut entry = nodes[0];
+                for &node in &nodes {
+                    while !subtrees[entry].contains(&subtrees[node].start) {
+                        entry = dominators[entry];
+                    }
+                }
                 let inside = flow.flood(nodes, Flow::predecessors, |node| node == entry);
                 nodes = flow.order().iter().copied().filter(|&node| inside[node]).collect();
                 let size = nodes.len();

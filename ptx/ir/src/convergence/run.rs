@@ -24,6 +24,10 @@ impl Run {
     pub fn first(&self) -> BlockId {
         self.stages[0].site
     }
+
+    pub fn last(&self) -> BlockId {
+        self.stages[self.stages.len() - 1].site
+    }
 }
 
 /// Every meeting of the region is in one run, or is a gate that follows another. The blocks must come before their

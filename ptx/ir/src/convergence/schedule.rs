@@ -3,8 +3,8 @@
 //! ```text
 //! start:   state = the entry's number
 //! head:    hold the meetings that are complete
-//!          runnable lanes: switch (state) to where they entered, or to where they stopped
-//!          ... the region's blocks. To stop, a lane sets `state` and `waiting` and jumps to the latch ...
+//!          runnable lanes, for each of the region's segments in turn: if (state is its number) run it
+//!          ... at a segment's end a lane sets `state` and, to stop, `waiting` ...
 //! latch:   if any lane of the wave is still in the region, go to the head
 //! finish:  switch (state) to the block by which the lane left
 //! ```
@@ -20,10 +20,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::carry::Slots;
 use super::number;
 use super::run::{Run, Stage, runs};
+use super::segments::{Row, Segments};
 use super::step::{FIRST_MEETING, GONE, Meeting, RUNNABLE, StepKind};
 use crate::flow::Flow;
 use crate::liveness::Liveness;
-use crate::{BlockId, Function, Instruction, Operand, RegisterId, Terminator};
+use crate::{BlockId, Function, Id, Instruction, Operand, RegisterId, Terminator};
 
 /// The blocks that one scheduler runs.
 pub struct Scope {
@@ -32,12 +33,12 @@ pub struct Scope {
     /// Those that others jump to.
     pub entries: Vec<BlockId>,
     /// The back edges on which a lane gives the others a turn.
-    pub yields: Vec<(BlockId, BlockId)>,
+    pub yields: FxHashSet<(BlockId, BlockId)>,
 }
 
 /// The registers of one region's scheduler.
 struct Registers {
-    /// Which of the resumptions or exits a lane goes to next.
+    /// Which of the segments or exits a lane goes to next.
     state: RegisterId,
     waiting: RegisterId,
     /// Which meeting of a run a lane has stopped at.
@@ -49,27 +50,44 @@ struct Registers {
     outcome: [RegisterId; 2],
 }
 
-/// Where a lane goes on, and the registers that it needs there.
-#[derive(PartialEq)]
-struct Destination {
+/// Set in `state` while a lane takes no part in the rest of a round.
+const STOPPED: u32 = 1 << 31;
+
+/// What so many segments compute from values that do not change is more than the scalar registers can hold.
+const MANY_SEGMENTS: usize = 48;
+
+/// Where a lane puts its registers into slots, to go on elsewhere.
+struct HandOver {
     block: BlockId,
-    load: Vec<RegisterId>,
+    /// A block of the segment that the lane leaves.
+    source: BlockId,
+    way: Way,
+    to: BlockId,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    /// To a later segment, in the same round.
+    Onward,
+    /// To a resumption, in a later round.
+    Stop,
+    /// Out of the region, by the exit that has this number.
+    Exit(u32),
 }
 
 struct Scheduler<'a> {
     function: &'a mut Function,
-    scope: &'a Scope,
     liveness: &'a Liveness,
-    /// What the scope writes and may be live between blocks, in order. Other registers need no carrying.
-    written: Vec<RegisterId>,
+    /// What the scope writes. Other registers need no carrying.
+    written: FxHashSet<RegisterId>,
     /// The start of each region that has been scheduled, with the entry that it stands for.
     entries: &'a FxHashMap<BlockId, BlockId>,
     registers: Registers,
     latch: BlockId,
-    resumptions: Vec<Destination>,
-    exits: Vec<Destination>,
-    /// The blocks that lead to the scheduler, with what they hand it.
-    stops: Vec<(BlockId, Vec<RegisterId>)>,
+    hand_overs: Vec<HandOver>,
+    /// The registers that a lane needs at each block that they lead to.
+    loads: FxHashMap<BlockId, Vec<RegisterId>>,
+    exits: Vec<BlockId>,
     meetings: Vec<Meeting>,
 }
 
@@ -96,10 +114,7 @@ fn schedule_scope(
     let inside: FxHashSet<BlockId> = scope.blocks.iter().copied().collect();
     let runs = runs(function, &scope.blocks);
     let instructions = scope.blocks.iter().flat_map(|&block| &function.blocks[block].instructions);
-    let mut written: Vec<_> = instructions.flat_map(Instruction::written).collect();
-    written.retain(|register| liveness.crosses_blocks(register.index()));
-    written.sort_unstable();
-    written.dedup();
+    let written = instructions.flat_map(Instruction::written).collect();
 
     let outside = function.blocks.ids().filter(|block| !inside.contains(block));
     let mut add_block = || function.add_block(Vec::new(), Terminator::Return);
@@ -119,49 +134,57 @@ fn schedule_scope(
         offer: [B32, B64, B32, B32].map(&mut add),
         outcome: [B32, Pred].map(&mut add),
     };
-    let (resumptions, exits, stops, meetings) = Default::default();
-    let mut scheduler = Scheduler {
-        function,
-        scope,
-        liveness,
-        written,
-        entries,
-        registers,
-        latch,
-        resumptions,
-        exits,
-        stops,
-        meetings,
-    };
+    let (hand_overs, loads, exits, meetings) = Default::default();
+    let mut scheduler =
+        Scheduler { function, liveness, written, entries, registers, latch, hand_overs, loads, exits, meetings };
     starts.iter().zip(&scope.entries).for_each(|(&start, &entry)| scheduler.write_start(start, entry, head));
-    scope.blocks.iter().for_each(|&block| scheduler.divert_edges(block, |target| !inside.contains(&target)));
-    runs.iter().for_each(|run| scheduler.guard(run));
-    let [resumptions, exits] = scheduler.carry();
-    scheduler.write_head(head, &resumptions);
+    let leaves = |target| !inside.contains(&target);
+    let ends: Vec<_> = runs.iter().map(|run| scheduler.function.blocks[run.last()].terminator.clone()).collect();
+    scope.blocks.iter().for_each(|&block| scheduler.divert_edges(block, leaves, &scope.yields));
+    for (run, end) in runs.iter().zip(ends) {
+        let finish = scheduler.guard(run, end);
+        finish.into_iter().for_each(|block| scheduler.divert_edges(block, leaves, &scope.yields));
+    }
+
+    let stops = scheduler.hand_overs.iter().filter(|hand_over| hand_over.way == Way::Stop);
+    let segments = Segments::find(scheduler.function, &stops.map(|stop| stop.to).collect::<Vec<_>>(), latch);
+    scheduler.cut(&segments);
+    let (row, exits) = scheduler.connect(&segments);
+    scheduler.write_head(head, row);
     scheduler.write_latch(head, &exits);
+    function.blocks[head].no_hoisting = segments.heads.len() > MANY_SEGMENTS;
     starts
 }
 
 impl Scheduler<'_> {
-    fn destination(&self, block: BlockId) -> Destination {
-        let is_live = self.liveness.at_any(&[self.entries.get(&block).unwrap_or(&block).index()]);
-        Destination { block, load: self.written.iter().copied().filter(|register| is_live(register.index())).collect() }
+    /// Those that the scope writes, in order. The block must be older than the scheduler, or be another's start.
+    fn live_at(&self, block: BlockId) -> Vec<RegisterId> {
+        let live = self.liveness.at_start(self.entries.get(&block).unwrap_or(&block).index()).map(Id::new);
+        let mut load: Vec<_> = live.filter(|register| self.written.contains(register)).collect();
+        load.sort_unstable();
+        load
     }
 
-    fn divert_edges(&mut self, block: BlockId, leaves: impl Fn(BlockId) -> bool) {
+    fn divert_edges(
+        &mut self,
+        block: BlockId,
+        leaves: impl Fn(BlockId) -> bool,
+        yields: &FxHashSet<(BlockId, BlockId)>,
+    ) {
         let mut terminator = std::mem::take(&mut self.function.blocks[block].terminator);
         for target in terminator.successors_mut() {
             if leaves(*target) {
-                *target = self.stop(self.destination(*target), GONE, Vec::new());
-            } else if self.scope.yields.contains(&(block, *target)) {
-                *target = self.stop(self.destination(*target), RUNNABLE, Vec::new());
+                *target = self.stop(*target, GONE, Vec::new());
+            } else if yields.contains(&(block, *target)) {
+                *target = self.stop(*target, RUNNABLE, Vec::new());
             }
         }
         self.function.blocks[block].terminator = terminator;
     }
 
     /// Lanes that are all there hold the run's meetings in place. Others leave their operands with the scheduler.
-    fn guard(&mut self, run: &Run) {
+    /// Returns the block in which those take their last results, if there are any. It ends in `end`.
+    fn guard(&mut self, run: &Run, end: Terminator) -> Option<BlockId> {
         let (first, meeting) = (run.first(), run.meeting);
         let instruction = self.function.blocks[first].instructions[0].clone();
         let condition = self.function.add_register(Pred);
@@ -169,16 +192,26 @@ impl Scheduler<'_> {
         let needed = [Operand::from(self.registers.live)].into_iter().chain(mask).collect();
         let gathered = StepKind::Gathered(meeting).with(vec![condition.into()], needed, instruction.line);
 
-        let mut load: Vec<_> = run.stages.iter().flat_map(|stage| self.destination(stage.site).load).collect();
+        let mut load: Vec<_> = run.stages.iter().flat_map(|stage| self.live_at(stage.site)).collect();
         load.sort_unstable();
         load.dedup();
         let waiting = FIRST_MEETING + number(&mut self.meetings, meeting);
-        let by_stages = (!matches!(meeting, Meeting::Gate(_))).then(|| self.resume_by_stages(run, &load, waiting));
+        let finish = (!matches!(meeting, Meeting::Gate(_)))
+            .then(|| self.function.add_block(self.deliver(meeting, run.last()), end));
+        let by_stages = finish.map(|finish| self.resume_by_stages(run, finish, &load, waiting));
         let in_place = self.function.split_block(first, 0);
-        let destination = Destination { block: by_stages.unwrap_or(in_place), load };
-        let otherwise = self.stop(destination, waiting, self.offer(meeting, &instruction, 0));
+        let resumption = by_stages.unwrap_or(in_place);
+        self.loads.insert(resumption, load);
+        let otherwise = self.stop(resumption, waiting, self.offer(meeting, &instruction, 0));
         self.function.blocks[first].instructions.push(gathered);
         self.function.blocks[first].terminator = Terminator::Branch { condition, then: in_place, otherwise };
+        finish
+    }
+
+    fn deliver(&self, meeting: Meeting, site: BlockId) -> Vec<Instruction> {
+        let instruction = &self.function.blocks[site].instructions[0];
+        let (results, outcome) = (instruction.operands().0.to_vec(), operands(&self.registers.outcome));
+        vec![StepKind::Deliver(meeting).with(results, outcome, instruction.line)]
     }
 
     fn offer(&self, meeting: Meeting, instruction: &Instruction, place: usize) -> Vec<Instruction> {
@@ -190,28 +223,21 @@ impl Scheduler<'_> {
 
     /// A copy of the run for lanes that came apart, in which each round takes them one meeting further.
     ///
-    /// It is one resumption, and a row of tests that LLVM must keep apart. A resumption for each meeting would cost
-    /// LLVM time that grows with the cube of their number.
-    fn resume_by_stages(&mut self, run: &Run, load: &[RegisterId], waiting: u32) -> BlockId {
-        let at = |stage: &Stage| &self.function.blocks[stage.site];
-        let deliver = |stage: &Stage| {
-            let instruction = &at(stage).instructions[0];
-            let (results, outcome) = (instruction.operands().0.to_vec(), operands(&self.registers.outcome));
-            vec![StepKind::Deliver(run.meeting).with(results, outcome, instruction.line)]
-        };
+    /// It is one resumption, and a row of tests that LLVM must keep apart. So lanes that are together pass one segment
+    /// for the whole run.
+    fn resume_by_stages(&mut self, run: &Run, finish: BlockId, load: &[RegisterId], waiting: u32) -> BlockId {
         let advance = |(place, pair): (usize, &[Stage])| {
-            let offer = self.offer(run.meeting, &at(&pair[1]).instructions[0], place + 1);
-            [deliver(&pair[0]), pair[1].before.clone(), offer].concat()
+            let offer = self.offer(run.meeting, &self.function.blocks[pair[1].site].instructions[0], place + 1);
+            [self.deliver(run.meeting, pair[0].site), pair[1].before.clone(), offer].concat()
         };
         let advances: Vec<_> = run.stages.windows(2).enumerate().map(advance).collect();
-        let last = &run.stages[advances.len()];
-        let finish = self.function.add_block(deliver(last), at(last).terminator.clone());
         if advances.is_empty() {
             return finish;
         }
 
         let resumption = self.function.add_block(Vec::new(), Terminator::Return);
-        let mut rest = self.stop(Destination { block: resumption, load: load.to_vec() }, waiting, Vec::new());
+        self.loads.insert(resumption, load.to_vec());
+        let mut rest = self.stop(resumption, waiting, Vec::new());
         let (value, count) = (self.registers.place, advances.len() as u64);
         let test = |place, taken, default| Terminator::Switch { value, cases: vec![(place, taken)], default };
         // Built from the end, so that a later stage is tested first and no lane takes two.
@@ -223,52 +249,90 @@ impl Scheduler<'_> {
         resumption
     }
 
-    fn stop(&mut self, destination: Destination, waiting: u32, first: Vec<Instruction>) -> BlockId {
-        let load = destination.load.clone();
-        let state = number(if waiting == GONE { &mut self.exits } else { &mut self.resumptions }, destination);
-        let settings = [set(self.registers.state, state), set(self.registers.waiting, waiting)];
-        let block = self.function.add_block(first.into_iter().chain(settings).collect(), Terminator::Jump(self.latch));
-        self.stops.push((block, load));
+    fn stop(&mut self, to: BlockId, waiting: u32, mut instructions: Vec<Instruction>) -> BlockId {
+        instructions.push(set(self.registers.waiting, waiting));
+        let block = self.function.add_block(instructions, Terminator::Jump(self.latch));
+        let way = if waiting == GONE { Way::Exit(number(&mut self.exits, to)) } else { Way::Stop };
+        self.hand_over(block, block, way, to);
         block
+    }
+
+    fn hand_over(&mut self, block: BlockId, source: BlockId, way: Way, to: BlockId) {
+        if !self.loads.contains_key(&to) {
+            self.loads.insert(to, self.live_at(to));
+        }
+        self.hand_overs.push(HandOver { block, source, way, to });
     }
 
     /// Clearing the offer keeps it from being live, and taking up registers, outside the region.
     fn write_start(&mut self, start: BlockId, entry: BlockId, head: BlockId) {
-        let Registers { state, waiting, place, offer, .. } = self.registers;
-        let destination = self.destination(entry);
-        self.stops.push((start, destination.load.clone()));
-        let first = number(&mut self.resumptions, destination);
+        let Registers { waiting, place, offer, .. } = self.registers;
+        self.hand_over(start, start, Way::Stop, entry);
         let start = &mut self.function.blocks[start];
-        start.instructions = vec![set(state, first), set(waiting, RUNNABLE), set(place, 0)];
+        start.instructions = vec![set(waiting, RUNNABLE), set(place, 0)];
         start.instructions.extend(offer.map(|register| set(register, 0)));
         start.terminator = Terminator::Jump(head);
     }
 
-    /// Has each stop store its load, and returns the blocks that restore one for each resumption and each exit.
-    fn carry(&mut self) -> [Vec<BlockId>; 2] {
-        let (stops, loads): (Vec<_>, Vec<_>) = self.stops.drain(..).unzip();
-        let slots = Slots::assign(self.function, &loads);
-        for (stop, load) in stops.into_iter().zip(&loads) {
-            self.function.blocks[stop].instructions.push(slots.store(load));
+    /// Has a lane that goes from one segment to another hand its registers over, as at a stop.
+    fn cut(&mut self, segments: &Segments) {
+        for &block in &segments.blocks {
+            let (own, mut terminator) = (segments.of(block), self.function.blocks[block].terminator.clone());
+            for target in terminator.successors_mut() {
+                if segments.of(*target).is_some_and(|other| Some(other) != own) {
+                    let step = self.function.add_block(Vec::new(), Terminator::Jump(self.latch));
+                    self.hand_over(step, block, Way::Onward, std::mem::replace(target, step));
+                }
+            }
+            self.function.blocks[block].terminator = terminator;
         }
-        let mut restore =
-            |to: &Destination| self.function.add_block(vec![slots.restore(&to.load)], Terminator::Jump(to.block));
-        [&self.resumptions, &self.exits].map(|destinations| destinations.iter().map(&mut restore).collect())
     }
 
-    fn write_head(&mut self, head: BlockId, resumptions: &[BlockId]) {
-        let Registers { state, waiting, live, offer: [mask, a, b, c], outcome: [value, flag], .. } = self.registers;
+    /// Puts the segments in a row, and has each hand-over say where its lanes go next, and store their load. Returns
+    /// the start of the row, and a block that leads to each exit.
+    fn connect(&mut self, segments: &Segments) -> (BlockId, Vec<BlockId>) {
+        let loads: Vec<_> = segments.heads.iter().chain(&self.exits).map(|block| self.loads[block].clone()).collect();
+        let slots = Slots::assign(self.function, &loads);
+        let mut restore =
+            |&to: &BlockId| self.function.add_block(vec![slots.restore(&self.loads[&to])], Terminator::Jump(to));
+        let [entrances, exits] =
+            [&segments.heads, &self.exits].map(|to| to.iter().map(&mut restore).collect::<Vec<_>>());
+        let row = Row::new(self.function, self.registers.state, &entrances, self.latch);
+        for &HandOver { block, source, way, to } in &self.hand_overs {
+            let state = match way {
+                Way::Onward => segments.of(to).expect("it heads a segment") as u32,
+                Way::Stop => STOPPED | segments.of(to).expect("it heads a segment") as u32,
+                Way::Exit(number) => STOPPED | number,
+            };
+            let block = &mut self.function.blocks[block];
+            block.instructions.extend([set(self.registers.state, state), slots.store(&self.loads[&to])]);
+            // A start lies in no segment.
+            if let Some(own) = segments.of(source) {
+                block.terminator = Terminator::Jump(row.sequels[own]);
+            }
+        }
+        (row.start, exits)
+    }
+
+    /// A block that reads `state` as the number that it holds.
+    fn wake(&mut self, terminator: Terminator) -> BlockId {
+        let state = Operand::from(self.registers.state);
+        let clear = Instruction::ptx("and.b32", vec![state.clone(), state, Operand::integer((!STOPPED).into())], 0);
+        self.function.add_block(vec![clear], terminator)
+    }
+
+    fn write_head(&mut self, head: BlockId, row: BlockId) {
+        let Registers { waiting, live, offer: [mask, a, b, c], outcome: [value, flag], .. } = self.registers;
         let (results, arguments) = (operands(&[live, waiting, value, flag]), operands(&[waiting, mask, a, b, c]));
-        let dispatch = self.function.add_block(Vec::new(), Terminator::select(state, resumptions));
+        let cases = vec![(RUNNABLE.into(), self.wake(Terminator::Jump(row)))];
         let head = &mut self.function.blocks[head];
         head.instructions.push(StepKind::Convene(self.meetings.clone()).with(results, arguments, 0));
-        head.terminator =
-            Terminator::Switch { value: waiting, cases: vec![(RUNNABLE.into(), dispatch)], default: self.latch };
+        head.terminator = Terminator::Switch { value: waiting, cases, default: self.latch };
         head.no_unroll = true;
     }
 
     fn write_latch(&mut self, head: BlockId, exits: &[BlockId]) {
-        let finish = self.function.add_block(Vec::new(), Terminator::select(self.registers.state, exits));
+        let finish = self.wake(Terminator::select(self.registers.state, exits));
         let condition = self.function.add_register(Pred);
         let unfinished = StepKind::Unfinished.with(vec![condition.into()], vec![self.registers.waiting.into()], 0);
         let latch = &mut self.function.blocks[self.latch];
