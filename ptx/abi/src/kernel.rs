@@ -58,6 +58,8 @@ pub struct Resources {
     pub scratch_bytes: u32,
     /// The kernel does one of those, so its code depends on the stack limit.
     pub dynamic_stack: bool,
+    /// The room for that stack which is known to be in scratch memory before there is any code.
+    pub stack_room_bytes: u32,
     /// Scratch memory of each thread, with the room for that stack.
     pub reserved_scratch_bytes: u32,
     /// The scratch address past which its stack has overflowed.
@@ -104,6 +106,13 @@ pub struct Uses {
     pub cheaper_on_device_memory: bool,
     /// It may wait for what another kernel or the host stores while it runs.
     pub waits: bool,
+}
+
+impl Uses {
+    /// Whether its blocks may need each other to be resident.
+    pub fn joins_blocks(self) -> bool {
+        self.waits || self.workspace || self.residency
+    }
 }
 
 impl Kernel {

@@ -6,6 +6,9 @@ use crate::{Resources, Target};
 
 const SIMDS: u32 = 4;
 
+/// With those that hold VCC and the like.
+const MOST_SCALAR_REGISTERS: u32 = 108;
+
 /// The most threads that we count on a multiprocessor to hold, as no NVIDIA GPU holds more. Those before MI200 and
 /// RDNA 2 have room for a quarter more, but not in scratch memory, nor enough barriers if the blocks are small.
 pub const MAX_RESIDENT_THREADS: u32 = 2048;
@@ -40,6 +43,17 @@ impl Resources {
         let waves = target.waves_with(self.vector_registers).min(self.wave_slots(target));
         let by_waves = SIMDS * waves / threads.max(1).div_ceil(target.wave_size());
         by_waves.min(target.hardware().lds.shares_of((self.lds_bytes + dynamic_shared).min(target.lds_bytes())))
+    }
+
+    /// The blocks that are resident if LDS limits them sooner than any number of registers could. Like HIP, this counts
+    /// only the LDS that one block can address.
+    pub fn blocks_with_any_registers(&self, target: Target, threads: u32, dynamic_shared: u32) -> Option<u32> {
+        let by_lds = target.lds_bytes().checked_div(self.lds_bytes + dynamic_shared)?;
+        let with = |vector_registers, scalar_registers| {
+            Self { vector_registers, scalar_registers, ..*self }.resident_blocks(target, threads, dynamic_shared)
+        };
+        let fewest = with(Self::most_vector_registers(target, self.max_threads), MOST_SCALAR_REGISTERS).min(by_lds);
+        (fewest == with(0, 0).min(by_lds)).then_some(fewest)
     }
 
     /// The vector registers that each lane can have, in a block of so many threads.
@@ -83,6 +97,16 @@ mod tests {
     fn older_gpus_have_smaller_steps_and_hold_no_more_threads() {
         assert_eq!([8, 84, 85].map(|vector| blocks("gfx906", [vector, 16, 0], 256)), [8, 3, 2]);
         assert_eq!([8, 72, 73].map(|vector| blocks("gfx1010", [vector, 106, 0], 128)), [16, 14, 12]);
+    }
+
+    #[test]
+    fn registers_do_not_matter_where_lds_runs_out_first() {
+        let blocks = |target: &str, lds| {
+            let resources = Resources { max_threads: 128, ..Resources::default() };
+            resources.blocks_with_any_registers(target.parse().unwrap(), 128, lds)
+        };
+        assert_eq!([0, 8192, 20000].map(|lds| blocks("gfx1100", lds)), [None, None, Some(3)]);
+        assert_eq!([20000, 30000].map(|lds| blocks("gfx942", lds)), [None, Some(2)]);
     }
 
     #[test]

@@ -24,6 +24,7 @@ pub fn outline(table: Vec<Slot>, emitter: &Emitter) -> Kernel {
         program_shared_bytes: emitter.shared.program_bytes,
         shared_form: emitter.shared.form,
         dynamic_stack: emitter.stack.is_dynamic() || program.explicit_stack.is_some(),
+        stack_room_bytes: emitter.stack.room_in_scratch(program),
         block_memory_bytes: emitter.block_memory_bytes(),
         thread_memory_bytes: emitter.stack.memory_bytes,
         max_threads: program.most_threads(),

@@ -10,9 +10,8 @@ use crate::emit::Emitter;
 const FEWEST_INSTRUCTIONS: usize = 1500;
 
 pub fn is_chosen(e: &Emitter) -> bool {
-    let uses = e.uses.borrow();
     // Registers decide how many blocks are resident, and frames how deep the stack can grow.
-    let depends_on_resources = uses.waits || uses.workspace || uses.residency || e.stack.is_dynamic();
+    let depends_on_resources = e.uses.borrow().joins_blocks() || e.stack.is_dynamic();
     e.options.quick && !depends_on_resources && is_long(e)
 }
 

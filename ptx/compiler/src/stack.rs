@@ -86,6 +86,12 @@ impl StackLayout {
         self.in_memory.contains(&variable)
     }
 
+    /// See [`ptx_abi::Resources::stack_room_bytes`].
+    pub fn room_in_scratch(&self, program: &Program) -> u32 {
+        let explicit = program.explicit_stack.map_or(0, |id| program.variables[id].size as u32);
+        if self.is_in_memory() { 0 } else { explicit + FACTOR * self.limit.unwrap_or(0) }
+    }
+
     /// `known` is what the kernel needs if it does not recurse, and `frames` the sum of its functions' frames. Between
     /// two checks the stack grows by at most those, and as much again to align them.
     pub fn scratch(&self, known: u32, frames: u32) -> Result<Scratch> {

@@ -27,10 +27,10 @@ impl Function {
             return Ok(0);
         }
         if is_likely && !self.outline()?.uses.workspace {
-            return self.resident_blocks_of(likely, threads, dynamic_shared);
+            return self.promised_blocks(likely, threads, dynamic_shared);
         }
         self.sized_by_general.store(true, Ordering::Relaxed);
-        let blocks = self.resident_blocks_of(Variant::GENERAL, threads, dynamic_shared)?;
+        let blocks = self.promised_blocks(Variant::GENERAL, threads, dynamic_shared)?;
         if !self.outline_of(Variant::GENERAL)?.uses.waits {
             return Ok(blocks);
         }
@@ -40,6 +40,21 @@ impl Function {
             threads,
             dynamic_shared,
         )?))
+    }
+
+    /// If blocks cannot wait for each other, nothing hangs on the answer. It is then that of the code which a plain
+    /// launch would take, and needs no code where registers cannot matter.
+    fn promised_blocks(&self, variant: Variant, threads: u32, dynamic_shared: usize) -> Result<u32> {
+        let (fitted, target) = (self.fitted(variant, dynamic_shared as u32)?, self.context().device.target);
+        let outline = self.outline_of(fitted)?;
+        if outline.uses.joins_blocks() {
+            return self.resident_blocks_of(variant, threads, dynamic_shared);
+        }
+        let dynamic_lds = outline.dynamic_lds_bytes(dynamic_shared as u32);
+        match outline.resources.blocks_with_any_registers(target, threads, dynamic_lds) {
+            Some(blocks) => Ok(blocks.clamp(1, MAX_BLOCKS_PER_MULTIPROCESSOR)),
+            None => self.resident_blocks_of(self.for_memory(fitted)?, threads, dynamic_shared),
+        }
     }
 
     pub(super) fn resident_blocks_of(&self, variant: Variant, threads: u32, dynamic_shared: usize) -> Result<u32> {
@@ -57,12 +72,15 @@ impl Function {
     }
 
     /// The variant to run a cooperative grid with: the one for its shape if that holds it all at once, or else the
-    /// general one.
+    /// general one. Blocks that cannot wait for each other need only be within what the program was promised.
     pub fn cooperative_variant(&self, own: Variant, shape: Shape) -> Result<Variant> {
         let (threads, dynamic_shared) = (shape.block.iter().product(), shape.dynamic_shared as usize);
         let (blocks, multiprocessors) = (block_count(shape), self.context().device.multiprocessors()?);
         let mut most = self.resident_blocks(threads, dynamic_shared)? * multiprocessors;
         if blocks <= most.into() {
+            if !self.outline_of(own)?.uses.joins_blocks() {
+                return Ok(own);
+            }
             for variant in [own, Variant::GENERAL] {
                 most = self.resident_blocks_of(
                     self.for_shape(variant, [shape.block, shape.grid])?,

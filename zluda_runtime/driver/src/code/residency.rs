@@ -57,7 +57,11 @@ impl Function {
         if !code.resources.dynamic_stack || code.uses.waits {
             return Ok(variant);
         }
-        let each = self.code_of(variant)?.resources.reserved_scratch_bytes;
+        // The outline mostly settles it, and then only one of the two is compiled.
+        let each = match code.resources.stack_room_bytes {
+            room if room > kept => room,
+            _ => self.code_of(variant)?.resources.reserved_scratch_bytes,
+        };
         let block_bytes = u64::from(each) * u64::from(shape.block.iter().product::<u32>());
         if each <= kept || block_count(shape).saturating_mul(block_bytes) > MOST_SPARED_BYTES {
             return Ok(variant);

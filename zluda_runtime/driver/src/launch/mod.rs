@@ -125,7 +125,8 @@ impl Launch {
         let device = self.function.context().device;
         match &device.cooperative_turns {
             Some(turns) if self.mode.cooperative => turns.take(device.hip, &stream.hip, || self.enqueue(stream, false)),
-            _ => self.enqueue(stream, self.mode.cooperative),
+            // HIP would refuse a grid that it cannot hold at once, which is no reason if its blocks are independent.
+            _ => self.enqueue(stream, self.mode.cooperative && self.uses.joins_blocks()),
         }
     }
 
