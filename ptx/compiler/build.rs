@@ -8,9 +8,19 @@ use anyhow::{Context, Result, ensure};
 
 const COMPONENTS: [&str; 8] = ["amdgpu", "nvptx", "executionengine", "passes", "lto", "dtlto", "option", "objcarcopts"];
 
-/// `TargetTransformInfo::getInstructionCost`, whose callers reach `src/llvm/hoisting.cpp` first.
-const COST_SYMBOL: &str =
-    "_ZNK4llvm19TargetTransformInfo18getInstructionCostEPKNS_4UserENS_8ArrayRefIPKNS_5ValueEEENS0_14TargetCostKindE";
+/// LLVM's functions whose callers reach `src/llvm/hoisting.cpp` or `searches.cpp` first, with the macro that names each.
+const WRAPPED: [(&str, &str); 4] = [
+    (
+        "COST_SYMBOL",
+        "_ZNK4llvm19TargetTransformInfo18getInstructionCostEPKNS_4UserENS_8ArrayRefIPKNS_5ValueEEENS0_14TargetCostKindE",
+    ),
+    ("REASSIGN_SYMBOL", "_ZNK4llvm23RegAllocEvictionAdvisor11canReassignERKNS_12LiveIntervalENS_10MCRegisterE"),
+    (
+        "CONSTRAINT_SYMBOL",
+        "_ZNK4llvm14TargetLowering28getRegForInlineAsmConstraintEPKNS_18TargetRegisterInfoENS_9StringRefENS_3MVTE",
+    ),
+    ("KILLS_SYMBOL", "_ZNK4llvm19MachineRegisterInfo14clearKillFlagsENS_8RegisterE"),
+];
 
 /// `SITargetLowering::requiresUniformRegister`, which `src/llvm/masks.cpp` defines again.
 const UNIFORM_REGISTER_SYMBOL: &str =
@@ -39,12 +49,17 @@ fn compile_glue(llvm: &Path, out: &Path) -> Result<()> {
     let stand_ins_file = out.join("other_targets.cpp");
     fs::write(&stand_ins_file, stand_ins)?;
 
-    let sources = ["glue", "dots", "facts", "hoisting", "masks", "zeros"].map(|name| format!("src/llvm/{name}.cpp"));
+    let sources = ["glue", "codegen", "dots", "facts", "hoisting", "masks", "searches", "zeros"]
+        .map(|name| format!("src/llvm/{name}.cpp"));
     sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
+    println!("cargo::rerun-if-changed=src/llvm/codegen.h");
+    // These run inside LLVM's inner loops, in every profile.
     let mut build = cc::Build::new();
-    build.cpp(true).cpp_link_stdlib(None).std("c++17").flag("-fno-exceptions").debug(false);
-    build.define("COST_SYMBOL", format!("{COST_SYMBOL:?}").as_str());
-    println!("cargo::rustc-link-arg=-Wl,--wrap={COST_SYMBOL},--undefined=__wrap_{COST_SYMBOL}");
+    build.cpp(true).cpp_link_stdlib(None).std("c++17").flag("-fno-exceptions").debug(false).opt_level(2);
+    for (name, symbol) in WRAPPED {
+        build.define(name, format!("{symbol:?}").as_str());
+        println!("cargo::rustc-link-arg=-Wl,--wrap={symbol},--undefined=__wrap_{symbol}");
+    }
     build.define("UNIFORM_REGISTER_SYMBOL", format!("{UNIFORM_REGISTER_SYMBOL:?}").as_str());
     println!("cargo::rustc-link-arg=-Wl,--allow-multiple-definition");
     build.flag("-isystem").flag(llvm.join("include")).files(sources).file(stand_ins_file);

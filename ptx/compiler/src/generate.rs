@@ -10,7 +10,7 @@ use ptx_ir::Result;
 use crate::aside::Aside;
 use crate::emit::Emitter;
 use crate::llvm::{Backend, Counting, Generated};
-use crate::{code_object, quick};
+use crate::{code_object, quick, thrift};
 
 /// Fewer spilled registers are not worth the time.
 const MANY_SPILLS: u32 = 8;
@@ -25,15 +25,16 @@ pub fn generate(e: &Emitter, backend: &Backend, form: FileType) -> Result<Genera
     if e.stack.is_dynamic() {
         Backend::measure_frames(&e.module);
     }
+    let omissions = &thrift::omissions(e);
     // The code generator changes the module that it is given. A copy may order the uses of a value differently, so all
     // ways of generating a matrix kernel start from one.
-    let from_copy = |form, counting| backend.generate(&e.module.clone(), form, counting);
+    let from_copy = |form, counting| backend.generate(&e.module.clone(), form, counting, omissions);
     if quick::is_chosen(e) {
         // This error ends the worker, whose schedulers are still off, and has the next one make the tuned code.
         return from_copy(form, Counting::Skipped).map_err(CompileError::internal);
     }
     if !e.program.has_fragments() {
-        return backend.generate(&e.module, form, Counting::Exact);
+        return backend.generate(&e.module, form, Counting::Exact, omissions);
     }
     let products = e.program.instructions().filter(|at| at.core_product().is_some());
     if e.gpu.matrix_cores.is_none() && products.count() > MANY_SCALAR_PRODUCTS {
@@ -49,5 +50,5 @@ pub fn generate(e: &Emitter, backend: &Backend, form: FileType) -> Result<Genera
         best = std::cmp::min_by_key(best, judge(Counting::Generic, second)?, |&(spills, ..)| spills);
     }
     let (_, counting, object) = best;
-    if form == FileType::Object { Ok(object) } else { backend.generate(&e.module, form, counting) }
+    if form == FileType::Object { Ok(object) } else { backend.generate(&e.module, form, counting, omissions) }
 }

@@ -14,6 +14,7 @@ mod quick;
 mod shared;
 mod stack;
 mod subnormals;
+mod thrift;
 mod waits;
 
 pub use aside::use_second_core;

@@ -26,7 +26,7 @@ use ptx_abi::{CompileError, ErrorKind, Target};
 use ptx_ir::Result;
 use rustc_hash::FxHashMap;
 
-use super::{Facts, Node};
+use super::Facts;
 use crate::gpu::Gpu;
 
 const OPTIONS: &[&CStr] = &[
@@ -40,14 +40,9 @@ const OPTIONS: &[&CStr] = &[
     c"-enable-gvn-memdep=false",
 ];
 
-/// From this many instructions on, the code generator leaves out what costs much time and seldom gains.
-const LARGE: usize = 6000;
-
-/// What is left out then, in LLVM's terms for a small and a large kernel.
-const THRIFT: [[&CStr; 2]; 2] = [
-    // Strength reduction and value numbering, of which our own pass for addresses has done the most.
+/// The options that keep and that omit each of [`Omissions::refinements`].
+const REFINEMENTS: [[&CStr; 2]; 2] = [
     [c"-amdgpu-scalar-ir-passes=true", c"-amdgpu-scalar-ir-passes=false"],
-    // A second schedule for each block that needs many registers.
     [c"-amdgpu-disable-unclustered-high-rp-reschedule=false", c"-amdgpu-disable-unclustered-high-rp-reschedule=true"],
 ];
 
@@ -75,6 +70,14 @@ pub enum Counting {
     Generic,
     /// The schedulers do not run.
     Skipped,
+}
+
+/// What the code generator leaves out.
+pub struct Omissions {
+    /// By the names that `llc -debug-pass=Arguments` prints.
+    pub passes: Vec<&'static str>,
+    /// Strength reduction, value numbering, and a second schedule for each block that needs many registers.
+    pub refinements: bool,
 }
 
 pub struct Generated {
@@ -132,14 +135,6 @@ impl Backend {
         module
     }
 
-    /// Unless `fully`, this does little more than put values into registers.
-    pub fn optimize(&self, module: &Module, fully: bool) -> Result<()> {
-        let options = PassBuilderOptions::create();
-        options.set_loop_interleaving(false);
-        let passes = if fully { "default<O3>" } else { "function(sroa),globaldce,amdgpu-attributor" };
-        module.run_passes(passes, &self.machine, options).map_err(CompileError::internal)
-    }
-
     /// Works round the code generator's faults. No pass may follow it.
     pub fn legalize(&self, module: &Module) -> Result<()> {
         // The code generator would repair such loops itself, but LLVM 22 gives phis the wrong values when one branch
@@ -165,7 +160,9 @@ impl Backend {
     }
 
     pub fn run(&self, module: &Module, passes: &str) -> Result<()> {
-        module.run_passes(passes, &self.machine, PassBuilderOptions::create()).map_err(CompileError::internal)
+        let options = PassBuilderOptions::create();
+        options.set_loop_interleaving(false);
+        module.run_passes(passes, &self.machine, options).map_err(CompileError::internal)
     }
 
     /// The code generator tells the size of a frame only in a warning.
@@ -174,20 +171,22 @@ impl Backend {
         module.get_functions().for_each(|function| function.add_attribute(AttributeLoc::Function, always_warn));
     }
 
-    pub fn generate(&self, module: &Module, form: FileType, counting: Counting) -> Result<Generated> {
+    pub fn generate(
+        &self,
+        module: &Module,
+        form: FileType,
+        counting: Counting,
+        omissions: &Omissions,
+    ) -> Result<Generated> {
         FRAME_BYTES.set(0);
         set_options(match counting {
             Counting::Exact => &[c"-amdgpu-use-amdgpu-trackers=true"],
             Counting::Generic => &[c"-amdgpu-use-amdgpu-trackers=false"],
             Counting::Skipped => &[c"-enable-misched=false", c"-enable-post-misched=false"],
         });
-        let size: usize = module.get_functions().map(|function| Node::all_in(function).len()).sum();
-        set_options(&THRIFT.map(|options| options[usize::from(size >= LARGE)]));
-        let buffer = self.machine.write_to_memory_buffer(module, form);
-        // SAFETY: it takes nothing.
-        unsafe { super::carmine_forget_masks() };
-        let buffer = buffer.map_err(CompileError::internal)?;
-        reported().map(|()| Generated { bytes: buffer.as_slice().to_vec(), frame_bytes: FRAME_BYTES.get() })
+        set_options(&REFINEMENTS.map(|options| options[usize::from(omissions.refinements)]));
+        let bytes = super::generate(&self.machine, module, form, &omissions.passes);
+        reported().map(|()| Generated { bytes, frame_bytes: FRAME_BYTES.get() })
     }
 }
 

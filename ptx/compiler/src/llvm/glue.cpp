@@ -33,11 +33,13 @@ extern "C" LLVMValueRef carmine_declare_intrinsic(LLVMModuleRef module, const ch
 }
 
 // A loop's metadata must refer to itself, which the C interface cannot make distinct.
-extern "C" void carmine_forbid_unrolling(LLVMValueRef back_edge) {
+extern "C" void carmine_forbid_unrolling(LLVMValueRef back_edge, bool and_hoisting) {
     auto *branch = unwrap<Instruction>(back_edge);
     LLVMContext &context = branch->getContext();
-    Metadata *rule = MDNode::get(context, MDString::get(context, NO_UNROLLING));
-    MDNode *loop = MDNode::getDistinct(context, {nullptr, rule});
+    SmallVector<Metadata *> rules{nullptr, MDNode::get(context, MDString::get(context, NO_UNROLLING))};
+    if (and_hoisting)
+        rules.push_back(MDNode::get(context, MDString::get(context, "llvm.licm.disable")));
+    MDNode *loop = MDNode::getDistinct(context, rules);
     loop->replaceOperandWith(0, loop);
     branch->setMetadata(LLVMContext::MD_loop, loop);
 }

@@ -12,6 +12,8 @@
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/IntrinsicsAMDGPU.h"
 
+#include "codegen.h"
+
 using namespace llvm;
 
 using Masks = SmallPtrSet<const Value *, 16>;
@@ -70,5 +72,4 @@ bool requires_uniform_register(const void *, const void *, const Value *value) {
     return place->second.contains(value);
 }
 
-// Follows each run of the code generator.
-extern "C" void carmine_forget_masks() { known.clear(); }
+void forget_masks() { known.clear(); }

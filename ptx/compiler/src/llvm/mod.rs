@@ -9,17 +9,19 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 
-pub use backend::{Backend, Counting, Generated, Machine, on_fatal_error};
+pub use backend::{Backend, Counting, Generated, Machine, Omissions, on_fatal_error};
 pub use facts::Facts;
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::Builder;
 use inkwell::context::Context;
 use inkwell::module::Module;
+use inkwell::targets::{FileType, TargetMachine};
 use inkwell::types::{AsTypeRef, FunctionType};
 use inkwell::values::{AsValueRef, BasicValueEnum, FunctionValue, InstructionValue, PointerValue};
 use inkwell::{AtomicOrdering, AtomicRMWBinOp};
 use llvm_sys::core::{LLVMBuildAtomicRMW, LLVMBuildFenceSyncScope, LLVMGetSyncScopeID, LLVMSetAtomicSyncScopeID};
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
+use llvm_sys::target_machine::LLVMTargetMachineRef;
 pub use node::Node;
 use ptx_abi::CompileError;
 // LLVM's archives need zstd's symbols.
@@ -34,17 +36,31 @@ unsafe extern "C" {
         length: usize,
         ty: LLVMTypeRef,
     ) -> LLVMValueRef;
-    fn carmine_forbid_unrolling(back_edge: LLVMValueRef);
+    fn carmine_forbid_unrolling(back_edge: LLVMValueRef, and_hoisting: bool);
     fn carmine_rename_predecessor(block: LLVMBasicBlockRef, old: LLVMBasicBlockRef, new: LLVMBasicBlockRef);
     fn carmine_is_irreducible(module: LLVMModuleRef) -> bool;
     fn carmine_keeps_pinned_loops(module: LLVMModuleRef, mark: *const u8, length: usize) -> bool;
     fn carmine_keep_zeros(module: LLVMModuleRef, names_rounding: bool);
     fn carmine_prevent_dots(module: LLVMModuleRef);
-    fn carmine_forget_masks();
+    fn carmine_generate(
+        machine: LLVMTargetMachineRef,
+        module: LLVMModuleRef,
+        as_text: bool,
+        omitted: *const u8,
+        length: usize,
+        receiver: *mut c_void,
+        receive: Receive,
+    );
     fn carmine_link(object_path: *const c_char, receiver: *mut c_void, receive: Receive) -> bool;
     fn carmine_frame_bytes(diagnostic: llvm_sys::prelude::LLVMDiagnosticInfoRef) -> u32;
     fn carmine_fix_scratch(metadata: *mut u8, length: usize, bytes: u32) -> bool;
     fn carmine_kernel_property(metadata: *const u8, length: usize, key: *const u8, key_length: usize) -> i64;
+}
+
+/// A [`Receive`] whose receiver is a `Vec<u8>`.
+extern "C" fn append(receiver: *mut c_void, bytes: *const u8, length: usize) {
+    // SAFETY: `receiver` is such a vector, and the bytes are a C++ string's, which is never null.
+    unsafe { (*receiver.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(bytes, length)) }
 }
 
 /// The overload of an intrinsic that has this type, if there is one.
@@ -70,9 +86,9 @@ pub fn verify_pins(module: &Module) -> Result<(), CompileError> {
     holds.then_some(()).ok_or_else(|| CompileError::internal("LLVM has divided a loop in which threads synchronise"))
 }
 
-pub fn forbid_unrolling(back_edge: InstructionValue) {
+pub fn forbid_unrolling(back_edge: InstructionValue, and_hoisting: bool) {
     // SAFETY: the value is a live instruction.
-    unsafe { carmine_forbid_unrolling(back_edge.as_value_ref()) }
+    unsafe { carmine_forbid_unrolling(back_edge.as_value_ref(), and_hoisting) }
 }
 
 /// Tells a block's phis that what came from `old` now comes from `new`.
@@ -95,6 +111,17 @@ fn keep_zeros(module: &Module, names_rounding: bool) {
 fn prevent_dots(module: &Module) {
     // SAFETY: the module is live.
     unsafe { carmine_prevent_dots(module.as_mut_ptr()) }
+}
+
+/// Runs the code generator without the passes that have these names.
+fn generate(machine: &TargetMachine, module: &Module, form: FileType, omitted: &[&str]) -> Vec<u8> {
+    let (machine, module, as_text) = (machine.as_mut_ptr(), module.as_mut_ptr(), form == FileType::Assembly);
+    let (omitted, mut bytes) = (omitted.join(","), Vec::<u8>::new());
+    // SAFETY: the machine, the module and the names are live, and `append` is only called before this returns.
+    unsafe {
+        carmine_generate(machine, module, as_text, omitted.as_ptr(), omitted.len(), (&raw mut bytes).cast(), append)
+    };
+    bytes
 }
 
 /// Unlike inkwell's, this also updates floats and vectors.
@@ -131,11 +158,6 @@ fn scope_id(context: &Context, scope: &str) -> u32 {
 /// Links a relocatable object into a code object. Nothing touches the disk: the one output that lld does not first
 /// write beside its final place is standard output, so this takes that over for good.
 pub fn link(object: &[u8]) -> io::Result<Vec<u8>> {
-    extern "C" fn complain(receiver: *mut c_void, bytes: *const u8, length: usize) {
-        // SAFETY: `receiver` is the vector below, and the bytes are a C++ string's, which is never null.
-        unsafe { (*receiver.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(bytes, length)) }
-    }
-
     let (mut input, mut output) = (file_in_memory()?, file_in_memory()?);
     input.write_all(object)?;
     let path = CString::new(format!("/proc/self/fd/{}", input.as_raw_fd()))?;
@@ -144,8 +166,8 @@ pub fn link(object: &[u8]) -> io::Result<Vec<u8>> {
         return Err(io::Error::last_os_error());
     }
     let mut complaint = Vec::<u8>::new();
-    // SAFETY: the path is a C string, and `complain` is only called before this returns.
-    if !unsafe { carmine_link(path.as_ptr(), (&raw mut complaint).cast(), complain) } {
+    // SAFETY: the path is a C string, and `append` is only called before this returns.
+    if !unsafe { carmine_link(path.as_ptr(), (&raw mut complaint).cast(), append) } {
         return Err(io::Error::other(String::from_utf8_lossy(&complaint).trim()));
     }
     let mut code = Vec::new();

@@ -82,11 +82,6 @@ pub fn describe_kernel(e: &Emitter, kernel: FunctionValue) {
         e.context.create_type_attribute(by_reference, buffer.as_any_type_enum()),
     );
     kernel.add_attribute(AttributeLoc::Param(0), e.attribute("align", 16));
-    // To form a clause, LLVM 22 works out again where its registers are live, and loses a copy from one part of a tuple
-    // to another. Values that change places on their way round a scheduler or a stack make such copies.
-    if e.program.is_scheduled() || e.program.explicit_stack.is_some() {
-        set_attribute(e, kernel, "amdgpu-max-memory-clause", "1");
-    }
     set_attribute(e, kernel, "amdgpu-lds-size", &e.shared.lds_bytes.to_string());
 }
 
@@ -140,9 +135,9 @@ fn body(e: &Emitter, id: FunctionId) -> Result<()> {
                 None => control::return_results(e),
             },
         }
-        if block.terminator.successors().into_iter().any(|next| emitted[next.index()] && source.blocks[next].no_unroll)
-        {
-            llvm::forbid_unrolling(e.last_instruction());
+        let heads = block.terminator.successors().into_iter().filter(|next| emitted[next.index()]);
+        if let Some(head) = heads.map(|head| &source.blocks[head]).find(|head| head.no_unroll) {
+            llvm::forbid_unrolling(e.last_instruction(), head.no_hoisting);
         }
     }
     if let Some((claims, block)) = release {

@@ -12,13 +12,14 @@ mod linear;
 mod local;
 mod overlap;
 mod patterns;
+mod pipeline;
 mod pressure;
 mod spread;
 
-use inkwell::attributes::AttributeLoc;
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::FunctionValue;
 
+use self::pipeline::{COMBINE, VECTORIZE};
 use crate::emit::{Emitter, Result, Space, Value};
 use crate::llvm::{self, Backend, Node};
 
@@ -37,15 +38,13 @@ pub fn module(e: &Emitter, backend: &Backend, fully: bool) -> Result<()> {
     // The vectoriser moves what it packs down to its last use, which undoes the order of a matrix kernel.
     let vectorizes = fully && !e.program.has_fragments();
     let hides_constants = e.flushes_subnormals && backend.is_amds();
-    if vectorizes && !hides_constants {
-        backend.optimize(&e.module, fully)?;
-    } else {
-        optimize_without_vectors(e, backend, fully)?;
-    }
+    let has_calls = functions(e).count() > 1;
+    let passes = pipeline::full(backend, has_calls, vectorizes && !hides_constants);
+    backend.run(&e.module, if fully { &passes } else { pipeline::LEAST })?;
     if hides_constants {
         functions(e).for_each(|function| folding::hide_constants(e, function));
         if vectorizes {
-            backend.run(&e.module, "function(slp-vectorizer,vector-combine,instcombine<no-verify-fixpoint>)")?;
+            backend.run(&e.module, &format!("function({VECTORIZE},{COMBINE})"))?;
         }
     }
     if ours {
@@ -55,19 +54,12 @@ pub fn module(e: &Emitter, backend: &Backend, fully: bool) -> Result<()> {
     llvm::verify_pins(&e.module)
 }
 
-/// LLVM's named pipelines ignore the options that would turn the vectorisers off.
-fn optimize_without_vectors(e: &Emitter, backend: &Backend, fully: bool) -> Result<()> {
-    let attribute = e.attribute("noimplicitfloat", 0);
-    functions(e).for_each(|function| function.add_attribute(AttributeLoc::Function, attribute));
-    backend.optimize(&e.module, fully)?;
-    functions(e).for_each(|it| it.remove_enum_attribute(AttributeLoc::Function, attribute.get_enum_kind_id()));
-    Ok(())
-}
-
 /// So that LLVM optimises with the arrays in registers.
 fn before_llvm(e: &Emitter, backend: &Backend) -> Result<()> {
-    const FOLD: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>)";
-    backend.run(&e.module, &format!("function(sroa,early-cse),cgscc(inline,{FOLD}),globaldce"))?;
+    backend.run(
+        &e.module,
+        &format!("function(sroa,early-cse),cgscc(inline,function(sroa,early-cse,{COMBINE})),globaldce"),
+    )?;
     functions(e).for_each(|function| local::place(e, backend, function));
     llvm::verify(&e.module)?;
     backend.run(&e.module, "function(sroa)")
@@ -96,6 +88,8 @@ fn after_llvm(e: &Emitter, backend: &Backend) -> Result<()> {
         advance::loads(e, backend, function);
         address::pin(e, backend, function);
     }
+    // For each access that leaves a dead pointer, CodeGenPrepare would go over the function again.
+    backend.run(&e.module, "function(dce)")?;
     llvm::verify(&e.module)
 }
 

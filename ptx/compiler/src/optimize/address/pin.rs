@@ -11,6 +11,9 @@ use crate::emit::{Emitter, I32, I64, Space, Value};
 use crate::llvm::{Backend, Node};
 use crate::optimize::{before, space_of, value, without_constant_offset};
 
+/// Of one widened offset. For each, CodeGenPrepare goes over all the others.
+const MOST_USES: usize = 256;
+
 pub fn pin<'c>(e: &Emitter<'c>, backend: &Backend, function: FunctionValue<'c>) {
     let (facts, nodes) = (backend.facts(function), Node::all_in(function));
     let with_scalar_base = |&access: &Node<'c>| {
@@ -25,10 +28,11 @@ pub fn pin<'c>(e: &Emitter<'c>, backend: &Backend, function: FunctionValue<'c>) 
     drop(facts);
 
     let mut made = FxHashMap::default();
-    for (access, index, base, own, constant) in accesses {
+    for (number, (access, index, base, own, constant)) in accesses.into_iter().enumerate() {
         keep_constant_scalar(e, base, access);
         before(e, access);
-        let own = *made.entry((access.block(), own)).or_insert_with(|| e.zext(e.or(value(own), opaque(e, 0)), I64));
+        let key = (access.block(), own, number / MOST_USES);
+        let own = *made.entry(key).or_insert_with(|| e.zext(e.or(value(own), opaque(e, 0)), I64));
         access.set_operand(
             index,
             e.offset(e.pointer(e.add(value(base.frozen(&e.builder)), own), Space::Global), constant),
