@@ -13,6 +13,7 @@ from pathlib import Path
 cuda = ctypes.CDLL("libcuda.so.1")
 GATES = Path(os.environ["GATES"])
 SHARED_SIZE, LOCAL_SIZE, NUM_REGS, MAX_DYNAMIC_SHARED = 1, 3, 4, 8
+STACK_SIZE = 0
 WORDS = 32 * 64
 
 # Needs the variants for the GPU's own memory, for short rows and for more shared memory than LDS holds.
@@ -51,8 +52,8 @@ def make(name, *arguments):
     return handle
 
 
-def load(body):
-    text = f""".version 8.7 .target sm_90 .address_size 64 .extern .shared .b8 dynamic[];
+def load(body, functions=""):
+    text = f""".version 8.7 .target sm_90 .address_size 64 .extern .shared .b8 dynamic[]; {functions}
     .entry _Z6kernelILi7EEvPf(.param .u64 p) {{
     .reg .b64 %rd; .reg .b32 %r<32>; .reg .f32 %f<34>; .reg .pred %p; ld.param.u64 %rd, [p];\n{body} }}"""
     return make("cuModuleGetFunction", make("cuModuleLoadData", text.encode()), b"_Z6kernelILi7EEvPf")
@@ -89,6 +90,26 @@ def attributes():
     assert not has_logged("asked a worker")
     assert attribute(function, NUM_REGS) > 0 and launch(function) == 0
     print(launch(load("wgmma.fence.sync.aligned;")))
+
+
+def occupancy(function, shared=0):
+    return make("cuOccupancyMaxActiveBlocksPerMultiprocessor", function, 32, ctypes.c_size_t(shared)).value
+
+
+def sized():
+    function = load("red.global.max.u32 [%rd], 1;")
+    assert occupancy(function, 20_000) == 3
+    assert not has_logged("asked a worker")
+    assert occupancy(function) > 3 and launch(function) == 0
+
+
+def recursion():
+    call("cuCtxSetLimit", STACK_SIZE, ctypes.c_size_t(30_000))
+    down = """.func (.reg .b32 %sum) down(.reg .b32 %n) { .reg .pred %p; .reg .b32 %m;
+    mov.b32 %sum, 1; setp.lt.u32 %p, %n, 2; @%p ret; sub.u32 %m, %n, 1; call (%sum), down, (%m);
+    sub.u32 %m, %n, 2; call (%m), down, (%m); add.u32 %sum, %sum, %m; ret; }"""
+    assert launch(load("mov.u32 %r0, %ntid.y; call (%r0), down, (%r0); st.global.b32 [%rd], %r0;", down)) == 0
+    call("cuCtxSynchronize")
 
 
 def look_up():
@@ -168,6 +189,18 @@ def interrupt():
     except KeyboardInterrupt:
         (GATES / "foreground").touch()
         print(launch(function))
+
+
+def library():
+    """As in PyTorch, a failed call raises an error with no Python code in between. Here that is a KeyError."""
+    function = load("ret;")
+    cuda.cuLaunchKernel.restype = {0: 0}.__getitem__
+    when((GATES / "foreground-waits").exists, lambda: os.kill(os.getpid(), signal.SIGINT))
+    try:
+        launch(function)
+    except KeyboardInterrupt:
+        assert sys.version_info >= (3, 12) and sys.monitoring.get_tool(4) is None
+        print("interrupted")
 
 
 def own_handler():

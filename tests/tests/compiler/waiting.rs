@@ -59,6 +59,14 @@ fn attributes_share_a_launchs_code_and_neither_they_nor_a_refusal_cost_a_second_
 }
 
 #[test]
+fn neither_occupancy_nor_a_large_stack_costs_a_second_compilation() {
+    for scene in ["sized", "recursion"] {
+        let outcome = Stage::with_open(&["foreground"]).scene("gfx1100:96", scene).succeeds();
+        assert_eq!(count(&outcome, "asked a worker"), 1, "{outcome}");
+    }
+}
+
+#[test]
 fn a_kernel_that_was_looked_up_is_ready_for_its_launch() {
     let stage = Stage::with_open(&["background"]);
     assert_eq!(stage.ahead("gfx1100", "look_up").dispatch_of("kernel").kernel, "_Z6kernelILi7EEvPf");
@@ -112,4 +120,10 @@ fn ctrl_c_ends_a_wait_in_python_unless_the_program_handles_it() {
     assert_eq!(Stage::with_open(&[]).scene("gfx1100", "interrupt").succeeds().stdout, "0\n");
     let handled = Stage::with_open(&[]).scene("gfx1100", "own_handler").env_remove("CARMINE_PROGRESS").succeeds();
     assert_eq!(handled.stdout, "handled\n0\n");
+}
+
+#[test]
+#[ignore = "needs Python 3.12 or later as `python3`"]
+fn ctrl_c_takes_the_place_of_a_librarys_error() {
+    assert_eq!(Stage::with_open(&[]).scene("gfx1100", "library").succeeds().stdout, "interrupted\n");
 }

@@ -17,6 +17,7 @@ mod library;
 mod link;
 mod module;
 mod occupancy;
+mod python;
 mod references;
 mod residency;
 mod variables;
