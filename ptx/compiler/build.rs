@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 
 const COMPONENTS: [&str; 8] = ["amdgpu", "nvptx", "executionengine", "passes", "lto", "dtlto", "option", "objcarcopts"];
 
-/// LLVM's functions whose callers reach `src/llvm/hoisting.cpp` or `searches.cpp` first, with the macro that names each.
+/// LLVM's functions whose callers reach `src/llvm/hoisting.cpp` or `searches.cpp` first, each with its macro.
 const WRAPPED: [(&str, &str); 4] = [
     (
         "COST_SYMBOL",
-        "_ZNK4llvm19TargetTransformInfo18getInstructionCostEPKNS_4UserENS_8ArrayRefIPKNS_5ValueEEENS0_14TargetCostKindE",
+        "_ZNK4llvm19TargetTransformInfo18getInstructionCost\
+         EPKNS_4UserENS_8ArrayRefIPKNS_5ValueEEENS0_14TargetCostKindE",
     ),
     ("REASSIGN_SYMBOL", "_ZNK4llvm23RegAllocEvictionAdvisor11canReassignERKNS_12LiveIntervalENS_10MCRegisterE"),
     (
@@ -53,8 +54,8 @@ fn compile_glue(llvm: &Path, out: &Path) -> Result<()> {
         .map(|name| format!("src/llvm/{name}.cpp"));
     sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
     println!("cargo::rerun-if-changed=src/llvm/codegen.h");
-    // These run inside LLVM's inner loops, in every profile.
     let mut build = cc::Build::new();
+    // Optimised in every profile, as some of it runs in LLVM's inner loops.
     build.cpp(true).cpp_link_stdlib(None).std("c++17").flag("-fno-exceptions").debug(false).opt_level(2);
     for (name, symbol) in WRAPPED {
         build.define(name, format!("{symbol:?}").as_str());

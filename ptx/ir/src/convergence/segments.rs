@@ -1,8 +1,8 @@
 //! Cuts a scheduler's blocks into segments that each have one entry, and puts those in a row.
 //!
 //! A wave runs the sides of a branch in turn, so LLVM turns any graph into such a row. Left to do that with jumps from
-//! one switch to every resumption, it keeps a mask of lanes for each all along the row, in time that grows with the cube
-//! of their number. Here a lane holds just the number of its next segment.
+//! one switch to every resumption, it keeps a mask of lanes for each all along the row, in time that grows with the
+//! cube of their number. Here a lane holds just the number of its next segment.
 
 use ptx_parser::ScalarType::Pred;
 use rustc_hash::{FxHashMap, FxHashSet};
