@@ -48,7 +48,8 @@ fn simplify() -> String {
          simple-loop-unswitch<nontrivial>)",
         &format!("{TIDY},loop(indvars,loop-deletion,loop-unroll-full)"),
         &format!("sroa,vector-combine,mldst-motion,gvn,bdce,{COMBINE}"),
-        &format!("jump-threading,adce,dse,loop-mssa(licm),infer-address-spaces,simplifycfg<{MERGE}>"),
+        "jump-threading,correlated-propagation,adce,dse",
+        &format!("loop-mssa(licm),infer-address-spaces,simplifycfg<{MERGE}>"),
     ]
     .join(",")
 }
