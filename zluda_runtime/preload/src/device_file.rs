@@ -41,12 +41,12 @@ macro_rules! redirected {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($parameter: $ty),*) -> c_int {
             static NEXT: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+            type Hidden = unsafe extern "C" fn($($ty),*) -> c_int;
             let address = next(&NEXT, concat!(stringify!($name), "\0").as_ptr().cast());
             // SAFETY: the caller keeps the contract of the hidden function, which has this signature.
             unsafe {
                 let $path = redirect($path);
-                let Some(hidden) = mem::transmute::<*mut c_void, Option<unsafe extern "C" fn($($ty),*) -> c_int>>(address)
-                else {
+                let Some(hidden) = mem::transmute::<*mut c_void, Option<Hidden>>(address) else {
                     *libc::__errno_location() = libc::ENOSYS;
                     return -1;
                 };

@@ -8,7 +8,7 @@ mod xla;
 
 use std::ffi::{CStr, c_char};
 
-/// The C library's `getenv`, which ours hides. Allocators call that while they start, so `dlsym` cannot be asked for it.
+/// The C library's `getenv`, which ours hides. Allocators call that while they start, when `dlsym` is not safe.
 fn variable(name: &CStr) -> *const c_char {
     unsafe extern "C" {
         /// It differs only in a privileged process, which ignores preloads.
