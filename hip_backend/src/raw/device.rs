@@ -57,6 +57,7 @@ hip_api! {
         fn hipInit(flags: u32);
         fn hipRuntimeGetVersion(version: *mut i32);
         fn hipGetDeviceCount(count: *mut i32);
+        fn hipGetDevice(device: *mut i32);
         fn hipSetDevice(device: i32);
         fn hipSetDeviceFlags(flags: u32);
         fn hipGetDevicePropertiesR0600(properties: *mut hipDeviceProp_tR0600, device: i32);
