@@ -265,7 +265,7 @@ unsafe impl Memory for View<'_> {
             span.mapping.is_across_bus && settings::get().is_some_and(|it| !it.has(Feature::PcieAtomics));
         let (start, len, host, writable) = (span.start(), span.size(), span.host(), span.is_writable());
         let kind = span.mapping.buffer.as_ref().map_or(0, |buffer| buffer.origin().flags);
-        let is_uncached = kind & (flags::UNCACHED | flags::EXTENDED_COHERENT) != 0;
+        let is_uncached = span.mapping.is_across_bus || kind & (flags::UNCACHED | flags::EXTENDED_COHERENT) != 0;
         let region = Region { start, len, host, writable, loses_atomics, is_uncached };
         self.held.borrow_mut().extend(span.mapping.buffer.map(|buffer| (buffer.host(), buffer)));
         Some(region)
