@@ -9,5 +9,12 @@ areas! {
     eigen: "solver_eigen";
     #[ignore = "CI has time for only a part of cuSOLVER"]
     refinement: "solver_refinement";
+    general: "solver_general";
     releases: "solver_releases";
+}
+
+/// They run on the host, so no kernel shows.
+#[test]
+fn sparse() {
+    crate::launch("gfx1100", crate::program("solver_sparse")).succeeds();
 }

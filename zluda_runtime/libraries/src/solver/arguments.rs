@@ -33,7 +33,8 @@ macro_rules! entry_points {
 }
 
 /// Declares the queries for workspaces by the types of their parameters, which NVIDIA's do not check either. The
-/// routines leave a workspace unused. Its size is 0 only on the host, since programs take that for a failure.
+/// routines leave a workspace unused. Only the 64-bit interface's on the host is empty, since programs take an
+/// allocation of 0 bytes for a failure.
 macro_rules! size_queries {
     ($(
         #[names($($name:ident),+)]
@@ -51,8 +52,8 @@ macro_rules! size_queries {
     (@place elements) => { Out<i32> };
     (@place $bytes:ident) => { Out<usize> };
     (@value elements) => { 1 };
-    (@value on_device) => { 256 };
     (@value on_host) => { 0 };
+    (@value $bytes:ident) => { 256 };
 }
 
 /// Blames a parameter unless the condition holds.

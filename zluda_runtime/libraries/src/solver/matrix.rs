@@ -2,6 +2,8 @@
 
 use std::ptr::{from_ref, null_mut};
 
+use host_solvers::c64;
+
 use crate::prelude::*;
 
 /// Named by LAPACK's letters.
@@ -59,25 +61,60 @@ impl Precision {
 }
 
 /// A type of the typed interface.
-pub trait Element: Copy + 'static {
+pub trait Element: Copy + Default + 'static {
     const PRECISION: Precision;
     type Real: Element + Into<f64>;
+    /// As a parameter.
+    type Argument: Copy;
+
+    fn from_argument(argument: Self::Argument) -> Self;
+    fn widen(self) -> c64;
+    fn narrow(number: c64) -> Self;
 }
 
 macro_rules! elements {
-    ($($ty:ty: $precision:ident, $real:ty;)*) => {$(
-        impl Element for $ty {
-            const PRECISION: Precision = Precision::$precision;
+    ($($real:ty: $real_precision:ident, $complex_precision:ident;)*) => {$(
+        impl Element for $real {
+            const PRECISION: Precision = Precision::$real_precision;
             type Real = $real;
+            type Argument = Self;
+
+            fn from_argument(argument: Self) -> Self {
+                argument
+            }
+
+            fn widen(self) -> c64 {
+                f64::from(self).into()
+            }
+
+            fn narrow(number: c64) -> Self {
+                number.re as _
+            }
+        }
+
+        impl Element for [$real; 2] {
+            const PRECISION: Precision = Precision::$complex_precision;
+            type Real = $real;
+            type Argument = ByValue<Self>;
+
+            fn from_argument(argument: ByValue<Self>) -> Self {
+                argument.0
+            }
+
+            fn widen(self) -> c64 {
+                c64::new(self[0].into(), self[1].into())
+            }
+
+            fn narrow(number: c64) -> Self {
+                [number.re as _, number.im as _]
+            }
         }
     )*};
 }
 
 elements! {
-    f32: S, f32;
-    f64: D, f64;
-    [f32; 2]: C, f32;
-    [f64; 2]: Z, f64;
+    f32: S, C;
+    f64: D, Z;
 }
 
 /// One, or a batch. Whoever makes it vouches that the memory has this shape for as long as work refers to it.

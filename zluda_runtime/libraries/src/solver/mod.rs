@@ -8,6 +8,7 @@ mod arguments;
 #[macro_use]
 mod step;
 
+mod csr;
 pub mod entry;
 mod exports;
 mod handle;

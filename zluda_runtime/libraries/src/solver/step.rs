@@ -2,6 +2,7 @@
 
 use cuda_api::library_call::Target;
 use hip_backend::raw::{hipMemcpyAsync, hipMemcpyDefault, hipMemsetD32Async, hipStreamSynchronize};
+use host_solvers::c64;
 use rocm_libraries::{BlasModes, Queue};
 
 use super::matrix::{Matrix, Precision};
@@ -98,12 +99,21 @@ impl<'a> Step<'a> {
     }
 
     /// Gives every member's elements in column order, as complex doubles. It waits for the stream.
-    pub fn download(&mut self, matrix: Matrix) -> Result<Vec<[f64; 2]>> {
+    pub fn download(&mut self, matrix: Matrix) -> Result<Vec<c64>> {
         let wide = self.temporary(Matrix { precision: Precision::Z, ..matrix })?;
         self.copy(wide.view(), matrix.view())?;
-        let mut elements = vec![[0.0; 2]; wide.view().elements()?];
+        let mut elements = vec![c64::ZERO; wide.view().elements()?];
         // SAFETY: both have this many.
         unsafe { self.transfer(elements.as_mut_ptr(), wide.pointer(), elements.len()) }.map(|()| elements)
+    }
+
+    /// The reverse. A real matrix gets the real parts.
+    pub fn upload(&mut self, matrix: Matrix, elements: &[c64]) -> Result {
+        let wide = self.temporary(Matrix { precision: Precision::Z, ..matrix })?;
+        ensure(elements.len() == wide.view().elements()?)?;
+        // SAFETY: both have this many.
+        unsafe { self.transfer(wide.pointer(), elements.as_ptr(), elements.len()) }?;
+        self.copy(matrix.view(), wide.view())
     }
 
     /// # Safety

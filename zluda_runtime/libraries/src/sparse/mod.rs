@@ -30,7 +30,6 @@ mod spgemm;
 mod triangular;
 mod vectors;
 
-#[allow(unused_imports, reason = "for cuSOLVER")]
 pub use properties::MatDescr;
 
 /// Every entry point, under its C name.

@@ -3,21 +3,27 @@
 mod deprecated;
 mod eigen;
 mod factors;
+mod general;
 mod jacobi;
+mod orderings;
 mod refinement;
 mod reflectors;
 pub(super) mod release;
 mod settings;
+mod sparse;
 mod svd;
 
 pub use deprecated::*;
 pub use eigen::*;
 pub use factors::*;
+pub use general::*;
 pub use jacobi::*;
+pub use orderings::*;
 pub use refinement::*;
 pub use reflectors::*;
 pub use release::newest::*;
 pub use settings::*;
+pub use sparse::*;
 pub use svd::*;
 
 /// What they are written with. The short names keep NVIDIA's long signatures readable.

@@ -85,7 +85,7 @@ impl Problem {
         let verdicts = Verdicts::always(self.a.rows + 1);
         let (scaling, residual, sweeps) = self.in_standard_form(step, 0, |step| self.rotate(step, jacobi, verdicts))?;
         scaling.undo(step, residual, [None; 2], None)?;
-        Ok(Convergence { residual: step.download(residual)?[0][0], sweeps: step.read_word(sweeps)? })
+        Ok(Convergence { residual: step.download(residual)?[0].re, sweeps: step.read_word(sweeps)? })
     }
 
     /// Without settings, by whichever method suits the order.
@@ -111,7 +111,7 @@ impl Problem {
             Selection::Indices(range) => range,
             Selection::Values(low, high) => {
                 let values = step.download(self.values)?;
-                let count_up_to = |bound| values.iter().filter(|[value, _]| *value <= bound).count() as i32;
+                let count_up_to = |bound| values.iter().filter(|value| value.re <= bound).count() as i32;
                 count_up_to(low)..count_up_to(high)
             }
         };

@@ -130,10 +130,7 @@ impl Problem {
         let product = step.temporary(u)?;
         multiply(step, product, (PLAIN, self.a), v)?;
         let (product, left, values) = (step.download(product)?, step.download(u)?, step.download(self.values)?);
-        let error = |at: usize| {
-            let (av, u_at, [value, _]) = (product[at], left[at], values[at / u.rows as usize]);
-            (av[0] - u_at[0] * value).hypot(av[1] - u_at[1] * value)
-        };
+        let error = |at: usize| (product[at] - left[at] * values[at / u.rows as usize]).norm();
         let size = u.rows as usize * u.columns as usize;
         Ok((0..product.len()).step_by(size).map(|at| (at..at + size).map(error).fold(0.0, f64::hypot)).collect())
     }
