@@ -4,6 +4,7 @@ import os
 import sys
 
 import cupy
+import cupy_linalg
 import cupy_random
 import cupy_sparse
 import numpy
@@ -49,4 +50,6 @@ def libraries():
 
 
 JOBS = {"kernels": kernels, "libraries": libraries, "random": cupy_random.run, "sparse": cupy_sparse.run}
+JOBS = {"kernels": kernels, "libraries": libraries, "random": cupy_random.run}
+JOBS["linalg"] = cupy_linalg.run
 JOBS[sys.argv[1]]()

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 
+import pytorch_linalg
 import pytorch_sparse
 import torch
 from nvidia_exports import assert_that_all_resolve
@@ -151,6 +152,7 @@ def classifier(low_precision=None):
 
 
 JOBS = {"operators": operators, "linear-algebra": linear_algebra, "compiled": compiled, "classifier": classifier}
+JOBS["linalg"] = pytorch_linalg.run
 JOBS["out-of-memory"] = out_of_memory
 JOBS["sparse"] = pytorch_sparse.run
 JOBS[sys.argv[1]](*sys.argv[2:])

@@ -144,6 +144,14 @@ Matrix definite(int n) {
     return hermitian<T>(n) + Number(8 * n) * identity(n);
 }
 
+// Of order 7. Its pivots include interchanges and blocks of both sizes, from either end.
+template <class T>
+Matrix indefinite() {
+    constexpr int m = 7;
+    const Matrix strong(m, m, [](int i, int j) { return (i + 3 == j && i % 6 < 3) || i * j == 36 ? 16 : 0; });
+    return 0.25 * symmetric<T>(m) + factor<T>(1, 0.5) * (strong + strong.t());
+}
+
 // A reflection, which is unitary.
 template <class T>
 Matrix unitary(int n) {

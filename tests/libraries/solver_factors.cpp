@@ -174,13 +174,6 @@ IN_FOUR_PRECISIONS(qr_in_64_bits_and_its_block_reflector) {
     NEAR(T, (identity(m) + -1.0 * v * Factor.read() * v.h()) * upper(A.read()), p);
 }
 
-// Its pivots include interchanges and blocks of both sizes, from either end.
-template <class T>
-Matrix indefinite() {
-    const Matrix strong(m, m, [](int i, int j) { return (i + 3 == j && i % 6 < 3) || i * j == 36 ? 16 : 0; });
-    return 0.25 * symmetric<T>(m) + factor<T>(1, 0.5) * (strong + strong.t());
-}
-
 IN_FOUR_PRECISIONS(symmetric_indefinite) {
     Solver solver;
     for (cublasFillMode_t fill : {UPPER, LOWER}) {
@@ -196,10 +189,6 @@ IN_FOUR_PRECISIONS(symmetric_indefinite) {
         const Integers wide(std::vector<int64_t>(rows.begin(), rows.end()));
         EQUAL(solver.call_x(SIZED_X(sytrs), std::tuple{fill, m, columns, WITH_LD(A), wide.data, WITH_LD(B)}), 0);
         HOLDS(B, x);
-        // NVIDIA's does not write its `info`.
-        CALL(SIZED(sytri), fill, m, A, A.ld, pivots.data);
-        const Matrix half = triangle(fill, A.read());
-        NEAR(T, (half + half.t() + -1.0 * band(half, 0, 0)) * p, identity(m));
     }
 }
 

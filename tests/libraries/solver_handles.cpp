@@ -47,10 +47,8 @@ TEST(a_wrong_parameter_is_named_in_info) {
 
 TEST(an_empty_matrix_succeeds) {
     Solver solver;
-    const Array<T> A(identity(1)), W(zeros(1));
+    const Array<T> A(identity(1));
     EQUAL(CALL(SIZED(potrf), LOWER, 0, A, 1), 0);
-    EQUAL(CALL(SIZED2(syevd, heevd), VECTORS, LOWER, 0, A, 1, W), 0);
-    EQUAL(CALL(SIZED2(orgqr, ungqr), 0, 0, 0, A, 1, W), 0);
 }
 
 TEST(a_graph_factors_and_solves_at_each_launch) {

@@ -10,6 +10,8 @@ areas! {
     #[ignore = "CI has time for only a part of cuSOLVER"]
     refinement: "solver_refinement";
     general: "solver_general";
+    #[ignore = "CI has time for only a part of cuSOLVER"]
+    manual: "solver_manual";
     releases: "solver_releases";
 }
 

@@ -136,6 +136,11 @@ pub const PROGRAMS: &[Program] = &[
                 args: &["sparse"],
                 kernels: &["csrmvn", "csrmm", "csrgemm", "csrgeam", "csr2csc", "csrsm"],
             },
+            Job {
+                title: "`cupy.linalg` at order 40, and on a batch",
+                args: &["linalg"],
+                kernels: &["getf2", "carmine_cholesky", "bdsqr", "stedc"],
+            },
         ],
     },
     Program {
@@ -235,6 +240,16 @@ pub const PROGRAMS: &[Program] = &[
                 title: "sparse products, sums and triangular solves in CSR, COO and BSR",
                 args: &["sparse"],
                 kernels: &["csrmvn", "csrmm", "csrgemm", "csrgeam", "sddmm", "bsrxmv", "csrsm", "bsrsm"],
+            },
+            Job {
+                title: "`torch.linalg` at order 150: solve, inv, det, cholesky, qr, lstsq",
+                args: &["linalg", "systems"],
+                kernels: &["getf2", "carmine_cholesky", "larf", "carmine_solver_ldl"],
+            },
+            Job {
+                title: "`torch.linalg` at order 150: svd, eigh, eig",
+                args: &["linalg", "spectra"],
+                kernels: &["bdsqr", "stedc", "syevj"],
             },
             Job {
                 title: "`torch.compile` of a product and attention in f16",

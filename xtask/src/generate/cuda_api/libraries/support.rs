@@ -18,7 +18,7 @@ use crate::shell::{CommandExt, announce, workspace};
 use crate::tree;
 
 /// The modules in which a body without a test fails the generator. For the others it is only listed.
-const ENFORCED: [&str; 5] = ["blas", "lt", "fft", "dnn", "sparse"];
+const ENFORCED: [&str; 6] = ["blas", "lt", "fft", "dnn", "sparse", "solver"];
 
 pub struct Support {
     pub library: &'static Library,
