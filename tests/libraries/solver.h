@@ -134,6 +134,10 @@ inline Matrix column(const std::vector<Number>& values) {
 }
 inline Matrix triangle(cublasFillMode_t fill, const Matrix& m) { return fill == UPPER ? upper(m) : lower(m); }
 
+inline Matrix cholesky_product(cublasFillMode_t fill, const Matrix& stored) {
+    return fill == UPPER ? upper(stored).h() * upper(stored) : lower(stored) * lower(stored).h();
+}
+
 // With rubbish in the triangle that a routine must not read.
 inline Matrix only(cublasFillMode_t fill, const Matrix& m) {
     return m.map([=](int i, int j, Number x) { return (fill == UPPER ? i > j : i < j) ? 55 : x; });

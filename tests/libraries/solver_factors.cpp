@@ -4,10 +4,6 @@
 
 constexpr int n = 5, m = 7, columns = 3;
 
-static Matrix cholesky_product(cublasFillMode_t fill, const Matrix& stored) {
-    return fill == UPPER ? upper(stored).h() * upper(stored) : lower(stored) * lower(stored).h();
-}
-
 IN_FOUR_PRECISIONS(cholesky) {
     Solver solver;
     for (cublasFillMode_t fill : {UPPER, LOWER}) {
@@ -53,6 +49,19 @@ IN_FOUR_PRECISIONS(cholesky_of_a_batch) {
     HOLDS(B, beside(x, x));
     OK(DN(potrfBatched)(solver, UPPER, n, Mixed.pointers(2), Mixed.ld, solver.info(), 2));
     CHECK(solver.infos.read() == std::vector{0, 3});
+}
+
+// More than a wave works on a column, and the largest have more than one block.
+TEST(cholesky_of_larger_matrices) {
+    using T = cuDoubleComplex;
+    Solver solver;
+    for (const auto [fill, order] : {std::pair{LOWER, 50}, {UPPER, 70}}) {
+        const Matrix p = definite<T>(order);
+        const Array<T> A(only(fill, p)), B(p.map([](int i, int j, Number x) { return i == 66 && j == 66 ? -x : x; }));
+        EQUAL(CALL(SIZED(potrf), fill, order, A, A.ld), 0);
+        NEAR(T, cholesky_product(fill, A.read()), p);
+        EQUAL(CALL(SIZED(potrf), fill, order, B, B.ld), order > 66 ? 67 : 0);
+    }
 }
 
 // One that needs pivoting: its rows are those of a dominant matrix, moved down by one.

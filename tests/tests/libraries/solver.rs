@@ -12,6 +12,8 @@ areas! {
     general: "solver_general";
     #[ignore = "CI has time for only a part of cuSOLVER"]
     manual: "solver_manual";
+    #[ignore = "the matrices take a minute on the emulator"]
+    large: "solver_large";
     releases: "solver_releases";
 }
 
