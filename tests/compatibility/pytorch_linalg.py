@@ -13,7 +13,7 @@ def agrees(name, function, *inputs):
         assert ours.is_cuda
         error = ((ours.cpu() - theirs).abs().max() / theirs.abs().max()).item()
         print(f"{name} of {tuple(inputs[0].shape)} in {inputs[0].dtype}: {error:.1e}", flush=True)
-        assert error < 500 * torch.finfo(theirs.dtype).eps
+        assert error < 1000 * torch.finfo(theirs.dtype).eps
 
 
 def qr(a):

@@ -181,7 +181,8 @@ IN_FOUR_PRECISIONS(generalised) {
         solves<T>(type, p, q, X.read(), C.read());
 
         int found = -1;
-        EQUAL(CALL(SIZED2(sygvdx, hegvdx), type, VECTORS, BY_INDEX, LOWER, n, E, E.ld, F, F.ld, 0, 0, 3, 4, &found, Y), 0);
+        const std::tuple with_range{type, VECTORS, BY_INDEX, LOWER, n, E, E.ld, F, F.ld, 0, 0, 3, 4, &found, Y};
+        EQUAL(solver.call<T>(SIZED2(sygvdx, hegvdx), with_range), 0);
         EQUAL(found, 2);
         NEAR(T, top(Y.read(), 2), W.read().t().part(2, 2).t());
         solves<T>(type, p, q, top(Y.read(), 2), E.read().part(0, 2));

@@ -175,8 +175,8 @@ IN_FOUR_PRECISIONS(qr_in_64_bits_and_its_block_reflector) {
     const Matrix v = band(A.read(), m, -1) + identity(m).part(0, n);
     const Array<T> V(v);
     Solver::Buffers buffers;
-#define ARGUMENTS \
-    solver, solver.params, CUBLAS_DIRECT_FORWARD, CUBLAS_STOREV_COLUMNWISE, m, n, WITH_LD(V), TYPED(Tau), WITH_LD(Factor)
+#define ARGUMENTS solver, solver.params, CUBLAS_DIRECT_FORWARD, CUBLAS_STOREV_COLUMNWISE, m, n, \
+    WITH_LD(V), TYPED(Tau), WITH_LD(Factor)
     OK(cusolverDnXlarft_bufferSize(ARGUMENTS, V.type, &buffers.on_device, &buffers.on_host));
     OK(cusolverDnXlarft(ARGUMENTS, V.type, BUFFERS(buffers)));
 #undef ARGUMENTS

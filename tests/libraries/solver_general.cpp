@@ -34,6 +34,7 @@ IN_FOUR_PRECISIONS(general) {
 TEST(real_and_imaginary_parts_may_be_apart) {
     Solver solver;
     const Array<double> A(beside(column({1, 2}), column({-2, 1}))), W(zeros(4));
-    EQUAL(CALL_X(geev, NO_VECTORS, NO_VECTORS, 2, WITH_LD(A), TYPED(W), A.type, nullptr, 2, A.type, nullptr, 2, A.type), 0);
+    const auto type = A.type;
+    EQUAL(CALL_X(geev, NO_VECTORS, NO_VECTORS, 2, WITH_LD(A), TYPED(W), type, nullptr, 2, type, nullptr, 2, type), 0);
     HOLDS(W, column({1, 1, 2, -2}));
 }

@@ -40,8 +40,8 @@ TEST(a_wrong_parameter_is_named_in_info) {
     FAILS(CUSOLVER_STATUS_INVALID_VALUE, cusolverDnSgetrs(solver, N, n, n, A, A.ld, Integers(n), B, 1, solver.info()));
     const auto type = A.type;
     NAMES(4, cusolverDnXpotrf(solver, solver.params, LOWER, n, TYPED(A), 1, type, work, 1 << 18, 0, 0, solver.info()));
-    NAMES(7, cusolverDnXsyevd(solver, solver.params, VECTORS, LOWER, n, TYPED(A), 1, TYPED(B), type, work, 1 << 18, 0, 0,
-                              solver.info()));
+    NAMES(7, cusolverDnXsyevd(solver, solver.params, VECTORS, LOWER, n, TYPED(A), 1, TYPED(B), type, work, 1 << 18,
+                              0, 0, solver.info()));
     HOLDS(A, identity(n));
 }
 

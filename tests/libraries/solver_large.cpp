@@ -106,8 +106,8 @@ TEST(eigenvalues_of_batches) {
         Solver solver(count);
         const Matrix u = unitary<T>(n), values(n, count, [](int i, int j) { return i + j % 100; });
         const Matrix p = u * diagonal(values.part(0, 1)) * u;
-        const Array<T> A(Matrix(n, n * count, [&](int i, int j) { return p(i, j % n) + 1.0 * (i == j % n) * (j / n % 100); }));
-        const Array<T> W(zeros(n, count), 0);
+        const auto shifted = [&](int i, int j) { return p(i, j % n) + (i == j % n ? values(0, j / n) : 0); };
+        const Array<T> A(Matrix(n, n * count, shifted)), W(zeros(n, count), 0);
         Solver::Buffers buffers;
 #define ARGUMENTS solver, solver.params, VECTORS, LOWER, n, WITH_LD(A), TYPED(W), A.type
         OK(cusolverDnXsyevBatched_bufferSize(ARGUMENTS, &buffers.on_device, &buffers.on_host, count));

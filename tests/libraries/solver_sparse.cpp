@@ -173,7 +173,8 @@ TEST(a_shuffled_path_becomes_tridiagonal_again) {
     NEAR(double, permuted, band(permuted, 1, 1));
 
     std::iota(map.begin(), map.end(), 0);
-    std::vector<char> buffer(GET_LAST(size_t, cusolverSpXcsrperm_bufferSizeHost, sparse, n, n, PATTERN(a), &p[0], &p[0]));
+    const size_t size = GET_LAST(size_t, cusolverSpXcsrperm_bufferSizeHost, sparse, n, n, PATTERN(a), &p[0], &p[0]);
+    std::vector<char> buffer(size);
     OK(cusolverSpXcsrpermHost(sparse, n, n, PATTERN(a), p.data(), p.data(), map.data(), buffer.data()));
     const Csr<double> expected(permuted);
     CHECK(a.starts == expected.starts && a.columns == expected.columns);
@@ -185,8 +186,8 @@ TEST(a_symmetric_pattern_is_recognised) {
     const Matrix full(n, n, [](int i, int) { return i + 1; });
     for (int below : {1, 2}) {
         const Csr<double> a(band(full, below, 1));
-        const int *starts = a.starts.data(), count = a.columns.size();
-        EQUAL(GET_LAST(int, cusolverSpXcsrissymHost, sparse, n, count, a.description, starts, starts + 1, &a.columns[0]),
+        const int *starts = a.starts.data(), *indices = a.columns.data(), count = a.columns.size();
+        EQUAL(GET_LAST(int, cusolverSpXcsrissymHost, sparse, n, count, a.description, starts, starts + 1, indices),
               int(below == 1));
     }
 }

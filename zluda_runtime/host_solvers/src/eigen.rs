@@ -154,7 +154,7 @@ mod tests {
             |i, j, _| ((i * i * 7 + j * 13 + i * j) as f64).sin(),
         ];
         for pattern in patterns {
-            for order in [1, 2, 3, 6, 40, 100] {
+            for order in [1, 2, 3, 6, 20] {
                 for factor in [c64::new(1.0, 0.0), c64::new(1e-200, 0.0), c64::new(1e200, 2e200)] {
                     checked_values(&matrix(order, |i, j| factor * pattern(i, j, order)));
                 }

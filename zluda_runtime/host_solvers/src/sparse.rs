@@ -55,13 +55,14 @@ impl Sparse {
         let is_real = self.is_real_with(x) && shift.im == 0.0;
         let factor = if is_real { Self::factor::<f64> } else { Self::factor::<c64> };
         let mut shifted = self.clone();
-        shifted.entries.extend((0..self.rows).map(|i| (i, i, -shift)));
+        // A shift that is an eigenvalue itself would leave nothing to solve with.
+        let nudge = 1e-13 * self.entries.iter().fold(shift.norm(), |largest, (.., x)| largest.max(x.norm()));
+        shifted.entries.extend((0..self.rows).map(|i| (i, i, -shift - nudge)));
         let mut value = shift;
         factor(&shifted, Method::Qr, Ordering::MinimumDegree, &mut |solve| {
             for _ in 0..most_steps {
                 let next = solve(x);
                 let length = norm(&next);
-                // The shift is then an eigenvalue itself.
                 if !length.is_normal() {
                     break;
                 }
@@ -129,3 +130,49 @@ impl Sparse {
 }
 
 type User<'a> = &'a mut dyn FnMut(&mut dyn FnMut(&[c64]) -> Vec<c64>);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ORDERINGS: [Ordering; 3] = [Ordering::Natural, Ordering::Banded, Ordering::MinimumDegree];
+
+    fn square(order: usize, element: impl Fn(usize, usize) -> c64) -> Sparse {
+        let entries = (0..order * order).map(|at| (at / order, at % order)).map(|(i, j)| (i, j, element(i, j)));
+        Sparse::new(order, order, entries.filter(|(.., x)| *x != c64::ZERO).collect()).unwrap()
+    }
+
+    #[test]
+    fn a_grid_fills_in_and_is_solved() {
+        let grid = square(144, |i, j| match i.abs_diff(j) {
+            0 => 6.0.into(),
+            1 | 12 => c64::new(-1.0, if i < j { 0.5 } else { -0.5 }),
+            _ => c64::ZERO,
+        });
+        let expected: Vec<c64> = (0..144).map(|i| c64::new(f64::from(i).sin(), 1.0)).collect();
+        for (method, ordering) in [Method::Cholesky, Method::Qr].into_iter().flat_map(|it| ORDERINGS.map(|by| (it, by)))
+        {
+            let solution = grid.solve(method, ordering, 1e-9, &grid.times(&expected)).unwrap();
+            assert_eq!(solution.first_small_pivot, None);
+            assert!(solution.x.unwrap().iter().zip(&expected).all(|(x, y)| (x - y).norm() < 1e-12));
+        }
+    }
+
+    #[test]
+    fn a_matrix_with_an_empty_row_or_column_is_singular() {
+        let patterns: [fn(usize, usize) -> bool; 3] = [|i, _| i != 1, |_, j| j != 1, |_, _| false];
+        for (pattern, ordering) in patterns.into_iter().flat_map(|it| ORDERINGS.map(|by| (it, by))) {
+            let matrix = square(4, |i, j| (f64::from(pattern(i, j)) * if i == j { 9.0 } else { 1.0 }).into());
+            for method in [Method::Cholesky, Method::Qr] {
+                assert!(matrix.solve(method, ordering, 1e-9, &[c64::ONE; 4]).unwrap().first_small_pivot.is_some());
+            }
+        }
+    }
+
+    #[test]
+    fn a_shift_may_be_an_eigenvalue() {
+        let (matrix, mut x) = (square(3, |i, j| if i == j { (i as f64).into() } else { c64::ZERO }), vec![c64::ONE; 3]);
+        let value = matrix.nearest_eigenpair(c64::ONE, &mut x, 10, 1e-12).unwrap();
+        assert!((value - 1.0).norm() < 1e-12 && (x[1].norm() - 1.0).abs() < 1e-12, "{value} {x:?}");
+    }
+}

@@ -89,8 +89,10 @@ DEVICE void factor(const Block& block) {
     if (thread_in_block() == 0) block.info[member] = failure;
 }
 
-#define FACTOR(name, ...) \
-    KERNEL __attribute__((launch_bounds(SIDE * SIDE))) carmine_cholesky_##name(Block block) { factor<__VA_ARGS__>(block); }
+#define FACTOR(name, ...)                                                                     \
+    KERNEL __attribute__((launch_bounds(SIDE * SIDE))) carmine_cholesky_##name(Block block) { \
+        factor<__VA_ARGS__>(block);                                                           \
+    }
 
 FACTOR(s, f32, false, 8)
 FACTOR(d, f64, false, 8)

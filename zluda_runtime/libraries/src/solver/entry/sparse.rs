@@ -43,7 +43,7 @@ macro_rules! systems {
                     let pattern = Pattern::read(memory, [n, n, count], description, starts, indices)?;
                     let a = pattern.with(memory.read_numbers(values, pattern.places.len())?)?;
                     let b = memory.read_numbers(b, pattern.rows)?;
-                    let found = a.solve(Method::$method, ordering(reorder)?, tolerance.into(), &b).map_err(Error::from)?;
+                    let found = a.solve(Method::$method, ordering(reorder)?, tolerance.into(), &b)?;
                     first_small.set(singularity(&found));
                     found.x.map_or(Ok(()), |numbers| memory.write_numbers(x, &numbers))
                 }
@@ -79,8 +79,8 @@ macro_rules! inverse_iterations {
                     let pattern = Pattern::read(memory, [n, n, count], description, starts, indices)?;
                     let a = pattern.with(memory.read_numbers(values, pattern.places.len())?)?;
                     let mut x = memory.read_numbers(start, pattern.rows)?;
-                    let found = a.nearest_eigenpair(guess, &mut x, most_steps as usize, tolerance.into());
-                    memory.write_numbers(value, &[found.map_err(Error::from)?])?;
+                    let found = a.nearest_eigenpair(guess, &mut x, most_steps as usize, tolerance.into())?;
+                    memory.write_numbers(value, &[found])?;
                     memory.write_numbers(vector, &x)
                 }
             }
@@ -133,8 +133,8 @@ entry_points! {
             let (b, mut solutions) = (memory.read_numbers(b, pattern.rows * members)?, Vec::new());
             for member in 0..members {
                 let a = pattern.with(values[member * count_each..].iter().copied())?;
-                let found = a.solve(Method::Qr, Ordering::MinimumDegree, 0.0, &b[member * pattern.rows..][..m as usize]);
-                solutions.extend(found.map_err(Error::from)?.x.unwrap_or_default());
+                let found = a.solve(Method::Qr, Ordering::MinimumDegree, 0.0, &b[member * pattern.rows..])?;
+                solutions.extend(found.x.unwrap_or_default());
             }
             memory.write_numbers(x, &solutions)
         }
@@ -144,5 +144,5 @@ entry_points! {
 size_queries! {
     #[names(cusolverSpScsrqrBufferInfoBatched, cusolverSpDcsrqrBufferInfoBatched, cusolverSpCcsrqrBufferInfoBatched,
         cusolverSpZcsrqrBufferInfoBatched)]
-    fn qr_batch_size<T>(i32, i32, i32, MatDescr, *const T, *const i32, *const i32, i32, Analysis => internal, on_device);
+    fn qr_batch_size<T>(i32, i32, i32, MatDescr, *const T, *const i32, *const i32, i32, Analysis => kept, on_device);
 }

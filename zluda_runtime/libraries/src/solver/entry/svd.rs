@@ -145,7 +145,7 @@ entry_points! {
         if !residuals.is_null() {
             let found = solver.ask(move |step| problem.residuals(step))?;
             // SAFETY: the program has room for one of each member.
-            unsafe { write_all(residuals, &found) }.map_err(Error::from)?;
+            unsafe { write_all(residuals, &found) }?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use crate::solver::step::Step;
 pub fn factor(step: &mut Step, a: Matrix, pivots: Pivots, info: *mut i32) -> Result {
     match pivots {
         Pivots::Narrow(pivots) => call! {
-            step, a, [rocsolver_sgetrf, rocsolver_dgetrf, rocsolver_cgetrf, rocsolver_zgetrf],
+            step, a.within_32_bits()?, [rocsolver_sgetrf, rocsolver_dgetrf, rocsolver_cgetrf, rocsolver_zgetrf],
             a.rows, a.columns, a.pointer(), a.ld, pivots, info,
         },
         Pivots::Wide(pivots) => call! {
@@ -28,7 +28,8 @@ pub fn factor(step: &mut Step, a: Matrix, pivots: Pivots, info: *mut i32) -> Res
 pub fn solve(step: &mut Step, operation: rocblas_operation, a: Matrix, pivots: Pivots, b: Matrix) -> Result {
     match pivots {
         Pivots::Narrow(pivots) => call! {
-            step, a, [rocsolver_sgetrs, rocsolver_dgetrs, rocsolver_cgetrs, rocsolver_zgetrs],
+            step, a.within_32_bits().and(b.within_32_bits())?,
+            [rocsolver_sgetrs, rocsolver_dgetrs, rocsolver_cgetrs, rocsolver_zgetrs],
             operation, a.rows, b.columns, a.pointer(), a.ld, pivots, b.pointer(), b.ld,
         },
         Pivots::Wide(pivots) => call! {
@@ -50,7 +51,7 @@ pub fn interchange(step: &mut Step, a: Matrix, [first, last]: [i32; 2], pivots: 
         return Ok(());
     }
     call! {
-        step, a, [rocsolver_slaswp, rocsolver_dlaswp, rocsolver_claswp, rocsolver_zlaswp],
+        step, a.within_32_bits()?, [rocsolver_slaswp, rocsolver_dlaswp, rocsolver_claswp, rocsolver_zlaswp],
         a.columns, a.pointer(), a.ld, first, last, pivots, increment,
     }
 }

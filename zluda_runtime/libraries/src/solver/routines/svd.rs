@@ -1,7 +1,7 @@
 //! The singular value decomposition.
 //!
-//! Every form runs rocSOLVER's `gesvd`. Its `gesvdj` and `gesdd` find the eigenvectors of AᴴA instead, and so lose the
-//! values below the square root of the precision, on which ranks and pseudo-inverses depend.
+//! Every form runs rocSOLVER's `gesvd`. Its `gesvdj` finds the eigenvectors of AᴴA instead, and so loses the values
+//! below the square root of the precision, on which ranks and pseudo-inverses depend.
 
 use super::blas::{ADJOINT, PLAIN, multiply};
 use super::qr::orthonormalise;
