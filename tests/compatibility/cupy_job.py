@@ -50,6 +50,5 @@ def libraries():
 
 
 JOBS = {"kernels": kernels, "libraries": libraries, "random": cupy_random.run, "sparse": cupy_sparse.run}
-JOBS = {"kernels": kernels, "libraries": libraries, "random": cupy_random.run}
 JOBS["linalg"] = cupy_linalg.run
 JOBS[sys.argv[1]]()
