@@ -1,10 +1,11 @@
-"""PyTorch against its own CPU kernels: pytorch_job.py operators|linear-algebra|compiled|classifier [PRECISION]"""
+"""PyTorch against its own CPU kernels: pytorch_job.py JOB [PRECISION], where JOB is one of JOBS below."""
 
 import copy
 import json
 import os
 import sys
 
+import pytorch_cudnn
 import pytorch_linalg
 import pytorch_sparse
 import torch
@@ -15,8 +16,6 @@ from torch.testing import assert_close
 assert torch.cuda.is_available()
 torch.set_num_threads(1)
 torch.manual_seed(1)
-# There is no cuDNN, so convolutions are to use PyTorch's own kernels.
-torch.backends.cudnn.enabled = False
 
 
 def agrees(function, *inputs, **tolerances):
@@ -143,9 +142,17 @@ def out_of_memory():
     assert values.sum() == 1000
 
 
+class Convolution(nn.Conv2d):
+    """With cuDNN, PyTorch rounds before it adds the bias. The CPU must too, or pooling picks other maxima there."""
+
+    def forward(self, x):
+        y = nn.functional.conv2d(x, self.weight, padding=self.padding)
+        return y + self.bias.to(y.dtype)[:, None, None]
+
+
 def classifier(low_precision=None):
-    features = [nn.Conv2d(3, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
-    features += [nn.Conv2d(8, 16, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
+    features = [Convolution(3, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
+    features += [Convolution(8, 16, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
     model = nn.Sequential(*features, nn.Flatten(), nn.Linear(16 * 8 * 8, 64), nn.ReLU(), nn.Linear(64, 10))
     images, labels = torch.randn(8, 3, 32, 32), torch.randint(10, (8,))
     trains_alike(model, images, labels, low_precision and getattr(torch, low_precision))
@@ -155,4 +162,5 @@ JOBS = {"operators": operators, "linear-algebra": linear_algebra, "compiled": co
 JOBS["linalg"] = pytorch_linalg.run
 JOBS["out-of-memory"] = out_of_memory
 JOBS["sparse"] = pytorch_sparse.run
+JOBS |= pytorch_cudnn.JOBS
 JOBS[sys.argv[1]](*sys.argv[2:])

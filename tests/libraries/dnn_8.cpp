@@ -64,7 +64,8 @@ TEST(the_weights_are_where_they_belong) {
     };
     for_each_index({4, 6}, [&](const Index& at) {
         void* address;
-        OK(cudnnGetRNNLinLayerMatrixParams(dnn, it.rnn, at[0], it.x_steps[0], it.of_w, it.w.data, at[1], part, &address));
+        OK(cudnnGetRNNLinLayerMatrixParams(dnn, it.rnn, at[0], it.x_steps[0], it.of_w, it.w.data, at[1], part,
+                                           &address));
         CHECK(it.is_at(it.parts.matrices[at[0]][at[1]], address, sizes()));
         OK(cudnnGetRNNLinLayerBiasParams(dnn, it.rnn, at[0], it.x_steps[0], it.of_w, it.w.data, at[1], part, &address));
         CHECK(it.is_at(it.parts.biases[at[0]][at[1]], address, sizes()));
@@ -94,7 +95,8 @@ TEST(a_descriptor_for_each_step) {
 #define UNUSED nullptr, nullptr
 
 TEST(padded_sequences) {
-    Run it({CUDNN_LSTM, 1, 2, CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED, {2, 3}, F32, 2, 4, 3, CUDNN_RNN_SINGLE_REC_BIAS});
+    Run it({CUDNN_LSTM, 1, 2, CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED, {2, 3}, F32, 2, 4, 3,
+            CUDNN_RNN_SINGLE_REC_BIAS});
     OK(cudnnSetRNNPaddingMode(it.rnn, CUDNN_RNN_PADDED_IO_ENABLED));
     DESCRIPTOR(RNNData, x);
     DESCRIPTOR(RNNData, y);

@@ -42,7 +42,8 @@ struct Node {
         return values;
     }
 
-    std::vector<Node> children(cudnnBackendAttributeName_t name, cudnnBackendDescriptorType_t kind, int64_t count) const {
+    std::vector<Node> children(cudnnBackendAttributeName_t name, cudnnBackendDescriptorType_t kind,
+                               int64_t count) const {
         std::vector<Node> nodes;
         for (int i = 0; i < count; i++) nodes.emplace_back(kind);
         std::vector<cudnnBackendDescriptor_t> handles(nodes.begin(), nodes.end());
@@ -126,7 +127,8 @@ std::vector<Node> plan_for(const Node& graph, bool must_repeat = false) {
         cudnnBackendGetAttribute(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, &count,
                                  nullptr);
         if (count == 0) continue;
-        for (const Node& it : heuristics.children(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count)) {
+        const auto kind = CUDNN_BACKEND_ENGINECFG_DESCRIPTOR;
+        for (const Node& it : heuristics.children(CUDNN_ATTR_ENGINEHEUR_RESULTS, kind, count)) {
             const Node engine = it.children(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
             const auto notes = engine.get<int>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE);
             if (must_repeat && std::count(notes.begin(), notes.end(), CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)) continue;
@@ -141,7 +143,8 @@ std::vector<Node> plan_for(const Node& graph, bool must_repeat = false) {
 cudnnStatus_t execute(const std::vector<Node>& plans, const std::vector<void*>& addresses) {
     if (plans.empty()) return CUDNN_STATUS_NOT_SUPPORTED;
     int64_t size = 0;
-    OK(cudnnBackendGetAttribute(plans[0], CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, nullptr, &size));
+    OK(cudnnBackendGetAttribute(plans[0], CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, nullptr,
+                                &size));
     const Space space(size);
     Index identifiers(addresses.size());
     std::iota(identifiers.begin(), identifiers.end(), 1);
@@ -179,7 +182,8 @@ TEST(types_groups_and_dimensions) {
 }
 
 TEST(unequal_padding) {
-    const Problem problem = {{2, 8, 6, 6}, {8, 8, 3, 3}, {0, 1}, {2, 2}, {1, 1}, F16, NHWC, CUDNN_CROSS_CORRELATION, {1, 2}};
+    Problem problem = {{2, 8, 6, 6}, {8, 8, 3, 3}, {0, 1}, {2, 2}, {1, 1}, F16, NHWC};
+    problem.after = {1, 2};
     const Operands operands(problem);
     const Tensors t(problem, operands);
     OK(execute(plan_for(lone(problem, FORWARD, t, one, zero)), {t.x.data, t.w.data, t.y.data}));
@@ -230,8 +234,9 @@ TEST(another_graph_is_right_or_has_no_engine) {
     const Operands operands(problem);
     const Tensors t(problem, operands);
     const Node product = between(10, t.y);
-    const auto plans = plan_for(graph({convolution(problem, FORWARD, {tensor(1, t.x), tensor(2, t.w), product}, one, zero),
-                                       pointwise(function(CUDNN_POINTWISE_ABS), product, tensor(3, t.y)).done()}));
+    const Node first = convolution(problem, FORWARD, {tensor(1, t.x), tensor(2, t.w), product}, one, zero);
+    const Node second = pointwise(function(CUDNN_POINTWISE_ABS), product, tensor(3, t.y)).done();
+    const auto plans = plan_for(graph({first, second}));
     if (!plans.empty()) OK(execute(plans, {t.x.data, t.w.data, t.y.data}));
     HAS(t.y, plans.empty() ? operands.y : operands.results[FORWARD].map([](double x) { return std::abs(x); }));
 }

@@ -81,7 +81,9 @@ TEST(one_and_three_dimensions) {
 TEST(filters_of_one_tap) {
     for (Layout layout : {NCHW, NHWC})
         for (Index x : {Index{1, 4, 3, 5}, {3, 4, 3, 5}, {2, 4, 12, 11}})
-            for (int stride : {1, 2}) check({x, {6, 4, 1, 1}, {0, 0}, {stride, stride}, {1, 1}, F32, layout}, 1, 2);
+            for (int stride : {1, 2})
+                for (int beta : {0, 2})
+                    check({x, {6, 4, 1, 1}, {0, 0}, {stride, stride}, {1, 1}, F32, layout}, 0.5, beta);
 }
 
 TEST(large_images) {
@@ -100,6 +102,7 @@ TEST(depthwise) {
     check({{2, 8, 9, 8}, {16, 1, 3, 5}, {1, 2}, {2, 1}, {1, 1}, F16, NHWC}, 0.5, 1);
     check({{2, 6, 7, 9}, {6, 2, 2, 3}, {1, 2}, {1, 2}, {2, 2}, F32, NCHW, CUDNN_CONVOLUTION});
     check({{5, 2, 64, 60}, {2, 1, 2, 2}, {0, 0}, {1, 1}, {1, 1}});
+    check({{2, 4, 25, 26}, {6, 2, 2, 5}, {1, 2}, {1, 1}, {2, 1}, F32, NHWC, CUDNN_CONVOLUTION});
 }
 
 // Unfolded, each of these images takes more than 64 MiB.

@@ -224,8 +224,9 @@ void check_pooling(cudnnPoolingMode_t mode, const Index& sizes, const Index& win
             inside.push_back(from);
         });
         // Of equal elements, the first is the maximum.
+        const auto is_less = [&](const Index& a, const Index& b) { return values[a] < values[b]; };
         if (mode == CUDNN_POOLING_MAX || mode == CUDNN_POOLING_MAX_DETERMINISTIC)
-            inside = {*std::max_element(inside.begin(), inside.end(), [&](auto a, auto b) { return values[a] < values[b]; })};
+            inside = {*std::max_element(inside.begin(), inside.end(), is_less)};
         const double count = mode == CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING ? count_of(window) : inside.size();
         for (const Index& from : inside) outputs[at] += values[from] / count, gradients[from] += slopes[at] / count;
     });
@@ -325,7 +326,12 @@ struct Ctc {
         Values each = probabilities();
         const auto loss = [&] { return costs(of_scores ? probabilities() : each).sum({1, 1, 1}).data[0]; };
         HAS(its_costs, costs(each));
-        HAS(gradients, gradient(of_scores ? scores : each, loss));
+        const Values expected = gradient(of_scores ? scores : each, loss);
+        // For a probability that no path uses, NVIDIA's library gives that probability in place of zero.
+        const Values found = gradients.read().map([&](double x, const Index& at) {
+            return !of_scores && expected[at] == 0 && std::abs(x - each[at]) < 1e-5 ? 0 : x;
+        });
+        expect_values(found, expected, F32, "gradients", __LINE__);
     }
 
     // The gradients after a sequence's end need not be written.
@@ -340,7 +346,8 @@ TEST(ctc_with_labels_on_the_host) {
         VARIANT("normalisation " << mode);
         Ctc ctc;
         const bool is_raw = mode == CUDNN_LOSS_NORMALIZATION_SOFTMAX;
-        OK(is_raw ? cudnnSetCTCLossDescriptorEx(it, F32, mode, CUDNN_NOT_PROPAGATE_NAN) : cudnnSetCTCLossDescriptor(it, F32));
+        OK(is_raw ? cudnnSetCTCLossDescriptorEx(it, F32, mode, CUDNN_NOT_PROPAGATE_NAN)
+                  : cudnnSetCTCLossDescriptor(it, F32));
         const Tensor scores(is_raw ? ctc.scores : ctc.probabilities()), costs(garbage({4, 1, 1}));
         const Tensor gradients(ctc.old_gradients());
         const auto algorithm = CUDNN_CTC_LOSS_ALGO_DETERMINISTIC;

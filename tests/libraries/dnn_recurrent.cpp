@@ -38,7 +38,8 @@ struct Run : Batch {
         };
         for_each_index({n.runs(), int(parts.matrices[0].size())}, [&](const Index& at) {
             void *matrix, *bias;
-            OK(cudnnGetRNNWeightParams(dnn, rnn, at[0], w.space.size, w.data, at[1], of_matrix, &matrix, of_bias, &bias));
+            OK(cudnnGetRNNWeightParams(dnn, rnn, at[0], w.space.size, w.data, at[1], of_matrix, &matrix, of_bias,
+                                       &bias));
             VARIANT("part " << at[1] << " of run " << at[0] << ", at " << (char*)matrix - (char*)w.data << " and "
                             << (char*)bias - (char*)w.data);
             CHECK(is_at(parts.matrices[at[0]][at[1]], matrix, sizes(of_matrix)));
@@ -101,10 +102,21 @@ TEST(fewer_biases) {
         check({CUDNN_GRU, 2, 1, PACKED, {2, 2}, F32, 2, 3, 3, biases});
 }
 
-TEST(a_skipped_input) { check({CUDNN_LSTM, 2, 2, PACKED, {2, 1}, F32, 3, 3, 3, CUDNN_RNN_DOUBLE_BIAS, CUDNN_SKIP_INPUT}); }
+TEST(a_skipped_input) {
+    check({CUDNN_LSTM, 2, 2, PACKED, {2, 1}, F32, 3, 3, 3, CUDNN_RNN_DOUBLE_BIAS, CUDNN_SKIP_INPUT});
+}
 
 TEST(a_clipped_memory) {
     check({CUDNN_LSTM, 1, 1, PACKED, {3, 2}, F32, 2, 3, 3, CUDNN_RNN_DOUBLE_BIAS, CUDNN_LINEAR_INPUT, 0.3});
+}
+
+TEST(states_may_have_more_axes) {
+    Run it({CUDNN_LSTM});
+    const Index sizes = {1, 3, 3, 1, 1}, strides = strides_of(sizes, NCHW);
+    for (const Tensor* state : {&it.hx, &it.cx})
+        OK(cudnnSetTensorNdDescriptor(*state, F32, 5, sizes.data(), strides.data()));
+    it.go(CUDNN_FWD_MODE_INFERENCE);
+    it.check_forward();
 }
 
 TEST(missing_states_are_zero) {

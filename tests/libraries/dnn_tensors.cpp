@@ -140,7 +140,8 @@ TEST(activations) {
             OK(cudnnSetActivationDescriptor(it, cudnnActivationMode_t(mode), CUDNN_PROPAGATE_NAN, 1.5));
             OK(cudnnActivationForward(dnn, it, Factor{type, 1}, BOTH(x), Factor{type, 0}, BOTH(y)));
             HAS(y, values.map(definitions[mode]));
-            OK(cudnnActivationBackward(dnn, it, Factor{type, 2}, BOTH(y), BOTH(dy), BOTH(x), Factor{type, 1}, BOTH(dx)));
+            OK(cudnnActivationBackward(dnn, it, Factor{type, 2}, BOTH(y), BOTH(dy), BOTH(x), Factor{type, 1},
+                                       BOTH(dx)));
             HAS(dx, 2 * gradient(values, [&] { return dot(values.map(definitions[mode]), slopes); }) + old);
         }
     cudnnActivationMode_t mode;

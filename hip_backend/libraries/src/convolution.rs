@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
+use std::ops::RangeInclusive;
 use std::ptr::null_mut;
 use std::sync::LazyLock;
 
@@ -13,7 +14,7 @@ use hip_backend::raw::hipStream_t;
 
 use crate::raw::miopen::*;
 use crate::raw::rocblas::ROCBLAS;
-use crate::{Error, Handle, Result};
+use crate::{Handle, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Direction {
@@ -46,11 +47,12 @@ pub struct Problem {
     pub may_vary: bool,
 }
 
-/// The naive kernels' solutions, whose numbers are fixed because databases hold them.
-const NAIVE: [u64; 3] = [85, 86, 87];
+/// The numbers of solutions, which stay the same in every release: the naive kernels, and the others in OpenCL.
+const NAIVE: RangeInclusive<u64> = 85..=87;
+const IN_OPENCL: [RangeInclusive<u64>; 2] = [8..=13, 18..=25];
 
-/// Debian's build leaves out the generated assembly of its Winograd and implicit GEMM kernels. It still recommends
-/// them, and then fails with a line on stderr. A whole build lists the names of their sources.
+/// Debian's build leaves out the sources of all kernels in assembly. It still recommends them, and then fails with a
+/// line on stderr. A whole build has a table with the sources' names, such as those of its Winograd kernels.
 static IS_WHOLE: LazyLock<bool> = LazyLock::new(|| MIOPEN.file_contains(b"_f2x3_stride1.s\0"));
 
 /// A program with ever new shapes must not fill the memory.
@@ -117,7 +119,8 @@ impl Miopen {
         }
         let is_tuned =
             |it: &miopenConvSolution_t| it.algorithm != miopenConvolutionAlgoGEMM && !NAIVE.contains(&it.solution_id);
-        let is_present = |it: &miopenConvSolution_t| it.algorithm == miopenConvolutionAlgoDirect || *IS_WHOLE;
+        let is_present =
+            |it: &miopenConvSolution_t| IN_OPENCL.iter().any(|ids| ids.contains(&it.solution_id)) || *IS_WHOLE;
         // SAFETY: the descriptors are live, and MIOpen offered the solution for them.
         let compiles = |&miopenConvSolution_t { solution_id: id, .. }: &_| unsafe {
             match direction {
@@ -130,12 +133,13 @@ impl Miopen {
         Ok(solutions.into_iter().take(count).take_while(is_tuned).filter(is_present).find(compiles))
     }
 
-    /// Runs the solution that [`prepare`](Self::prepare) has just found.
+    /// # Panics
+    /// Unless [`prepare`](Self::prepare) has just found a solution.
     ///
     /// # Safety
     /// The input, filter and output must be in device memory as described, and the workspace be as large as was said.
     pub unsafe fn run(&self, problem: &Problem, [x, w, y]: [*mut c_void; 3], workspace: *mut c_void) -> Result {
-        let Some(Some((descriptors, solution))) = self.problems.get(problem) else { return Err(Error::Ended) };
+        let (descriptors, solution) = self.problems[problem].as_ref().expect("it was prepared");
         let (handle, &Descriptors { tensors: [of_x, of_w, of_y], convolution: how }) = (self.raw, descriptors);
         let (id, bytes) = (solution.solution_id, solution.workspace_size);
         let space = if bytes == 0 { null_mut() } else { workspace };

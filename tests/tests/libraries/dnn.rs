@@ -1,9 +1,9 @@
 //! cuDNN.
 
-use carmine_tests::{Build, Cuda, MAIN_TARGETS, toolchain, tree};
+use carmine_tests::{Build, Cuda, MAIN_TARGETS, toolchain, tree, work_folder};
 use library_manifest::CUDNN;
 
-use crate::{launch, passes};
+use crate::{build, launch, passes, program};
 
 areas! {
     convolution: "dnn_convolution";
@@ -54,4 +54,17 @@ fn halves_keep_their_subnormals_on_mi200() {
 #[ignore = "it multiplies for a minute"]
 fn huge_images_go_in_pieces() {
     passes("dnn_convolution", "gfx942", &["huge_images"]);
+}
+
+/// Debian's MIOpen has tuned kernels only for older GPUs, and recommends them only once they have won a search.
+#[test]
+#[ignore = "MIOpen compiles every candidate"]
+fn a_tuned_kernel_of_miopens_is_used() {
+    let database = work_folder("miopen");
+    let run = |program| {
+        let launch = launch("gfx1030", program).env("MIOPEN_USER_DB_PATH", &database);
+        launch.env("MIOPEN_DEBUG_CONV_GEMM", "0").env("MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_FWD", "0")
+    };
+    run(build("tests/libraries/miopen_search.cpp").args(["-lcuda", "-lcudnn"]).finish()).succeeds();
+    run(program("dnn_convolution")).args(["large_images"]).succeeds().dispatch_of("MIOpenConv");
 }

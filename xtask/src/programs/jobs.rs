@@ -260,6 +260,26 @@ pub const PROGRAMS: &[Program] = &[
             Job { title: "two steps of an image classifier", args: &["classifier"], kernels: TRAINING },
             Job { title: "the same under autocast to f16", args: &["classifier", "float16"], kernels: TRAINING },
             Job { title: "the same under autocast to bf16", args: &["classifier", "bfloat16"], kernels: TRAINING },
+            Job {
+                title: "a training step of ResNet-18",
+                args: &["resnet"],
+                kernels: &["carmine_unfold", "carmine_fold", "carmine_batch_norm_backward", GEMM],
+            },
+            Job {
+                title: "LSTM and GRU with their gradients",
+                args: &["recurrent"],
+                kernels: &["carmine_recurrent_forward", "carmine_recurrent_backward", GEMM],
+            },
+            Job {
+                title: "the CTC loss and `grid_sample` with their gradients",
+                args: &["ctc-and-sampling"],
+                kernels: &["carmine_ctc_gradients", "carmine_sample_backward"],
+            },
+            Job {
+                title: "convolutions' cycles against MIOpen's",
+                args: &["convolution-cycles"],
+                kernels: &["carmine_unfold", "carmine_direct", "Im2d2Col", GEMM],
+            },
         ],
     },
     Program {
@@ -373,4 +393,5 @@ pub const PROGRAMS: &[Program] = &[
 ];
 
 const DDP: &[&str] = &["ncclDevKernel", GEMM];
-const TRAINING: &[&str] = &["im2col", "col2im", "max_pool_backward", "nll_loss_backward", "multi_tensor_apply", GEMM];
+const TRAINING: &[&str] =
+    &["carmine_unfold", "carmine_fold", "max_pool_backward", "nll_loss_backward", "multi_tensor_apply", GEMM];

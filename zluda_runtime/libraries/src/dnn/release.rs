@@ -152,5 +152,6 @@ mod exports {
 
 // NVIDIA's library exports these, and no header declares them.
 refused! {
-    "libcudnn" -> cudnnStatus_t: cudnnGetBackdoor cudnnGetRNNDropoutLocationsInternal cudnnSetBackdoor cudnnSetBackdoorEx
+    "libcudnn" -> cudnnStatus_t:
+    cudnnGetBackdoor cudnnGetRNNDropoutLocationsInternal cudnnSetBackdoor cudnnSetBackdoorEx
 }

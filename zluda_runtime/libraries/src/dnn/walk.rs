@@ -1,4 +1,4 @@
-//! The host's side of `device/dnn/common.h` and `device/dnn/reduction.h`: numbers, and orders in which kernels visit elements.
+//! The host's side of `common.h` and `reduction.h` in `device/dnn`: numbers, and orders in which kernels visit elements.
 
 use std::array;
 use std::fmt;

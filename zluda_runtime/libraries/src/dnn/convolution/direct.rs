@@ -10,7 +10,13 @@ use crate::prelude::*;
 
 arguments! {
     MODULE:
-    struct Direct { points: Points, window: Placed, x_filter_y: [Images; 3], group_channels: [Divisor; 2], blend: Blend }
+    struct Direct {
+        points: Points,
+        window: Placed,
+        x_filter_y: [Images; 3],
+        group_channels: [Divisor; 2],
+        blend: Blend,
+    }
     struct DirectFilter { convolution: Direct, outputs: Points, reduction: Reduction<2> }
 }
 
@@ -18,7 +24,10 @@ arguments! {
 const RUN: usize = 4;
 
 pub fn suits(convolution: &Convolution) -> bool {
-    convolution.group_channels().iter().product::<usize>() <= 8
+    let (pairs, y) = (convolution.group_channels().iter().product::<usize>(), convolution.y);
+    // Merging the threads' parts of a short sum would cost more than the sum.
+    let has_short_sums = convolution.direction == Direction::Filter && y.count() / y.sizes()[1] <= 1024;
+    pairs <= if has_short_sums { 1 } else { 8 }
 }
 
 pub fn run(pass: &mut Pass, whole: &Convolution, blend: Blend) -> Result {

@@ -4,7 +4,7 @@
 
 use super::pieces::in_pieces;
 use super::{Convolution, Direction, MODULE};
-use crate::dnn::ops::elementwise::{by_way_of, staged};
+use crate::dnn::ops::elementwise::{by_way_of, copy, fill, staged};
 use crate::dnn::ops::product::{is_matrix, multiply, transposed};
 use crate::dnn::ops::reduce::Reducer;
 use crate::dnn::ops::window::{Images, Placed, Points, Slide, spatial};
@@ -60,23 +60,29 @@ struct Plan {
 
 impl Plan {
     fn new(piece: &Convolution) -> Self {
-        /// With fewer outputs, an image wastes much of a product's tiles.
-        const LEAST_OUTPUTS: usize = 128;
-        let plan = Self { piece: *piece, channels_last: piece.x.has_adjacent_channels(), is_per_image: false };
-        // It saves a copy of y, and it spreads the long sums of a filter's small gradient over the GPU.
-        let helps = piece.direction == Direction::Filter || plan.image_matrices(piece.y).is_none();
-        let has_large_images = piece.y.sizes()[0] > 1 && spatial(&piece.y).iter().product::<usize>() >= LEAST_OUTPUTS;
-        Self { is_per_image: helps && has_large_images && piece.groups() == 1, ..plan }
+        let Convolution { direction, x, filter, y, window, .. } = *piece;
+        let plan = Self { piece: *piece, channels_last: x.has_adjacent_channels(), is_per_image: false };
+        let (outputs, rows) = (spatial(&y).iter().product::<usize>(), y.sizes()[1]);
+        let pays = if direction == Direction::Filter {
+            // It spreads long sums over the GPU, but each image's gradient must not dwarf the two factors.
+            filter.count() <= 2 * outputs * (rows + filter.count() / rows)
+        } else {
+            // It saves a copy of y, but a small image wastes much of a tile. With one tap, the copy weighs more.
+            outputs >= if window.taps() == 1 { 32 } else { 128 } && plan.image_matrices(y).is_none()
+        };
+        Self { is_per_image: pays && y.sizes()[0] > 1 && piece.groups() == 1, ..plan }
     }
 
     fn order(&self) -> [usize; 5] {
         if self.channels_last { CHANNELS_LAST } else { CHANNELS_FIRST }
     }
 
-    /// The filter's gradient for each image.
+    /// The filter's gradient from each product of the batch. On a Radeon, rocBLAS would not use the matrix instructions
+    /// for a result that is wider than the factors.
     fn partial_gradients(&self) -> Tensor {
-        let Convolution { filter, y, .. } = self.piece;
-        Tensor::packed(filter.ty.wide(), &[y.sizes()[0], y.sizes()[1], filter.count() / y.sizes()[1]])
+        let Convolution { x, filter, y, .. } = self.piece;
+        let batch = if self.is_per_image { y.sizes()[0] } else { self.piece.groups() };
+        Tensor::packed(x.ty, &[batch, self.piece.group_channels()[1], filter.count() / y.sizes()[1]])
     }
 
     fn bytes(&self) -> usize {
@@ -165,8 +171,8 @@ impl Plan {
             }
             Direction::Filter => {
                 let (x, dy) = (transposed(self.read_x(pass)?), self.read_y(pass)?);
-                let write = |pass: &mut Pass, gradient, blend| {
-                    if !self.is_per_image {
+                let write = |pass: &mut Pass, gradient: Tensor, blend| {
+                    if !self.is_per_image && gradient.ty == x.ty {
                         return multiply(pass, dy, x, gradient, blend);
                     }
                     let partials = pass.arena.place(self.partial_gradients());
@@ -195,8 +201,23 @@ impl Plan {
         pass.launch_threads(format_args!("unfold_{size}"), arguments.points.count(), &arguments)
     }
 
+    /// With one tap and no padding, X is evenly spaced elements of x. This gives them X's sizes.
+    fn inputs_read_once(&self, sizes: &[usize]) -> Option<Tensor> {
+        let Convolution { x, y, window, .. } = self.piece;
+        let spaced = |((slide, outputs), (inputs, stride)): ((Slide, usize), (usize, usize))| {
+            let is_plain = slide.taps == 1 && slide.padding == 0 && (outputs - 1) * slide.stride < inputs;
+            is_plain.then_some((outputs, stride * slide.stride))
+        };
+        let spatial = window.0.into_iter().zip(spatial(&y)).zip(x.axes().skip(2)).map(spaced);
+        let axes: Vec<_> = x.axes().take(2).map(Some).chain(spatial).collect::<Option<_>>()?;
+        Tensor::new(x.ty, axes).at(x.address).reshaped(sizes)
+    }
+
     fn fold(&self, pass: &mut Pass, columns: Tensor, blend: Blend) -> Result {
         let x = self.piece.x;
+        if let Some(read) = self.inputs_read_once(columns.sizes()).filter(|_| blend.beta.get() == 0.0) {
+            return fill(pass, x, 0.0).and_then(|()| copy(pass, columns, read, blend));
+        }
         let arguments = self.unfolding(x, columns, &x, CHANNELS_PER_THREAD, blend)?;
         pass.launch_threads(format_args!("fold_{}", x.ty), arguments.points.count(), &arguments)
     }

@@ -154,7 +154,7 @@ trait Algorithm: Copy + 'static {
 
     fn may_vary(self) -> bool;
 
-    fn rating(self, time: f32, memory: usize, math: cudnnMathType_t) -> Self::Rating;
+    fn rating(self, memory: usize, math: cudnnMathType_t) -> Self::Rating;
 
     fn workspace(self, convolution: &Convolution) -> Result<usize> {
         ensure(self.number() < Self::COUNT.number())?;
@@ -181,7 +181,7 @@ trait Algorithm: Copy + 'static {
         let (convolution, mut list) = (it.of(Self::DIRECTION, x, filter, y)?, Vec::new());
         for algorithm in Self::OFFERED {
             let memory = algorithm.workspace(&convolution)?;
-            list.extend((memory <= limit).then(|| algorithm.rating(0.0, memory, it.math)));
+            list.extend((memory <= limit).then(|| algorithm.rating(memory, it.math)));
         }
         list.truncate(at_least(1, room)?);
         // SAFETY: the caller's promise.
@@ -193,7 +193,8 @@ trait Algorithm: Copy + 'static {
 /// Defines a direction's functions, which take the two inputs, the convolution and the result in that order.
 macro_rules! direction {
     (
-        $direction:ident($a:ident: $of_a:ty, $b:ident: $of_b:ty) -> ($c:ident: $of_c:ty) as ($x:ident, $w:ident, $y:ident);
+        $direction:ident($a:ident: $of_a:ty, $b:ident: $of_b:ty) -> ($c:ident: $of_c:ty)
+        as ($x:ident, $w:ident, $y:ident);
         $algorithm:ident < $count:ident, $rating:ident, offering $offered:expr, of which $varying:expr;
         $run:ident, $workspace:ident, $most:ident, $guess:ident, $find:ident, $find_within:ident
     ) => {
@@ -211,12 +212,12 @@ macro_rules! direction {
                 $varying.contains(&self)
             }
 
-            fn rating(self, time: f32, memory: usize, mathType: cudnnMathType_t) -> $rating {
+            fn rating(self, memory: usize, mathType: cudnnMathType_t) -> $rating {
                 let determinism = if self.may_vary() { CUDNN_NON_DETERMINISTIC } else { CUDNN_DETERMINISTIC };
                 $rating {
                     algo: self,
                     status: CUDNN_STATUS_SUCCESS,
-                    time,
+                    time: 0.0,
                     memory,
                     determinism,
                     mathType,
@@ -322,7 +323,9 @@ direction! {
 direction! {
     Filter(x: Layout, y: Layout) -> (w: Filter) as (x, w, y);
     cudnnConvolutionBwdFilterAlgo_t < CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT, cudnnConvolutionBwdFilterAlgoPerf_t,
-    offering [CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0],
+    offering [
+        CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0
+    ],
     of which [CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0];
     cudnnConvolutionBackwardFilter, cudnnGetConvolutionBackwardFilterWorkspaceSize,
     cudnnGetConvolutionBackwardFilterAlgorithmMaxCount, cudnnGetConvolutionBackwardFilterAlgorithm_v7,
@@ -337,7 +340,8 @@ pub fn cudnnConvolutionBiasActivationForward(
     activating: Activating, of_y: Layout, y: Memory,
 ) -> Result {
     let convolution = algorithm.bind(it.of(Direction::Forward, of_x, of_w, of_y)?, [x, w, y])?;
-    let (alpha, z_factor, activation) = (alpha.factor(&convolution.y), z_factor.factor(&convolution.y), activating.activation());
+    let (alpha, z_factor) = (alpha.factor(&convolution.y), z_factor.factor(&convolution.y));
+    let activation = activating.activation();
     let mut addends = vec![(of_bias.at(bias)?, 1.0)];
     if z_factor != 0.0 {
         addends.push((of_z.required_at(z)?, z_factor));

@@ -77,7 +77,8 @@ pub fn cudnnOpTensor(
         CUDNN_OP_TENSOR_SQRT | CUDNN_OP_TENSOR_NOT => first,
         _ => (of_b.required_at(b)?, alpha2.required()?.factor(&c)),
     };
-    let (operator, blend) = (Operator { operator, keeps_nan: nan == CUDNN_PROPAGATE_NAN }, Blend::new(1.0, beta.factor(&c)));
+    let operator = Operator { operator, keeps_nan: nan == CUDNN_PROPAGATE_NAN };
+    let blend = Blend::new(1.0, beta.factor(&c));
     dnn.submit(move |pass| combine(pass, operator, [first, second], c, blend))
 }
 

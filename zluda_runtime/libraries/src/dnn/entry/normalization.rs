@@ -126,7 +126,8 @@ pub fn cudnnBatchNormalizationBackwardEx(
     activating: Maybe<Activating>, _: *mut c_void, _: usize, _: *mut c_void, _: usize,
 ) -> Result {
     let (norm, dy, dx) = (batch_norm(mode, of_x.at(x)?, parameters, epsilon)?, of_dy.at(dy)?, of_dx.at(dx)?);
-    let activated = fused_activation(operations, activating)?.map(|it| of_y.required_at(y).map(|y| (it, y))).transpose()?;
+    let activation = fused_activation(operations, activating)?;
+    let activated = activation.map(|it| of_y.required_at(y).map(|y| (it, y))).transpose()?;
     let (dz, saved) = (addend(operations, of_dz, dz)?, pair(saved_mean, saved_inverse)?);
     let blends = [blend(alpha, beta, &dx), blend(parameter_alpha, parameter_beta, &dx)];
     dnn.submit(move |pass| {
@@ -281,7 +282,8 @@ fn apart(pass: &mut Pass, input: Tensor, result: &Tensor) -> Result<Tensor> {
 
 #[rustfmt::skip]
 pub fn cudnnLRNCrossChannelForward(
-    dnn: Dnn, it: Lrn, mode: cudnnLRNMode_t, alpha: Number, of_x: Layout, x: Memory, beta: Number, of_y: Layout, y: Memory,
+    dnn: Dnn, it: Lrn, mode: cudnnLRNMode_t,
+    alpha: Number, of_x: Layout, x: Memory, beta: Number, of_y: Layout, y: Memory,
 ) -> Result {
     let (x, y) = known!(mode).and_then(|()| Ok((of_x.at(x)?, of_y.at(y)?)))?;
     let blend = blend(alpha, beta, &y);

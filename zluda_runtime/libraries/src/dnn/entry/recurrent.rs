@@ -67,7 +67,8 @@ pub fn cudnnSetRNNDescriptor_v8(
     inputs: i32, hidden: i32, outputs: i32, layers: i32, dropout: cudnnDropoutDescriptor_t, flags: u32,
 ) -> Result {
     // Programs say that there is no projection in either of two ways.
-    let (outputs, dropout, clip) = (if outputs == 0 { hidden } else { outputs }, remember(dropout)?, slot.0.lock().clip);
+    let outputs = if outputs == 0 { hidden } else { outputs };
+    let (dropout, clip) = (remember(dropout)?, slot.0.lock().clip);
     let it = Recurrent {
         algorithm, cell, biases, direction, input, ty, precision, math, inputs, hidden, outputs, layers, dropout, flags,
         clip,
@@ -270,13 +271,17 @@ pub(super) fn weight_gradients(
 
 /// Only an LSTM looks at the second.
 pub(super) fn states(it: &Recurrent, [hidden, memory]: [(Maybe<Layout>, Maybe<Memory>); 2]) -> Result<States> {
-    Ok([hidden.0.at(hidden.1)?, if it.cell == CUDNN_LSTM { memory.0.at(memory.1)? } else { None }])
+    let given = [hidden.0.at(hidden.1)?, if it.cell == CUDNN_LSTM { memory.0.at(memory.1)? } else { None }];
+    // PyTorch adds axes of size 1.
+    Ok(given.map(|state| state.map(|it| it.sizes().get(..3).and_then(|sizes| it.reshaped(sizes)).unwrap_or(it))))
 }
 
 #[rustfmt::skip]
 pub fn cudnnRNNForward(
-    dnn: Dnn, it: Recurrent, mode: cudnnForwardMode_t, _: *const i32, of_x: Sequences, x: Memory, of_y: Sequences, y: Memory,
-    of_h: Maybe<Layout>, hx: Maybe<Memory>, hy: Maybe<Memory>, of_c: Maybe<Layout>, cx: Maybe<Memory>, cy: Maybe<Memory>,
+    dnn: Dnn, it: Recurrent, mode: cudnnForwardMode_t, _: *const i32,
+    of_x: Sequences, x: Memory, of_y: Sequences, y: Memory,
+    of_h: Maybe<Layout>, hx: Maybe<Memory>, hy: Maybe<Memory>,
+    of_c: Maybe<Layout>, cx: Maybe<Memory>, cy: Maybe<Memory>,
     weight_bytes: usize, weights: *const c_void, bytes: usize, workspace: *mut c_void,
     reserve_bytes: usize, reserve: *mut c_void,
 ) -> Result {
@@ -311,6 +316,7 @@ pub fn cudnnRNNBackwardWeights_v8(
 ) -> Result {
     known!(mode)?;
     let mode = if mode == CUDNN_WGRAD_MODE_ADD { Gradients::Add } else { Gradients::Set };
-    let buffers = [Buffer::new(gradients, weight_bytes), Buffer::new(workspace, bytes), Buffer::new(reserve, reserve_bytes)];
+    let gradients = Buffer::new(gradients, weight_bytes);
+    let buffers = [gradients, Buffer::new(workspace, bytes), Buffer::new(reserve, reserve_bytes)];
     weight_gradients(dnn, it.network()?, x, mode, buffers)
 }

@@ -265,7 +265,8 @@ pub fn cudnnRNNBackwardDataEx(
 
 #[rustfmt::skip]
 pub fn cudnnRNNBackwardWeights(
-    dnn: Dnn, it: Recurrent, count: i32, of_x: Steps, _: Memory, _: Maybe<Layout>, _: Maybe<Memory>, _: Steps, _: Memory,
+    dnn: Dnn, it: Recurrent, count: i32, of_x: Steps, _: Memory,
+    _: Maybe<Layout>, _: Maybe<Memory>, _: Steps, _: Memory,
     workspace: *const c_void, bytes: usize, of_dw: Filter, dw: Memory, reserve: *const c_void, reserve_bytes: usize,
 ) -> Result {
     let x = of_x.sequences(count)?;

@@ -149,7 +149,8 @@ pub fn cudnnSpatialTfGridGeneratorBackward(dnn: Dnn, it: Transformer, grid: Memo
 
 #[rustfmt::skip]
 pub fn cudnnSpatialTfSamplerForward(
-    dnn: Dnn, it: Transformer, alpha: Number, of_x: Layout, x: Memory, grid: Memory, beta: Number, of_y: Layout, y: Memory,
+    dnn: Dnn, it: Transformer, alpha: Number, of_x: Layout, x: Memory, grid: Memory,
+    beta: Number, of_y: Layout, y: Memory,
 ) -> Result {
     let (x, y) = it.grid().and_then(|_| Ok((images(of_x.at(x)?)?, images(of_y.at(y)?)?)))?;
     let blend = blend(alpha, beta, &y);
