@@ -134,6 +134,10 @@ inline Matrix column(const std::vector<Number>& values) {
 }
 inline Matrix triangle(cublasFillMode_t fill, const Matrix& m) { return fill == UPPER ? upper(m) : lower(m); }
 
+inline Matrix cholesky_product(cublasFillMode_t fill, const Matrix& stored) {
+    return fill == UPPER ? upper(stored).h() * upper(stored) : lower(stored) * lower(stored).h();
+}
+
 // With rubbish in the triangle that a routine must not read.
 inline Matrix only(cublasFillMode_t fill, const Matrix& m) {
     return m.map([=](int i, int j, Number x) { return (fill == UPPER ? i > j : i < j) ? 55 : x; });
@@ -142,6 +146,14 @@ inline Matrix only(cublasFillMode_t fill, const Matrix& m) {
 template <class T>
 Matrix definite(int n) {
     return hermitian<T>(n) + Number(8 * n) * identity(n);
+}
+
+// Of order 7. Its pivots include interchanges and blocks of both sizes, from either end.
+template <class T>
+Matrix indefinite() {
+    constexpr int m = 7;
+    const Matrix strong(m, m, [](int i, int j) { return (i + 3 == j && i % 6 < 3) || i * j == 36 ? 16 : 0; });
+    return 0.25 * symmetric<T>(m) + factor<T>(1, 0.5) * (strong + strong.t());
 }
 
 // A reflection, which is unitary.

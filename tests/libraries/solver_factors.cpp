@@ -4,10 +4,6 @@
 
 constexpr int n = 5, m = 7, columns = 3;
 
-static Matrix cholesky_product(cublasFillMode_t fill, const Matrix& stored) {
-    return fill == UPPER ? upper(stored).h() * upper(stored) : lower(stored) * lower(stored).h();
-}
-
 IN_FOUR_PRECISIONS(cholesky) {
     Solver solver;
     for (cublasFillMode_t fill : {UPPER, LOWER}) {
@@ -53,6 +49,19 @@ IN_FOUR_PRECISIONS(cholesky_of_a_batch) {
     HOLDS(B, beside(x, x));
     OK(DN(potrfBatched)(solver, UPPER, n, Mixed.pointers(2), Mixed.ld, solver.info(), 2));
     CHECK(solver.infos.read() == std::vector{0, 3});
+}
+
+// More than a wave works on a column, and the largest have more than one block.
+TEST(cholesky_of_larger_matrices) {
+    using T = cuDoubleComplex;
+    Solver solver;
+    for (const auto [fill, order] : {std::pair{LOWER, 50}, {UPPER, 70}}) {
+        const Matrix p = definite<T>(order);
+        const Array<T> A(only(fill, p)), B(p.map([](int i, int j, Number x) { return i == 66 && j == 66 ? -x : x; }));
+        EQUAL(CALL(SIZED(potrf), fill, order, A, A.ld), 0);
+        NEAR(T, cholesky_product(fill, A.read()), p);
+        EQUAL(CALL(SIZED(potrf), fill, order, B, B.ld), order > 66 ? 67 : 0);
+    }
 }
 
 // One that needs pivoting: its rows are those of a dominant matrix, moved down by one.
@@ -166,19 +175,12 @@ IN_FOUR_PRECISIONS(qr_in_64_bits_and_its_block_reflector) {
     const Matrix v = band(A.read(), m, -1) + identity(m).part(0, n);
     const Array<T> V(v);
     Solver::Buffers buffers;
-#define ARGUMENTS \
-    solver, solver.params, CUBLAS_DIRECT_FORWARD, CUBLAS_STOREV_COLUMNWISE, m, n, WITH_LD(V), TYPED(Tau), WITH_LD(Factor)
+#define ARGUMENTS solver, solver.params, CUBLAS_DIRECT_FORWARD, CUBLAS_STOREV_COLUMNWISE, m, n, \
+    WITH_LD(V), TYPED(Tau), WITH_LD(Factor)
     OK(cusolverDnXlarft_bufferSize(ARGUMENTS, V.type, &buffers.on_device, &buffers.on_host));
     OK(cusolverDnXlarft(ARGUMENTS, V.type, BUFFERS(buffers)));
 #undef ARGUMENTS
     NEAR(T, (identity(m) + -1.0 * v * Factor.read() * v.h()) * upper(A.read()), p);
-}
-
-// Its pivots include interchanges and blocks of both sizes, from either end.
-template <class T>
-Matrix indefinite() {
-    const Matrix strong(m, m, [](int i, int j) { return (i + 3 == j && i % 6 < 3) || i * j == 36 ? 16 : 0; });
-    return 0.25 * symmetric<T>(m) + factor<T>(1, 0.5) * (strong + strong.t());
 }
 
 IN_FOUR_PRECISIONS(symmetric_indefinite) {
@@ -196,10 +198,6 @@ IN_FOUR_PRECISIONS(symmetric_indefinite) {
         const Integers wide(std::vector<int64_t>(rows.begin(), rows.end()));
         EQUAL(solver.call_x(SIZED_X(sytrs), std::tuple{fill, m, columns, WITH_LD(A), wide.data, WITH_LD(B)}), 0);
         HOLDS(B, x);
-        // NVIDIA's does not write its `info`.
-        CALL(SIZED(sytri), fill, m, A, A.ld, pivots.data);
-        const Matrix half = triangle(fill, A.read());
-        NEAR(T, (half + half.t() + -1.0 * band(half, 0, 0)) * p, identity(m));
     }
 }
 

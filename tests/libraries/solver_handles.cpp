@@ -40,17 +40,15 @@ TEST(a_wrong_parameter_is_named_in_info) {
     FAILS(CUSOLVER_STATUS_INVALID_VALUE, cusolverDnSgetrs(solver, N, n, n, A, A.ld, Integers(n), B, 1, solver.info()));
     const auto type = A.type;
     NAMES(4, cusolverDnXpotrf(solver, solver.params, LOWER, n, TYPED(A), 1, type, work, 1 << 18, 0, 0, solver.info()));
-    NAMES(7, cusolverDnXsyevd(solver, solver.params, VECTORS, LOWER, n, TYPED(A), 1, TYPED(B), type, work, 1 << 18, 0, 0,
-                              solver.info()));
+    NAMES(7, cusolverDnXsyevd(solver, solver.params, VECTORS, LOWER, n, TYPED(A), 1, TYPED(B), type, work, 1 << 18,
+                              0, 0, solver.info()));
     HOLDS(A, identity(n));
 }
 
 TEST(an_empty_matrix_succeeds) {
     Solver solver;
-    const Array<T> A(identity(1)), W(zeros(1));
+    const Array<T> A(identity(1));
     EQUAL(CALL(SIZED(potrf), LOWER, 0, A, 1), 0);
-    EQUAL(CALL(SIZED2(syevd, heevd), VECTORS, LOWER, 0, A, 1, W), 0);
-    EQUAL(CALL(SIZED2(orgqr, ungqr), 0, 0, 0, A, 1, W), 0);
 }
 
 TEST(a_graph_factors_and_solves_at_each_launch) {

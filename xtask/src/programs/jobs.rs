@@ -136,6 +136,11 @@ pub const PROGRAMS: &[Program] = &[
                 args: &["sparse"],
                 kernels: &["csrmvn", "csrmm", "csrgemm", "csrgeam", "csr2csc", "csrsm"],
             },
+            Job {
+                title: "`cupy.linalg` at order 40, and on a batch",
+                args: &["linalg"],
+                kernels: &["getf2", "carmine_cholesky", "bdsqr", "stedc"],
+            },
         ],
     },
     Program {
@@ -237,6 +242,16 @@ pub const PROGRAMS: &[Program] = &[
                 kernels: &["csrmvn", "csrmm", "csrgemm", "csrgeam", "sddmm", "bsrxmv", "csrsm", "bsrsm"],
             },
             Job {
+                title: "`torch.linalg` at order 150: solve, inv, det, cholesky, qr, lstsq",
+                args: &["linalg", "systems"],
+                kernels: &["getf2", "carmine_cholesky", "larf", "carmine_solver_ldl"],
+            },
+            Job {
+                title: "`torch.linalg` at order 150: svd, eigh, eig",
+                args: &["linalg", "spectra"],
+                kernels: &["bdsqr", "stedc", "syevj"],
+            },
+            Job {
                 title: "`torch.compile` of a product and attention in f16",
                 args: &["compiled"],
                 kernels: &["triton_tem_fused_addmm", "flex_attention"],
@@ -245,6 +260,26 @@ pub const PROGRAMS: &[Program] = &[
             Job { title: "two steps of an image classifier", args: &["classifier"], kernels: TRAINING },
             Job { title: "the same under autocast to f16", args: &["classifier", "float16"], kernels: TRAINING },
             Job { title: "the same under autocast to bf16", args: &["classifier", "bfloat16"], kernels: TRAINING },
+            Job {
+                title: "a training step of ResNet-18",
+                args: &["resnet"],
+                kernels: &["carmine_unfold", "carmine_fold", "carmine_batch_norm_backward", GEMM],
+            },
+            Job {
+                title: "LSTM and GRU with their gradients",
+                args: &["recurrent"],
+                kernels: &["carmine_recurrent_forward", "carmine_recurrent_backward", GEMM],
+            },
+            Job {
+                title: "the CTC loss and `grid_sample` with their gradients",
+                args: &["ctc-and-sampling"],
+                kernels: &["carmine_ctc_gradients", "carmine_sample_backward"],
+            },
+            Job {
+                title: "convolutions' cycles against MIOpen's",
+                args: &["convolution-cycles"],
+                kernels: &["carmine_unfold", "carmine_direct", "Im2d2Col", GEMM],
+            },
         ],
     },
     Program {
@@ -358,4 +393,5 @@ pub const PROGRAMS: &[Program] = &[
 ];
 
 const DDP: &[&str] = &["ncclDevKernel", GEMM];
-const TRAINING: &[&str] = &["im2col", "col2im", "max_pool_backward", "nll_loss_backward", "multi_tensor_apply", GEMM];
+const TRAINING: &[&str] =
+    &["carmine_unfold", "carmine_fold", "max_pool_backward", "nll_loss_backward", "multi_tensor_apply", GEMM];

@@ -1,7 +1,7 @@
 //! The singular value decomposition.
 //!
-//! Every form runs rocSOLVER's `gesvd`. Its `gesvdj` and `gesdd` find the eigenvectors of AᴴA instead, and so lose the
-//! values below the square root of the precision, on which ranks and pseudo-inverses depend.
+//! Every form runs rocSOLVER's `gesvd`. Its `gesvdj` finds the eigenvectors of AᴴA instead, and so loses the values
+//! below the square root of the precision, on which ranks and pseudo-inverses depend.
 
 use super::blas::{ADJOINT, PLAIN, multiply};
 use super::qr::orthonormalise;
@@ -130,10 +130,7 @@ impl Problem {
         let product = step.temporary(u)?;
         multiply(step, product, (PLAIN, self.a), v)?;
         let (product, left, values) = (step.download(product)?, step.download(u)?, step.download(self.values)?);
-        let error = |at: usize| {
-            let (av, u_at, [value, _]) = (product[at], left[at], values[at / u.rows as usize]);
-            (av[0] - u_at[0] * value).hypot(av[1] - u_at[1] * value)
-        };
+        let error = |at: usize| (product[at] - left[at] * values[at / u.rows as usize]).norm();
         let size = u.rows as usize * u.columns as usize;
         Ok((0..product.len()).step_by(size).map(|at| (at..at + size).map(error).fold(0.0, f64::hypot)).collect())
     }
