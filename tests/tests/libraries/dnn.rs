@@ -63,7 +63,8 @@ fn a_tuned_kernel_of_miopens_is_used() {
     let database = work_folder("miopen");
     let run = |program| {
         let launch = launch("gfx1030", program).env("MIOPEN_USER_DB_PATH", &database);
-        launch.env("MIOPEN_DEBUG_CONV_GEMM", "0").env("MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_FWD", "0")
+        let rivals = ["GEMM", "IMPLICIT_GEMM", "WINOGRAD", "FFT", "DIRECT_NAIVE_CONV_FWD"];
+        rivals.into_iter().fold(launch, |launch, rival| launch.env(&format!("MIOPEN_DEBUG_CONV_{rival}"), "0"))
     };
     run(build("tests/libraries/miopen_search.cpp").args(["-lcuda", "-lcudnn"]).finish()).succeeds();
     run(program("dnn_convolution")).args(["large_images"]).succeeds().dispatch_of("MIOpenConv");
