@@ -1,4 +1,4 @@
-//! The host's side of `common.h` and `reduction.h` in `device/dnn`: numbers, and orders in which kernels visit elements.
+//! Numbers, and orders in which kernels visit elements. They mirror `common.h` and `reduction.h` in `device/dnn`.
 
 use std::array;
 use std::fmt;
