@@ -13,6 +13,8 @@ mod export;
 #[macro_use]
 mod module;
 #[macro_use]
+mod objects;
+#[macro_use]
 mod sparse;
 
 mod blas;

@@ -96,15 +96,13 @@ fn libraries_page(libraries: &[Support]) -> String {
          still refuse an option. The exports are those of all releases, with the names that no header declares.\n\n\
          | Library | Supported | Exported |\n| --- | --- | --- |\n"
     );
-    for Support { library, supported, untested, refused } in libraries {
-        let exported = supported.len() + untested.len() + refused.len();
+    for Support { library, supported, refused } in libraries {
+        let exported = supported.len() + refused.len();
         text += &format!("| {} | {} | {exported} |\n", library.title, supported.len());
     }
-    for Support { library, untested, refused, .. } in
-        libraries.iter().filter(|it| it.untested.len() + it.refused.len() > 0)
-    {
-        let [untested, refused] = [untested, refused].map(|names| names.iter().map(String::as_str).collect::<Vec<_>>());
-        let lists = paragraph("Not tested:", &untested) + &paragraph("Not supported:", &refused);
+    for Support { library, refused, .. } in libraries.iter().filter(|each| !each.refused.is_empty()) {
+        let refused: Vec<_> = refused.iter().map(String::as_str).collect();
+        let lists = paragraph("Not supported:", &refused);
         text += &format!("\n## {}\n{lists}", library.title);
     }
     text

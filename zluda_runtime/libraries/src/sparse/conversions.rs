@@ -8,8 +8,8 @@ use super::handle::Sparse;
 use super::infos::Info;
 use super::job::Job;
 use super::matrix::{Format, Matrix};
-use super::objects::Shared;
 use super::properties::MatDescr;
+use crate::objects::Shared;
 use crate::prelude::*;
 
 /// The last has the size of an element.

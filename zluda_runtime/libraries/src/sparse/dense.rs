@@ -1,7 +1,7 @@
 //! Dense vectors and matrices.
 
 use super::element::{self, Address, AddressOut};
-use super::objects::{Object, Shared};
+use crate::objects::{Object, Shared};
 use crate::prelude::*;
 
 /// A batch of matrices. A vector is one with a single column.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::element::{Address, AddressOut};
 use super::matrix::{Format, Matrix};
-use super::objects::{Object, Shared};
 use super::products::Balance;
 use crate::export::Parameter;
+use crate::objects::{Object, Shared};
 use crate::prelude::*;
 
 #[derive(Clone)]

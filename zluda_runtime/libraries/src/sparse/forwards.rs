@@ -6,9 +6,9 @@ use super::element::{Address, Factor, Number};
 use super::handle::Sparse;
 use super::infos::Info;
 use super::job::Job;
-use super::objects::Object;
 use super::properties::MatDescr;
 use crate::export::Parameter;
+use crate::objects::Object;
 use crate::prelude::*;
 
 enums! {

@@ -9,9 +9,9 @@ use super::dense::Dense;
 use super::element::{Address, Factor, Number};
 use super::handle::Sparse;
 use super::job::Job;
-use super::objects::Object;
 use super::properties::MatDescr;
 use crate::export::Reply;
+use crate::objects::Object;
 use crate::prelude::*;
 
 /// All kinds are the same thing, as in rocSPARSE. A graph's calls share it with the program.

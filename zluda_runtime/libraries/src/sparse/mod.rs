@@ -7,9 +7,6 @@
 //! Every [`Address`](element::Address) comes from a program, which has promised that it suits the sizes given with it,
 //! or from a [`Job`](job::Job). That is what makes the calls of rocSPARSE and the launches here sound.
 
-#[macro_use]
-pub mod objects;
-
 mod cholesky;
 mod conversions;
 mod dense;

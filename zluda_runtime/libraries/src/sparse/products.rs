@@ -13,9 +13,9 @@ use super::element::{self, Address, Factor, Number};
 use super::handle::Sparse;
 use super::job::Job;
 use super::matrix::{Format, Matrix};
-use super::objects::Shared;
 use super::properties::MatDescr;
 use super::sorted::{self, Part};
+use crate::objects::Shared;
 use crate::prelude::*;
 
 /// `c = alpha * operation(a) * b + beta * c`.

@@ -1,7 +1,7 @@
 //! `cusparseMatDescr_t`, which the older routines and cuSOLVER take.
 
 use super::job::Job;
-use super::objects::{Object, Shared};
+use crate::objects::{Object, Shared};
 use crate::prelude::*;
 
 /// An entry point may take it in place of a `cusparseMatDescr_t`.

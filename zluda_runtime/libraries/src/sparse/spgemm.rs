@@ -15,8 +15,8 @@ use super::element::{self, Address, Factor};
 use super::handle::Sparse;
 use super::job::Job;
 use super::matrix::{Format, Matrix};
-use super::objects::{Object, Shared};
 use super::sorted::{Part, Sorted};
+use crate::objects::{Object, Shared};
 use crate::prelude::*;
 
 #[derive(Clone, Default)]

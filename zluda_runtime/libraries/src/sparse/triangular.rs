@@ -15,9 +15,9 @@ use super::element::{self, Address, Factor};
 use super::handle::Sparse;
 use super::job::Job;
 use super::matrix::{Format, Matrix};
-use super::objects::{Object, Shared};
 use super::properties::MatDescr;
 use super::sorted::{Part, Sorted};
+use crate::objects::{Object, Shared};
 use crate::prelude::*;
 
 /// Calls the one of four routines that is for a type.

@@ -14,17 +14,12 @@ use object::read::{File, Object, ObjectSection, ObjectSymbol};
 
 use crate::generate::cuda_api;
 use crate::setup;
-use crate::shell::{CommandExt, announce, workspace};
+use crate::shell::{CommandExt, workspace};
 use crate::tree;
-
-/// The modules in which a body without a test fails the generator. For the others it is only listed.
-const ENFORCED: [&str; 6] = ["blas", "lt", "fft", "dnn", "sparse", "solver"];
 
 pub struct Support {
     pub library: &'static Library,
     pub supported: BTreeSet<String>,
-    /// These have a body, and no test calls them.
-    pub untested: BTreeSet<String>,
     pub refused: BTreeSet<String>,
 }
 
@@ -45,17 +40,12 @@ pub fn measure() -> Result<Vec<Support>> {
         let refused = own().map(|(_, function)| function).filter(|function| !bodies.contains(function)).collect();
         // A header's inline function adds a struct's size to the call of its `_internal` twin.
         let is_called = |name: &String| called.contains(name.trim_end_matches("_internal"));
-        let (supported, untested) = bodies.into_iter().partition(is_called);
-        Support { library, supported, untested, refused }
+        let (supported, untested): (BTreeSet<_>, _) = bodies.into_iter().partition(is_called);
+        let title = library.title;
+        ensure!(untested.is_empty(), "no program in tests/libraries calls these functions of {title}: {untested:?}");
+        Ok(Support { library, supported, refused })
     };
-    let all: Vec<_> = LIBRARIES.into_iter().map(measure).collect();
-    for Support { library, untested, .. } in all.iter().filter(|each| !each.untested.is_empty()) {
-        let names = untested.iter().map(String::as_str).collect::<Vec<_>>().join(" ");
-        let complaint = format!("no program in tests/libraries calls these functions of {}: {names}", library.title);
-        ensure!(!ENFORCED.contains(&library.module), complaint);
-        announce("Untested", complaint);
-    }
-    Ok(all)
+    LIBRARIES.into_iter().map(measure).collect()
 }
 
 /// The `NAME` of `libcublas__NAME`, or of `libcublas_12__NAME`.

@@ -2,9 +2,9 @@
 
 use super::jacobi::JacobiInfo;
 use super::prelude::*;
+use crate::objects::Shared;
 use crate::solver::arguments::Failure;
 use crate::solver::routines::eigen::{Problem, Selection};
-use crate::sparse::objects::Shared;
 
 type Range = cusolverEigRange_t;
 type Form = cusolverEigType_t;

@@ -1,8 +1,8 @@
 //! The settings of the Jacobi methods, which also keep how the last call went.
 
 use super::prelude::*;
+use crate::objects::{Object, Shared};
 use crate::solver::routines::eigen::{Convergence, Jacobi};
-use crate::sparse::objects::{Object, Shared};
 
 #[derive(Clone, Default)]
 pub struct JacobiInfo {

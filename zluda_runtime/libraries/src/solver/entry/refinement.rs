@@ -4,8 +4,8 @@
 use std::ptr::null_mut;
 
 use super::prelude::*;
+use crate::objects::{Object, Shared};
 use crate::solver::routines::{lu, qr};
-use crate::sparse::objects::{Object, Shared};
 
 /// The count of steps with which NVIDIA's says that the factorisation failed.
 const SINGULAR: i32 = -5;

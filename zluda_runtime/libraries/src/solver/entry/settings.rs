@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::driver::Home;
-use crate::sparse::objects::Object;
+use crate::objects::Object;
 
 pub fn cusolverDnCreate(handle: Out<cusolverDnHandle_t>) -> Result {
     let home = Home::new()?;

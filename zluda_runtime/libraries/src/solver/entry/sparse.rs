@@ -3,9 +3,9 @@
 use host_solvers::{Method, Ordering, Solution};
 
 use super::prelude::*;
+use crate::objects::Object;
 use crate::solver::csr::{Memory, Pattern};
 use crate::sparse::MatDescr;
-use crate::sparse::objects::Object;
 
 fn ordering(reorder: i32) -> Result<Ordering> {
     match reorder {

@@ -48,22 +48,22 @@ pub trait Object: Clone + 'static {
 /// Gives a type its table, and lets entry points take it in place of these C handles.
 macro_rules! object {
     ($object:ty: $($handle:ty),*) => {
-        impl $crate::sparse::objects::Object for $object {
+        impl $crate::objects::Object for $object {
             fn table() -> &'static $crate::handles::Handles<parking_lot::Mutex<Self>> {
                 static TABLE: $crate::handles::Handles<parking_lot::Mutex<$object>> = $crate::handles::Handles::new(16);
                 &TABLE
             }
         }
         $(
-            impl $crate::export::Parameter<$handle> for $crate::sparse::objects::Shared<$object> {
+            impl $crate::export::Parameter<$handle> for $crate::objects::Shared<$object> {
                 unsafe fn take(handle: $handle) -> Result<Self> {
-                    $crate::sparse::objects::Object::find(handle.0)
+                    $crate::objects::Object::find(handle.0)
                 }
             }
 
             impl $crate::export::Parameter<$handle> for $object {
                 unsafe fn take(handle: $handle) -> Result<Self> {
-                    <$object as $crate::sparse::objects::Object>::find(handle.0).map(|shared| shared.get())
+                    <$object as $crate::objects::Object>::find(handle.0).map(|shared| shared.get())
                 }
             }
         )*
