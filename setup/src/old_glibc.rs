@@ -1,9 +1,9 @@
 //! Lets a library or program from Debian's newest suites load on glibc 2.36, from whatever prefix it is in.
 //!
 //! What those libraries want of a later glibc are new versions of old functions: `fmod` without its SVID wrapper, or
-//! `strtol` and `sscanf` that also read binary numbers, or `inet_ntop` with a check of its buffer's size. So the library
-//! is pointed at the first version of each. A function that has no first version would be missed only when it is
-//! called, so [`check_loads`] looks for those.
+//! `strtol` and `sscanf` that also read binary numbers, or `inet_ntop` with a check of its buffer's size. So the
+//! library is pointed at the first version of each. A function that has no first version would be missed only when it
+//! is called, so [`check_loads`] looks for those.
 
 use std::path::Path;
 use std::process::Command;

@@ -24,7 +24,8 @@ struct Digest {
 
     template <class T>
     void weigh(const std::vector<T>& values) {
-        for (size_t k = 0; k < values.size(); k++) (sizeof(T) == 4 ? singles : doubles) += values[k] * std::cos(k + 1.0);
+        double& sum = sizeof(T) == 4 ? singles : doubles;
+        for (size_t k = 0; k < values.size(); k++) sum += values[k] * std::cos(k + 1.0);
     }
 };
 
@@ -147,8 +148,10 @@ TEST(a_graph_goes_on_with_the_sequence) {
 }
 
 TEST(the_direction_vectors_are_those_of_the_sequences) {
-    const auto* narrow = GET(curandDirectionVectors32_t*, curandGetDirectionVectors32, CURAND_DIRECTION_VECTORS_32_JOEKUO6);
-    const auto* wide = GET(curandDirectionVectors64_t*, curandGetDirectionVectors64, CURAND_DIRECTION_VECTORS_64_JOEKUO6);
+    const auto* narrow =
+        GET(curandDirectionVectors32_t*, curandGetDirectionVectors32, CURAND_DIRECTION_VECTORS_32_JOEKUO6);
+    const auto* wide =
+        GET(curandDirectionVectors64_t*, curandGetDirectionVectors64, CURAND_DIRECTION_VECTORS_64_JOEKUO6);
     const Generator generator(CURAND_RNG_QUASI_SOBOL64);
     OK(curandSetQuasiRandomGeneratorDimensions(generator, 20000));
     // The Gray code of this point has only bit 30.

@@ -234,7 +234,8 @@ exports! {
         count: *mut u32 => &mut u32,
         list: *mut ProcessInfoV2,
     ) {
-        give_list(count, list, processes(gpu(device)?).map(|first| ProcessInfoV2 { first, instances: [NO_INSTANCE; 2] }))
+        let widened = |first| ProcessInfoV2 { first, instances: [NO_INSTANCE; 2] };
+        give_list(count, list, processes(gpu(device)?).map(widened))
     }
     fn [nvmlSystemGetProcessName](id: u32, buffer: *mut c_char, room: u32) {
         gpus()?;

@@ -15,8 +15,8 @@ pub fn jumps() -> impl Iterator<Item = Vec<u64>> {
 
 /// The exponents in the characteristic polynomial, apart from the highest.
 ///
-/// With a = x^624 + x^397 and b = x^623 + x^396, the twister's paper gives it as a polynomial in them whose coefficients
-/// are the bits of the twisting constant, by Horner's rule: 31 factors are b, and the last is a.
+/// The twister's paper gives it in terms of a = x^624 + x^397 and b = x^623 + x^396, with the bits of the twisting
+/// constant as coefficients. By Horner's rule, 31 factors are b, and the last is a.
 fn lower_terms() -> Vec<usize> {
     const TWIST: u32 = 0x9908_b0df;
     let mut coefficients = vec![false; DEGREE + 1];
