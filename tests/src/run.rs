@@ -117,8 +117,10 @@ impl Launch {
         let command = format!("{:?}", self.command);
         let child = self.command.spawn().unwrap_or_else(|error| panic!("cannot start {command}: {error}"));
         let status = wait_or_kill(child);
-        let dispatches =
-            read(&file("stats")).lines().map(|line| serde_json::from_str(line).expect("stats are JSON")).collect();
+        // A process that is killed may leave its last line unfinished.
+        let stats = read(&file("stats"));
+        let lines = stats.split_inclusive('\n').filter(|line| status.success() || line.ends_with('\n'));
+        let dispatches = lines.map(|line| serde_json::from_str(line).expect("stats are JSON")).collect();
         Outcome { command, status, stdout: read(&file("stdout")), stderr: read(&file("stderr")), dispatches }
     }
 }
